@@ -1,0 +1,108 @@
+"""What the VISPool and HiPool configs share."""
+
+# No `from __future__ import annotations` in this folder: it turns off the type checks of @strict.
+import dataclasses
+import difflib
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+from huggingface_hub.dataclasses import strict
+from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
+
+from .errors import GraphpoolError, reject_unknown
+
+FORMAT_VERSION = 1
+
+
+def _check_format_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise GraphpoolError(
+            f"This checkpoint has format_version {version}, but this graphpool reads up to {FORMAT_VERSION}. "
+            "Upgrade graphpool to load it."
+        )
+
+
+@strict
+class GraphpoolConfig(PreTrainedConfig):
+    """An encoder's config, nested as `text_config`, and the options that both graph heads have."""
+
+    sub_configs: ClassVar[dict[str, type]] = {"text_config": AutoConfig}
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions", "graphs"]
+
+    text_config: dict | PreTrainedConfig | None = None
+    format_version: int = FORMAT_VERSION
+    graph_hidden_size: int = 128
+    graph_dropout: float | int = 0.1
+    layer_norm: bool = True
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        # A saved config may carry any attribute that a script put on it.
+        if self.transformers_version is None:
+            self._reject_misspelt(kwargs)
+        if not isinstance(self.text_config, PreTrainedConfig):
+            self.text_config = self._build_text_config(dict(self.text_config or {"model_type": "bert"}))
+        encoder_attention = getattr(self.text_config, "_attn_implementation", None)
+        if kwargs.get("attn_implementation") is None:
+            kwargs["attn_implementation"] = {"text_config": encoder_attention}
+        super().__post_init__(**kwargs)
+        if getattr(self, "label2id", None) is None:
+            self.label2id = {name: index for index, name in self.id2label.items()}
+
+    @staticmethod
+    def _build_text_config(fields: dict[str, Any]) -> PreTrainedConfig:
+        model_type = fields.pop("model_type", None)
+        if model_type not in CONFIG_MAPPING:
+            raise GraphpoolError(
+                f"text_config has model_type {model_type!r}, which this transformers does not know. "
+                "Upgrade transformers, or register the encoder with AutoConfig and AutoModel."
+            )
+        return CONFIG_MAPPING[model_type](**fields)
+
+    @classmethod
+    def graph_options(cls) -> list[str]:
+        """The fields that choose the model's behaviour."""
+        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} | {"text_config", "format_version"}
+        return [field.name for field in dataclasses.fields(cls) if field.name not in inherited]
+
+    @classmethod
+    def reject_unknown_options(cls, names: Iterable[str]) -> None:
+        """Refuse keywords that transformers would store without a word."""
+        common = ["num_labels", "id2label", "label2id", "problem_type", "return_dict", "finetuning_task"]
+        reject_unknown(names, [*cls.graph_options(), *common, "output_hidden_states"], cls.__name__)
+
+    @classmethod
+    def _reject_misspelt(cls, names: Iterable[str]) -> None:
+        # Scripts put attributes of their own on configs, so only near misses count as mistakes here.
+        options = cls.graph_options()
+        near_misses = [name for name in names if difflib.get_close_matches(name, options, cutoff=0.8)]
+        reject_unknown(near_misses, options, cls.__name__)
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
+        found = config_dict.get("model_type", cls.model_type)
+        if found != cls.model_type:
+            if "format_version" in config_dict:
+                fix = "Load it with AutoModelForSequenceClassification."
+            else:
+                fix = "To put a new graph on an encoder, call from_encoder_pretrained instead of from_pretrained."
+            raise GraphpoolError(f"This is a {found!r} checkpoint, not a {cls.model_type!r} one. {fix}")
+        # First, because a newer format may hold values that fail the other checks.
+        _check_format_version(config_dict.get("format_version", FORMAT_VERSION))
+        cls._reject_misspelt(kwargs)
+        return super().from_dict(config_dict, **kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: the model writes the code and the whole `auto_map` with every checkpoint."""
+
+    def _require_at_least(self, minimum: int, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and (isinstance(value, bool) or value < minimum):
+                raise GraphpoolError(f"{name} must be a whole number of at least {minimum}, not {value}.")
+
+    def validate_shared_options(self) -> None:
+        _check_format_version(self.format_version)
+        self._require_at_least(2, "graph_hidden_size")
+        if not 0 <= self.graph_dropout < 1:
+            raise GraphpoolError(f"graph_dropout must be at least 0 and below 1, not {self.graph_dropout}.")

@@ -1,0 +1,37 @@
+"""The VISPool config."""
+
+from typing import Literal
+
+from huggingface_hub.dataclasses import strict
+
+from .configuration_graphpool import GraphpoolConfig
+
+
+@strict
+class VISPoolConfig(GraphpoolConfig):
+    """Options of VISPool, a graph convolution over the visibility graph of a text's token vectors.
+
+    Args:
+        text_config: The encoder's config.
+        criterion: When a token blocks the view between two others.
+        penetrable_limit: How many blocking tokens an edge may pass through.
+        directed: Let each token read from later tokens only.
+        edge_weight: What an edge weighs; 1 for "none".
+        normalization: "symmetric" adds self-loops and divides by the square roots of the degrees.
+        graph_hidden_size: Width of the first graph layer. The second is half as wide.
+        graph_dropout: Dropout after each graph layer.
+        layer_norm: Apply LayerNorm in each graph layer.
+        readout: How the token nodes become one vector.
+    """
+
+    model_type = "vispool"
+
+    criterion: Literal["natural", "horizontal"] = "natural"
+    penetrable_limit: int = 0
+    directed: bool = False
+    edge_weight: Literal["none", "cosine", "distance", "inverse_time"] = "none"
+    normalization: Literal["none", "symmetric"] = "none"
+    readout: Literal["cls", "mean", "max"] = "cls"
+
+    def validate_visibility(self) -> None:
+        self._require_at_least(0, "penetrable_limit")

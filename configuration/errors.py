@@ -1,0 +1,17 @@
+"""The error that graphpool raises for a mistake its user can fix."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class GraphpoolError(ValueError):
+    """Bad input or settings. The message names the cause and the fix."""
+
+
+def reject_unknown(names: Iterable[str], known: Collection[str], owner: str) -> None:
+    """Refuse the first of `names` that is not `known`, and suggest what was meant."""
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(sorted(known))}."
+            raise GraphpoolError(f"{owner} has no option {name!r}. {hint}")

@@ -1,0 +1,1 @@
+"""The models. They travel with every checkpoint, so they import only torch and the Hugging Face stack."""

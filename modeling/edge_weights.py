@@ -1,0 +1,24 @@
+"""Weights for the edges of a visibility graph."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def weigh_edges(edges: Tensor, x: Tensor, mask: Tensor, kind: str) -> Tensor:
+    """Float weights [batch, n, n], without gradient, for boolean `edges` between x [batch, n, dim]; mask [batch, n]."""
+    dtype = torch.promote_types(x.dtype, torch.float32)
+    if kind == "none":
+        return edges.to(dtype)
+    x = x.detach().to(dtype)
+    with torch.autocast(x.device.type, enabled=False):
+        if kind == "cosine":
+            directions = F.normalize(x, dim=-1)
+            weights = (directions @ directions.mT).clamp(min=0)
+        elif kind == "distance":
+            # By default cdist changes its method, and so its rounding, with the padded length.
+            weights = torch.cdist(x, x, compute_mode="use_mm_for_euclid_dist")
+        else:
+            time = mask.cumsum(dim=1).to(dtype)
+            weights = (time[:, :, None] - time[:, None, :]).abs().reciprocal()
+    return weights.masked_fill(~edges, 0)

@@ -1,0 +1,149 @@
+"""What the VISPool and HiPool models share: building from an encoder, loading and saving."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import AutoConfig, PreTrainedModel
+from transformers import initialization as init
+
+from ..configuration.configuration_graphpool import GraphpoolConfig
+from ..configuration.errors import GraphpoolError
+from .encoders import check_backbone, load_encoder
+from .graph_layers import GraphConvolution
+from .standalone_code import auto_map, standalone_sources
+
+_DOWNLOAD_KEYWORDS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+
+
+class GraphpoolPreTrainedModel(PreTrainedModel):
+    """An encoder at `model.encoder`, a graph at `model.pre_classifier` and, in a classifier, `classifier`."""
+
+    family: ClassVar[str]
+    base_model_prefix = "model"
+    supports_gradient_checkpointing = True
+    # The loss is a mean over the batch, so Trainer must divide it by the accumulation steps.
+    accepts_loss_kwargs = False
+    # Attention is the encoder's business, and it checks what it supports.
+    _supports_sdpa = True
+    _supports_flash_attn = True
+    _supports_flex_attn = True
+
+    def __init__(self, config: GraphpoolConfig, **unknown: Any) -> None:
+        # from_pretrained hands over the keywords that the config did not take, and validates none that it did.
+        config.reject_unknown_options(unknown)
+        config.validate()
+        super().__init__(config)
+        # transformers guesses this from the class name, which a subclass changes.
+        self.loss_type = "ForSequenceClassification"
+
+    @classmethod
+    def from_encoder_pretrained(
+        cls,
+        encoder: str | os.PathLike[str],
+        *,
+        dtype: torch.dtype | str = torch.float32,
+        attn_implementation: str | None = None,
+        **options: Any,
+    ) -> Self:
+        """Put a new, untrained graph on a pretrained encoder.
+
+        Args:
+            encoder: A Hub id or a folder.
+            dtype: The type of the weights; "auto" keeps the encoder's.
+            attn_implementation: The encoder's attention, as in `from_pretrained`.
+            options: Fields of the config, such as `num_labels`, and download keywords, such as `revision`.
+        """
+        name = os.fspath(encoder)
+        download = {key: options.pop(key) for key in _DOWNLOAD_KEYWORDS if key in options}
+        cls.config_class.reject_unknown_options(options)
+        text_config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
+        check_backbone(text_config)
+        # Built before the weights load, so that a bad option fails at once.
+        config = cls.config_class(text_config=text_config, **cls._complete_options(name, download, options))
+        loaded = load_encoder(name, text_config, dtype=dtype, attn_implementation=attn_implementation, **download)
+        config.text_config = loaded.config
+        return cls._from_config(config, encoder=loaded, dtype=loaded.dtype).eval()
+
+    @classmethod
+    def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+        """Add the config fields that follow from the encoder's files."""
+        return options
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Any:
+        """Load a checkpoint as any transformers model does, but never leave its encoder random."""
+        model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
+        missing = sorted(key for key in report["missing_keys"] if key.removeprefix("model.").startswith("encoder."))
+        if missing:
+            raise GraphpoolError(
+                f"{model.name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. If it is "
+                "a bare encoder, call from_encoder_pretrained; otherwise the checkpoint is damaged."
+            )
+        return (model, report) if output_loading_info else model
+
+    def save_pretrained(
+        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, *args: Any, **kwargs: Any
+    ) -> None:
+        """Save as any transformers model does, with the code that loads the checkpoint without graphpool."""
+        directory = Path(save_directory)
+        self.config.auto_map = auto_map(self.config.model_type, self.family)
+        if self.should_save_on_this_rank(is_main_process):
+            directory.mkdir(parents=True, exist_ok=True)
+            for name, source in standalone_sources(self.config.model_type).items():
+                (directory / name).write_text(source, encoding="utf-8")
+        # Trainer resumes by plain load_state_dict, which would skip an encoder saved under its older key names.
+        kwargs.setdefault("save_original_format", False)
+        super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
+
+    def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
+        # save_pretrained(push_to_hub=True) uploads only files that are not in this list, and the code is written first.
+        code = standalone_sources(self.config.model_type)
+        return {name: time for name, time in super()._get_files_timestamps(working_dir).items() if name not in code}
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: `save_pretrained` writes the code and the whole `auto_map`."""
+
+    def _set_gradient_checkpointing(
+        self, enable: bool = True, gradient_checkpointing_func: Any = checkpoint, **kwargs: Any
+    ) -> None:
+        # The reentrant kind gives the same gradients, but cannot run inside a replay.
+        super()._set_gradient_checkpointing(enable, partial(gradient_checkpointing_func, use_reentrant=False), **kwargs)
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.base_model.encoder.get_input_embeddings()
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.base_model.encoder.set_input_embeddings(value)
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, GraphConvolution):
+            for parameter in module.parameters(recurse=False):
+                (init.xavier_uniform_ if parameter.ndim == 2 else init.zeros_)(parameter)
+        else:
+            super()._init_weights(module)
+
+
+def real_tokens(tokens: Tensor, attention_mask: Tensor | None) -> Tensor:
+    """Booleans [batch, length] for tokens [batch, length, ...] and an optional attention_mask [batch, length]."""
+    if attention_mask is None:
+        return tokens.new_ones(tokens.shape[:2], dtype=torch.bool)
+    if attention_mask.shape != tokens.shape[:2]:
+        raise GraphpoolError(
+            f"attention_mask must be [batch, length] = {list(tokens.shape[:2])}, not {list(attention_mask.shape)}."
+        )
+    return attention_mask.bool()
+
+
+def check_input_ids(input_ids: Tensor) -> None:
+    if input_ids.ndim != 2 or len(input_ids) == 0:
+        raise GraphpoolError(
+            f"input_ids must be [batch, length], not {list(input_ids.shape)}. Pass the tokenizer's output for whole "
+            "texts, with padding=True and return_tensors='pt'."
+        )

@@ -1,0 +1,211 @@
+"""HiPool (Li, Feng, Radev and Ying, 2023): hierarchical graph pooling over a document's overlapping chunks.
+
+Unlike the paper, cross-cluster attention has a softmax, each layer has a LayerNorm, and every chunk is read.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers import initialization as init
+from transformers.utils import ModelOutput, can_return_tuple
+
+from ..configuration.configuration_hipool import HiPoolConfig
+from ..configuration.errors import GraphpoolError
+from .chunking import Chunks, count_chunks, cut_chunks
+from .classification import GraphClassifierOutput, classifier_output
+from .cluster_pooling import CrossClusterAttention
+from .encoders import position_limit, prepare_encoder, takes_token_types
+from .hipool_head import HiPoolHead
+from .length_groups import group_by_length, ungroup
+from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .readouts import read_out
+from .replay import needs_single_call, run_with_replay
+from .tokenization import enclosing_token_ids, load_stock_tokenizer
+
+
+@dataclass
+class HiPoolOutput(ModelOutput):
+    """The last three fields come only on request."""
+
+    last_hidden_state: Tensor | None = None  # [batch, chunks, dim]: the chunk vectors
+    pooler_output: Tensor | None = None  # [batch, width of the readout]
+    chunk_mask: Tensor | None = None  # [batch, chunks]: true for real chunks
+    hidden_states: tuple[Tensor, ...] | None = None  # the chunk vectors, then each layer's nodes
+    attentions: tuple[Tensor, ...] | None = None  # each layer's cross-cluster attention [batch, clusters, nodes]
+    graphs: tuple[Tensor, ...] | None = None  # the adjacency [batch, nodes, nodes] of each of hidden_states
+
+
+class HiPoolPreTrainedModel(GraphpoolPreTrainedModel):
+    config_class = HiPoolConfig
+    family = "HiPool"
+
+    @classmethod
+    def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+        if "chunk_prefix_ids" in options and "chunk_suffix_ids" in options:
+            return options
+        prefix, suffix = enclosing_token_ids(load_stock_tokenizer(encoder, **download))
+        return {"chunk_prefix_ids": prefix, "chunk_suffix_ids": suffix, **options}
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, CrossClusterAttention):
+            init.normal_(module.weight, mean=0.0, std=0.02)
+        elif isinstance(module, nn.MultiheadAttention):
+            init.xavier_uniform_(module.in_proj_weight)
+            init.zeros_(module.in_proj_bias)
+        else:
+            super()._init_weights(module)
+
+
+class HiPoolModel(HiPoolPreTrainedModel):
+    """The encoder and the graph, giving one vector a document."""
+
+    def __init__(self, config: HiPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
+        super().__init__(config, **unknown)
+        self.encoder = prepare_encoder(config.text_config, encoder)
+        limit = position_limit(self.encoder)
+        if limit is not None and config.chunk_length > limit:
+            raise GraphpoolError(
+                f"chunk_length is {config.chunk_length}, but the encoder reads at most {limit} tokens. "
+                f"Set chunk_length to {limit} or less."
+            )
+        self.pre_classifier = HiPoolHead(config, self.encoder.config.hidden_size)
+        self.takes_token_types = takes_token_types(self.encoder)
+        # Lets activation checkpointing be switched on for any encoder; token_budget already bounds the memory.
+        self.gradient_checkpointing = False
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        chunk_vectors: Tensor | None = None,
+        chunk_mask: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_graphs: bool = False,
+    ) -> HiPoolOutput:
+        """Takes the tokenizer's [batch, length] tensors for whole documents.
+
+        To skip the encoder, pass instead what `encode_chunks` returned: chunk_vectors [batch, chunks, dim] and
+        chunk_mask [batch, chunks].
+        """
+        if input_ids is not None and chunk_vectors is None:
+            chunk_vectors, chunk_mask = self.encode_chunks(input_ids, attention_mask, token_type_ids)
+        elif chunk_vectors is None or input_ids is not None:
+            raise GraphpoolError("Pass either input_ids or chunk_vectors.")
+        chunk_mask = real_tokens(chunk_vectors, chunk_mask)
+        if output_attentions is None:
+            output_attentions = self.config.output_attentions
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+
+        pooled, levels = self.pre_classifier(
+            chunk_vectors, chunk_mask, output_attentions or output_hidden_states or output_graphs
+        )
+        output = HiPoolOutput(last_hidden_state=chunk_vectors, pooler_output=pooled, chunk_mask=chunk_mask)
+        if output_hidden_states:
+            output["hidden_states"] = tuple(level.nodes * level.mask[:, :, None] for level in levels)
+        if output_attentions:
+            output["attentions"] = tuple(level.attention for level in levels if level.attention is not None)
+        if output_graphs:
+            output["graphs"] = tuple(level.graph.dense() for level in levels if level.graph is not None)
+        return output
+
+    def encode_chunks(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, token_type_ids: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """[batch, length] tensors -> chunk vectors [batch, chunks, dim] and their boolean mask [batch, chunks]."""
+        chunks, groups, widths, chunk_mask = self._plan(input_ids, attention_mask, token_type_ids)
+        pieces = [partial(self._encode_group, chunks, rows, width) for rows, width in zip(groups, widths, strict=True)]
+        positions = sum(len(rows) * width for rows, width in zip(groups, widths, strict=True))
+        if len(pieces) > 1 and positions > self.config.token_budget:
+            vectors = run_with_replay(pieces, self.encoder)
+        else:
+            vectors = torch.cat([piece() for piece in pieces])
+        padded = vectors.new_zeros(*chunk_mask.shape, vectors.shape[1])
+        return padded.masked_scatter(chunk_mask[:, :, None], ungroup(vectors, groups)), chunk_mask
+
+    # The plan depends on the values in the batch, which would recompile at every step.
+    @torch.compiler.disable
+    def _plan(
+        self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
+    ) -> tuple[Chunks, list[list[int]], list[int], Tensor]:
+        """The chunks, their groups, each group's width, and the mask [batch, chunks] of real chunks."""
+        check_input_ids(input_ids)
+        token_type_ids = token_type_ids if self.takes_token_types else None
+        chunks = cut_chunks(input_ids, real_tokens(input_ids, attention_mask), token_type_ids, self.config)
+        lengths = chunks.attention_mask.sum(dim=1).clamp(min=1).tolist()
+        if needs_single_call(self.encoder):
+            groups = [list(range(len(lengths)))]
+        else:
+            groups = group_by_length(lengths, self.config.token_budget)
+
+        slots = int(chunks.counts.max())
+        if getattr(self, "_is_replica", False):
+            # DataParallel joins the replicas' outputs, so their shapes may follow only from the input's shape.
+            slots = int(count_chunks(torch.tensor(input_ids.shape[1]), self.config))
+        chunk_mask = torch.arange(slots, device=input_ids.device) < chunks.counts[:, None]
+        return chunks, groups, [max(lengths[row] for row in rows) for rows in groups], chunk_mask
+
+    def _encode_group(self, chunks: Chunks, rows: list[int], width: int) -> Tensor:
+        """The vectors [rows, dim] of some chunks, none longer than `width`."""
+        inputs = _select(chunks, rows, width)
+        tokens = self.encoder(**inputs, return_dict=True).last_hidden_state
+        return read_out(tokens, inputs["attention_mask"].bool(), self.config.chunk_pooling)
+
+
+@torch.compiler.disable
+def _select(chunks: Chunks, rows: list[int], width: int) -> dict[str, Tensor]:
+    inputs = {"input_ids": chunks.input_ids[rows, :width], "attention_mask": chunks.attention_mask[rows, :width].long()}
+    if chunks.token_type_ids is not None:
+        inputs["token_type_ids"] = chunks.token_type_ids[rows, :width]
+    return inputs
+
+
+class HiPoolForSequenceClassification(HiPoolPreTrainedModel):
+    """HiPool with a linear layer on top, for single-label, multi-label and regression tasks."""
+
+    def __init__(self, config: HiPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
+        super().__init__(config, **unknown)
+        self.num_labels = config.num_labels
+        self.model = HiPoolModel(config, encoder)
+        self.classifier = nn.Linear(self.model.pre_classifier.out_size, config.num_labels)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        labels: Tensor | None = None,
+        chunk_vectors: Tensor | None = None,
+        chunk_mask: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_graphs: bool = False,
+    ) -> GraphClassifierOutput:
+        """As `HiPoolModel.forward`, with optional labels: [batch], or [batch, num_labels] for multi-label."""
+        # PEFT always passes inputs_embeds, as None for every method that HiPool supports.
+        if inputs_embeds is not None:
+            raise GraphpoolError("HiPool cuts its chunks from input_ids. Pass those instead of inputs_embeds.")
+        base = self.model(
+            input_ids,
+            attention_mask,
+            token_type_ids,
+            chunk_vectors,
+            chunk_mask,
+            output_attentions,
+            output_hidden_states,
+            output_graphs,
+            return_dict=True,
+        )
+        return classifier_output(self.classifier(base.pooler_output), labels, base, self.config)

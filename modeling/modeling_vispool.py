@@ -1,0 +1,177 @@
+"""VISPool (Alikaşifoğlu, Aras and Koç, 2024): graph convolutions over the visibility graph of the token vectors.
+
+Unlike the paper, each graph layer has a LayerNorm, padding is not in the graph, and the logits are raw.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput, can_return_tuple
+
+from ..configuration.configuration_vispool import VISPoolConfig
+from ..configuration.errors import GraphpoolError
+from .classification import GraphClassifierOutput, classifier_output
+from .encoders import position_limit, prepare_encoder, takes_token_types
+from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .replay import needs_single_call, run_with_replay
+from .vispool_head import VISPoolHead
+
+# Activation checkpointing of an encoder that has none of its own replays the batch in this many slices.
+_CHECKPOINT_SLICES = 4
+
+
+@dataclass
+class VISPoolOutput(ModelOutput):
+    """The last three fields come only on request. Positions are those of the input."""
+
+    last_hidden_state: Tensor | None = None  # [batch, length, dim]: the encoder's token vectors
+    pooler_output: Tensor | None = None  # [batch, graph_hidden_size // 2]
+    hidden_states: tuple[Tensor, ...] | None = None  # the encoder's
+    attentions: tuple[Tensor, ...] | None = None  # the encoder's
+    graphs: tuple[Tensor, ...] | None = None  # one matrix of edge weights [batch, length, length]
+
+
+class VISPoolPreTrainedModel(GraphpoolPreTrainedModel):
+    config_class = VISPoolConfig
+    family = "VISPool"
+
+
+class VISPoolModel(VISPoolPreTrainedModel):
+    """The encoder and the graph, giving one vector a text."""
+
+    def __init__(self, config: VISPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
+        super().__init__(config, **unknown)
+        self.encoder = prepare_encoder(config.text_config, encoder)
+        self.pre_classifier = VISPoolHead(config, self.encoder.config.hidden_size)
+        self.max_tokens = position_limit(self.encoder)
+        self.takes_token_types = takes_token_types(self.encoder)
+        self.gradient_checkpointing = False
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_graphs: bool = False,
+    ) -> VISPoolOutput:
+        """Takes the tokenizer's [batch, length] tensors, or inputs_embeds [batch, length, dim] for input_ids."""
+        if input_ids is not None and inputs_embeds is None:
+            check_input_ids(input_ids)
+            inputs = {"input_ids": input_ids}
+        elif inputs_embeds is not None and input_ids is None:
+            inputs = {"inputs_embeds": inputs_embeds}
+        else:
+            raise GraphpoolError("Pass either input_ids or inputs_embeds.")
+        mask = real_tokens(next(iter(inputs.values())), attention_mask)
+        inputs["attention_mask"] = mask.long()
+        if token_type_ids is not None and self.takes_token_types:
+            inputs["token_type_ids"] = token_type_ids
+
+        # The encoder sees the real tokens first, so that their positions do not depend on the padding.
+        order = (~mask).int().argsort(dim=1, stable=True)
+        inputs = {name: _reorder(tensor, order[:, : self._fitting_width(mask)]) for name, tensor in inputs.items()}
+        encoded = self._encode(
+            inputs,
+            output_attentions=self.config.output_attentions if output_attentions is None else output_attentions,
+            output_hidden_states=(
+                self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+            ),
+        )
+        restore = partial(_reorder, order=order.argsort(dim=1))
+        tokens = restore(encoded.last_hidden_state)
+        pooled, weights = self.pre_classifier(tokens, mask)
+
+        hidden_states, attentions = encoded.get("hidden_states"), encoded.get("attentions")
+        return VISPoolOutput(
+            last_hidden_state=tokens,
+            pooler_output=pooled,
+            hidden_states=hidden_states and tuple(restore(states) for states in hidden_states),
+            attentions=attentions and tuple(restore(restore(layer, dim=2), dim=3) for layer in attentions),
+            graphs=(weights,) if output_graphs else None,
+        )
+
+    def _fitting_width(self, mask: Tensor) -> int:
+        """How many columns of mask [batch, length] the encoder reads. Only padding may lie beyond its limit."""
+        if self.max_tokens is None or mask.shape[1] <= self.max_tokens:
+            return mask.shape[1]
+        longest = int(mask.sum(dim=1).max())
+        if longest > self.max_tokens:
+            raise GraphpoolError(
+                f"A text has {longest:,} tokens, but VISPool's encoder reads at most {self.max_tokens:,}. "
+                "Use HiPool, which reads documents of any length, or tokenize with truncation=True."
+            )
+        return self.max_tokens
+
+    def _encode(self, inputs: dict[str, Tensor], **requests: bool) -> ModelOutput:
+        """Run the encoder on [batch, length] inputs."""
+        replay = (
+            self.gradient_checkpointing
+            and self.training
+            and not self.encoder.supports_gradient_checkpointing
+            and "input_ids" in inputs
+            and not any(requests.values())
+            and not needs_single_call(self.encoder)
+        )
+        if not replay:
+            return self.encoder(**inputs, **requests, return_dict=True)
+
+        def encode_slice(tensors: tuple[Tensor, ...]) -> Tensor:
+            return self.encoder(**dict(zip(inputs, tensors, strict=True)), return_dict=True).last_hidden_state
+
+        slices = zip(*(tensor.chunk(_CHECKPOINT_SLICES) for tensor in inputs.values()), strict=True)
+        tokens = run_with_replay([partial(encode_slice, tensors) for tensors in slices], self.encoder)
+        return VISPoolOutput(last_hidden_state=tokens)
+
+
+def _reorder(tensor: Tensor, order: Tensor, dim: int = 1) -> Tensor:
+    """Pick order [batch, length] along `dim` of tensor [batch, ...], with zeros for positions beyond its end."""
+    tensor = tensor.movedim(dim, 1)
+    if order.shape[1] > tensor.shape[1]:
+        tensor = F.pad(tensor, (0, 0) * (tensor.ndim - 2) + (0, order.shape[1] - tensor.shape[1]))
+    index = order.reshape(*order.shape, *[1] * (tensor.ndim - 2)).expand(-1, -1, *tensor.shape[2:])
+    return tensor.gather(1, index).movedim(1, dim)
+
+
+class VISPoolForSequenceClassification(VISPoolPreTrainedModel):
+    """VISPool with a linear layer on top, for single-label, multi-label and regression tasks."""
+
+    def __init__(self, config: VISPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
+        super().__init__(config, **unknown)
+        self.num_labels = config.num_labels
+        self.model = VISPoolModel(config, encoder)
+        self.classifier = nn.Linear(self.model.pre_classifier.out_size, config.num_labels)
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        labels: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        output_graphs: bool = False,
+    ) -> GraphClassifierOutput:
+        """As `VISPoolModel.forward`, with optional labels: [batch], or [batch, num_labels] for multi-label."""
+        base = self.model(
+            input_ids,
+            attention_mask,
+            token_type_ids,
+            inputs_embeds,
+            output_attentions,
+            output_hidden_states,
+            output_graphs,
+            return_dict=True,
+        )
+        return classifier_output(self.classifier(base.pooler_output), labels, base, self.config)

@@ -1,0 +1,53 @@
+"""The encoder's stock tokenizer, with the length limit that suits the model."""
+
+import copy
+import os
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
+
+from ..configuration.errors import GraphpoolError
+from .encoders import position_limit, prepare_encoder
+
+
+def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwargs: Any) -> PreTrainedTokenizerBase:
+    """Load the tokenizer of an encoder or a checkpoint, for the model that `config` describes.
+
+    HiPool's has no length limit, so `truncation=True` cuts nothing. Any other keeps the encoder's limit.
+    Other keywords go to `AutoTokenizer.from_pretrained`.
+    """
+    tokenizer = load_stock_tokenizer(name, **kwargs)
+    if config.model_type == "hipool":
+        tokenizer.model_max_length = VERY_LARGE_INTEGER
+    else:
+        with torch.device("meta"):
+            limit = position_limit(prepare_encoder(copy.deepcopy(config.get_text_config())))
+        tokenizer.model_max_length = min(tokenizer.model_max_length, limit or VERY_LARGE_INTEGER)
+    return tokenizer
+
+
+def load_stock_tokenizer(name: str | os.PathLike[str], **kwargs: Any) -> PreTrainedTokenizerBase:
+    """Load a tokenizer without the truncation and fixed padding that some store."""
+    missing = f"{name} has no tokenizer files. Save the encoder's tokenizer there with tokenizer.save_pretrained."
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, **kwargs)
+    except ValueError as error:
+        raise GraphpoolError(f"Cannot load the tokenizer of {name}: {error}") from error
+    # Without files, transformers builds a tokenizer that knows only its special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
+        raise GraphpoolError(missing)
+    if tokenizer.is_fast:
+        tokenizer.backend_tokenizer.no_truncation()
+        tokenizer.backend_tokenizer.no_padding()
+    for stored in ("max_length", "stride", "truncation_strategy", "pad_to_multiple_of"):
+        tokenizer.init_kwargs.pop(stored, None)
+    return tokenizer
+
+
+def enclosing_token_ids(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
+    """The special tokens that the tokenizer puts before and after a text."""
+    encoded = tokenizer("a", return_special_tokens_mask=True)
+    content = [index for index, special in enumerate(encoded["special_tokens_mask"]) if not special]
+    return encoded["input_ids"][: content[0]], encoded["input_ids"][content[-1] + 1 :]

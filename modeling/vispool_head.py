@@ -1,0 +1,38 @@
+"""VISPool's graph: from token vectors to one vector a text."""
+
+from torch import Tensor, nn
+
+from ..configuration.configuration_vispool import VISPoolConfig
+from .edge_weights import weigh_edges
+from .graph_layers import GraphConvolution
+from .graphs import DenseGraph
+from .readouts import read_out
+from .visibility import visibility_graph
+
+
+class VISPoolHead(nn.Module):
+    """Two graph convolutions over the tokens' visibility graph, then a readout."""
+
+    def __init__(self, config: VISPoolConfig, in_size: int) -> None:
+        super().__init__()
+        self.config = config
+        self.out_size = config.graph_hidden_size // 2
+        self.layers = nn.ModuleList(
+            [
+                GraphConvolution(config, in_size, config.graph_hidden_size),
+                GraphConvolution(config, config.graph_hidden_size, self.out_size),
+            ]
+        )
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """tokens [batch, n, dim], boolean mask [batch, n] -> [batch, out_size], and the weights [batch, n, n]."""
+        config = self.config
+        edges = visibility_graph(tokens, mask, config.criterion, config.penetrable_limit, config.directed)
+        weights = weigh_edges(edges, tokens, mask, config.edge_weight)
+        graph = DenseGraph(weights)
+        if config.normalization == "symmetric":
+            graph = graph.normalized()
+        nodes = tokens.masked_fill(~mask[:, :, None], 0)
+        for layer in self.layers:
+            nodes = layer(nodes, graph)
+        return read_out(nodes, mask, config.readout), weights
