@@ -8,10 +8,11 @@ class GraphpoolError(ValueError):
     """Bad input or settings. The message names the cause and the fix."""
 
 
-def reject_unknown(names: Iterable[str], known: Collection[str], owner: str) -> None:
+def reject_unknown(names: Iterable[str], known: Collection[str], owner: str, otherwise: str | None = None) -> None:
     """Refuse the first of `names` that is not `known`, and suggest what was meant."""
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
-            hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(sorted(known))}."
+            otherwise = otherwise or f"Choose from: {', '.join(sorted(known))}."
+            hint = f"Did you mean {close[0]!r}?" if close else otherwise
             raise GraphpoolError(f"{owner} has no option {name!r}. {hint}")

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
-from transformers import CONFIG_MAPPING, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import CONFIG_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
-from ..configuration.errors import GraphpoolError
+from ..configuration.errors import GraphpoolError, reject_unknown
 
 
 def check_backbone(config: PreTrainedConfig) -> None:
@@ -54,6 +54,14 @@ def quiet_loading() -> Iterator[None]:
         yield
     finally:
         logging.set_verbosity(verbosity)
+
+
+def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> PreTrainedConfig:
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
+    check_backbone(config)
+    reject_unknown(changes, config.to_dict(), type(config).__name__)
+    config.update(changes)
+    return config
 
 
 def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrainedModel:

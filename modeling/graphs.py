@@ -90,7 +90,10 @@ class BandGraph(Graph):
     def pooled(self, stride: int) -> Self:
         # Entry o of a cluster's member a points at node a + o, counted from the cluster's start.
         columns = self._offsets(self.reach)[:, None] + torch.arange(2 * stride, device=self.weights.device)
-        starts = self._offsets((self.reach + 2 * stride - 1) // stride)[:, None, None] * stride
+        offsets = self._offsets((self.reach + 2 * stride - 1) // stride)
+        starts = offsets[:, None, None] * stride
         lands_in_cluster = (columns >= starts) & (columns < starts + 2 * stride)  # [new entries, entries, members]
         members = cluster_windows(self.weights, stride)[:, :, None]
-        return type(self)((members * lands_in_cluster).sum(dim=(-2, -1)))
+        # A cluster numbered -1 would overlap the first nodes, but there is none.
+        exists = torch.arange(members.shape[1], device=offsets.device)[:, None] + offsets >= 0
+        return type(self)((members * lands_in_cluster).sum(dim=(-2, -1)) * exists)

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig, PreTrainedModel
+from transformers import PreTrainedModel
 from transformers import initialization as init
 
 from ..configuration.configuration_graphpool import GraphpoolConfig
 from ..configuration.errors import GraphpoolError
-from .encoders import check_backbone, load_encoder
+from .encoders import load_encoder, load_encoder_config
 from .graph_layers import GraphConvolution
 from .standalone_code import auto_map, standalone_sources
 
@@ -57,12 +57,13 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
             dtype: The type of the weights; "auto" keeps the encoder's.
             attn_implementation: The encoder's attention, as in `from_pretrained`.
             options: Fields of the config, such as `num_labels`, and download keywords, such as `revision`.
+                `text_config` takes a dict of changes to the encoder's config.
         """
         name = os.fspath(encoder)
         download = {key: options.pop(key) for key in _DOWNLOAD_KEYWORDS if key in options}
+        changes = options.pop("text_config", {})
         cls.config_class.reject_unknown_options(options)
-        text_config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
-        check_backbone(text_config)
+        text_config = load_encoder_config(name, changes, **download)
         # Built before the weights load, so that a bad option fails at once.
         config = cls.config_class(text_config=text_config, **cls._complete_options(name, download, options))
         loaded = load_encoder(name, text_config, dtype=dtype, attn_implementation=attn_implementation, **download)
