@@ -1,5 +1,8 @@
 """Graph pooling on any Hugging Face text encoder. Importing registers the model types "vispool" and "hipool"."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from .configuration.configuration_hipool import HiPoolConfig
@@ -10,6 +13,10 @@ from .modeling.modeling_vispool import VISPoolForSequenceClassification, VISPool
 from .modeling.tokenization import load_tokenizer
 from .modeling.visibility import visibility_graph
 
+if TYPE_CHECKING:
+    from .data.loading import load_data
+    from .training.evaluate_modules import load_metric
+
 __all__ = [
     "GraphpoolError",
     "HiPoolConfig",
@@ -18,6 +25,8 @@ __all__ = [
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
+    "load_data",
+    "load_metric",
     "load_tokenizer",
     "visibility_graph",
 ]
@@ -30,3 +39,15 @@ for _config, _model, _classifier in (
     AutoConfig.register(_config.model_type, _config, exist_ok=True)
     AutoModel.register(_config, _model, exist_ok=True)
     AutoModelForSequenceClassification.register(_config, _classifier, exist_ok=True)
+
+# These pull in datasets, scikit-learn and more, which a script that only runs a model should not wait for.
+_LOADED_ON_FIRST_USE = {
+    "load_data": ".data.loading",
+    "load_metric": ".training.evaluate_modules",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_FIRST_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_LOADED_ON_FIRST_USE[name], __name__), name)

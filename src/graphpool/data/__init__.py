@@ -1,0 +1,1 @@
+"""Files and Hub ids in, checked texts and labels out."""

@@ -1,0 +1,186 @@
+"""From label cells to class numbers or targets, with the checks that come before any training."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import datasets
+
+from ..configuration.errors import GraphpoolError
+from .label_values import as_list, as_mark, as_number, as_text, as_whole, split_names
+from .problem_type import MULTI_LABEL, REGRESSION, SINGLE_LABEL, find_separator
+from .table import Row, Table, check_unicode, is_empty, listing, shorten
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model predicts. `labels` are its outputs, in order; regression has none."""
+
+    problem_type: str
+    labels: tuple[str, ...]
+    pairs: bool
+
+
+class Labelled(NamedTuple):
+    """One row's labels, as a list of names whatever the problem type."""
+
+    place: str
+    names: list[str]
+
+
+def missing_values(what: str, places: Sequence[str], fix: str) -> GraphpoolError:
+    others = f" So do {len(places) - 1:,} more rows, the next being {places[1]}." if len(places) > 1 else ""
+    return GraphpoolError(f"{places[0]} lacks its {what}.{others} {fix}")
+
+
+def read_targets(rows: list[Row], column: str) -> list[float]:
+    cells = [row.cells.get(column) for row in rows]
+    if empty := [row.place for row, cell in zip(rows, cells, strict=True) if is_empty(cell)]:
+        raise missing_values("label", empty, "Fill it in or remove the row.")
+    texts = [as_text(cell).strip() for cell in cells]
+    with_comma = [text for text in texts if "," in text]
+    # 1,234 is a decimal unless other cells show that the comma groups thousands.
+    grouped = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_comma) and any(
+        re.fullmatch(r"-?(\d{3}|\d*\.\d+)", text) for text in texts
+    )
+    targets = []
+    for row, text in zip(rows, texts, strict=True):
+        number = as_number(text)
+        if number is None or abs(number) > 1e38 or (grouped and "," in text):
+            raise GraphpoolError(
+                f"{row.place}: the target {shorten(text)} is not a plain number. Write it as 1234.5 or 1234,5, "
+                "without units or thousands separators. If the labels are classes, pass --problem-type single-label."
+            )
+        targets.append(number)
+    return targets
+
+
+def read_names(table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: str) -> list[Labelled]:
+    """Each row's labels as typed."""
+    if len(columns) > 1:
+        names = _names_from_marks(table, rows, columns)
+    else:
+        names = _names_from_cells(rows, columns[0], table.class_names.get(columns[0]), problem_type == MULTI_LABEL)
+    labelled = [Labelled(row.place, row_names) for row, row_names in zip(rows, names, strict=True)]
+    if problem_type == SINGLE_LABEL:
+        if empty := [place for place, row_names in labelled if not row_names]:
+            fix = "Fill it in or remove the row. If a text may have no label, pass --problem-type multi-label."
+            raise missing_values("label", empty, fix)
+        for place, row_names in labelled:
+            if len(row_names) > 1:
+                raise GraphpoolError(f"{place} has the labels {listing(row_names)}, but single-label allows only one.")
+    return labelled
+
+
+def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -> list[list[str]]:
+    names: list[list[str]] = [[] for _ in rows]
+    for column in columns:
+        cells = [row.cells.get(column) for row in rows]
+        # A column of ones and blanks is complete; beside zeros, a blank was forgotten.
+        blank_is_zero = not any(as_mark(cell) is False for cell in cells)
+        for row, cell, row_names in zip(rows, cells, names, strict=True):
+            mark = False if blank_is_zero and is_empty(cell) else as_mark(cell)
+            if mark is None:
+                raise GraphpoolError(
+                    f"{row.place} has {shorten(as_text(cell))} in the label column {table.columns[column]!r}. "
+                    "Write 0 or 1 there, or name the label columns with --label-column."
+                )
+            if mark:
+                row_names.append(table.columns[column])
+    return names
+
+
+def _names_from_cells(rows: list[Row], column: str, class_names: list[str] | None, several: bool) -> list[list[str]]:
+    cells = [row.cells.get(column) for row in rows]
+    separator = find_separator(cells) if several else None
+    lists = [as_list(cell) if several or not isinstance(cell, str) else None for cell in cells]
+    if several and class_names is None and _are_multi_hot(lists):
+        return [[str(index) for index, mark in enumerate(marks or ()) if as_mark(mark)] for marks in lists]
+
+    names = []
+    for row, cell, items in zip(rows, cells, lists, strict=True):
+        if items is None:
+            items = split_names(cell, separator) if several and isinstance(cell, str) else [cell]
+        items = [item for item in items if not is_empty(item)]
+        for item in items:
+            fraction = several and isinstance(item, float) and not item.is_integer()
+            unnamed = class_names is not None and item not in range(len(class_names))
+            if isinstance(item, dict | list | bytes) or fraction or unnamed:
+                raise GraphpoolError(
+                    f"{row.place}: {shorten(item)} is not a label. Use a name, a whole number or a list of those."
+                )
+        names.append([as_text(item) if class_names is None else class_names[item] for item in items])
+    return names
+
+
+def _are_multi_hot(lists: list[list[Any] | None]) -> bool:
+    """Whether the lists are rows of 0/1 marks. As lists of labels, they would name one label twice, or both always."""
+    width = len(lists[0] or ()) if lists else 0
+    return width > 1 and all(
+        items is not None and len(items) == width and all(as_mark(item) is not None for item in items)
+        for items in lists
+    )
+
+
+def tidy_names(rows: Sequence[Labelled], known: Sequence[str] = ()) -> dict[str, str]:
+    """The final spelling of each name. Refuses names that differ only in case or spaces, also from `known` ones."""
+    first_place = dict.fromkeys(known, "the model")
+    for place, names in rows:
+        for name in names:
+            first_place.setdefault(name, place)
+    for name, place in first_place.items():
+        check_unicode(name, place)
+    if not known and all(name.strip().casefold() in ("true", "false") for name in first_place):
+        return {name: name.strip().capitalize() for name in first_place}
+    if known and {name.strip().casefold() for name in first_place} == {"true", "false"}:
+        spelling = {name.casefold(): name for name in known}
+        return {name: spelling.get(name.strip().casefold(), name) for name in first_place}
+    if all(map(as_whole, first_place)) and all(as_whole(name) == name for name in known):
+        return {name: as_whole(name) or name for name in first_place}
+
+    seen: dict[str, str] = {}
+    for name, place in first_place.items():
+        if name.strip() in known or name in known:
+            seen.setdefault("".join(name.casefold().split()), name.strip())
+            continue
+        other = seen.setdefault("".join(name.casefold().split()), name)
+        if other != name:
+            raise GraphpoolError(
+                f"{place} has the label {shorten(name)}, and {first_place.get(other, 'the model')} has "
+                f"{shorten(other)}. They differ only in case or spaces: spell them the same."
+            )
+    return {name: name if name in known else name.strip() for name in first_place}
+
+
+def sort_names(names: set[str]) -> list[str]:
+    return sorted(names, key=lambda name: (int(name), name)) if all(map(as_whole, names)) else sorted(names)
+
+
+def report_unseen(rows: Sequence[Labelled], known: Sequence[str]) -> list[str]:
+    """Name the labels that a model will not have, and return them."""
+    places: dict[str, list[str]] = {}
+    trained = set(known)
+    for place, names in rows:
+        for name in set(names) - trained:
+            places.setdefault(name, []).append(place)
+    unseen = sort_names(set(places))
+    if unseen:
+        where = "; ".join(
+            f"{shorten(name)} in {len(places[name])} row(s), first {places[name][0]}" for name in unseen[:20]
+        )
+        logger.warning(
+            f"{len(unseen)} label(s) never occur in the training data: {where}. The model cannot predict them, so "
+            "they count as errors in the scores. Add training examples of them, or correct them if they are typos."
+        )
+    return unseen
+
+
+def label_feature(problem_type: str, names: Sequence[str]) -> Any:
+    if problem_type == REGRESSION:
+        return datasets.Value("float64")
+    classes = datasets.ClassLabel(names=list(names))
+    return datasets.List(classes) if problem_type == MULTI_LABEL else classes
