@@ -1,0 +1,1 @@
+"""Running trained models on texts: predictions and explanations."""

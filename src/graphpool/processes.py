@@ -1,0 +1,75 @@
+"""The processes that torchrun or `accelerate launch` started; alone, a command is a group of one."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
+from tqdm import tqdm
+
+from .configuration.errors import GraphpoolError
+
+Result = TypeVar("Result")
+
+
+def is_main_process() -> bool:
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def is_launched() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
+def uses_cpu() -> bool:
+    return not torch.accelerator.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("true", "1")
+
+
+def process_group() -> PartialState:
+    on_cpu = uses_cpu()
+    return PartialState(cpu=on_cpu, **({"backend": "gloo"} if on_cpu and is_launched() else {}))
+
+
+def on_main(action: Callable[[], Result]) -> Result:
+    """Run `action` in the main process alone, and give every process its result or its error."""
+    if not is_launched():
+        return action()
+    outcome: list[Any] = [None, None]
+    if process_group().is_main_process:
+        try:
+            outcome[0] = action()
+        except GraphpoolError as error:
+            outcome[1] = str(error)
+    result, message = broadcast_object_list(outcome)
+    if message is not None:
+        raise GraphpoolError(message)
+    return result
+
+
+class _WholeLines:
+    """Standard error for a bar in a log file, where each update must be a line of its own."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+
+
+def progress_bar(description: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
+    """A bar on standard error that appears after a moment, and updates seldom when that is not a terminal."""
+    live = sys.stderr.isatty()
+    return tqdm(
+        desc=description,
+        total=total,
+        initial=initial,
+        unit=f" {unit}",
+        file=sys.stderr if live else _WholeLines(),
+        leave=False,
+        position=0,
+        delay=1 if live else 10,
+        mininterval=0.2 if live else 30,
+        miniters=1,
+        dynamic_ncols=live,
+        disable=not is_main_process(),
+    )

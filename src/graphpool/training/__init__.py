@@ -1,0 +1,1 @@
+"""Training on the stock Trainer: settings, metrics, checkpoints, cards, tuning and comparison."""

@@ -1,0 +1,85 @@
+"""Chunk vectors of a frozen encoder, computed once and kept on disk."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from tqdm import tqdm
+from transformers import PreTrainedModel
+
+from ..inference.batching import length_batches
+from ..inference.features import Features, length_of
+from ..processes import process_group, progress_bar
+from ..storage import whole_file
+
+# Small enough that a stopped run loses a minute or two of encoding.
+_TOKENS_PER_FILE = 100_000
+_CHUNK_FIELDS = ("chunk_length", "chunk_stride", "max_chunks", "chunk_prefix_ids", "chunk_suffix_ids", "chunk_pooling")
+
+
+class ChunkCache:
+    """A file is named by a hash of the encoder, the chunk settings and its texts, so any runs may share a folder."""
+
+    def __init__(self, folder: Path, model: PreTrainedModel) -> None:
+        self._folder, self._model = folder, model
+        config = model.config
+        encoder = {key: value for key, value in config.text_config.to_dict().items() if not key.startswith("_")}
+        described = [encoder, [getattr(config, name) for name in _CHUNK_FIELDS]]
+        self._identity = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
+        for parameter in model.base_model.encoder.parameters():
+            self._identity.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy())
+
+    def vectors(self, features: Sequence[Features], description: str) -> tuple[list[Features], float]:
+        """Each text's chunk vectors, and the seconds that encoding them took, now or in an earlier run."""
+        group = process_group()
+        parts = list(_parts(features))
+        own = parts[group.process_index :: group.num_processes]
+        with progress_bar(description, sum(map(len, own)), "texts") as bar:
+            loaded = {id(part): self._load_or_encode(part, bar) for part in own}
+            group.wait_for_everyone()
+            # Machines that share no disk encode the other parts too.
+            results = [loaded.get(id(part)) or self._load_or_encode(part, bar) for part in parts]
+        return [one for vectors, _ in results for one in vectors], sum(seconds for _, seconds in results)
+
+    def _load_or_encode(self, part: Sequence[Features], bar: tqdm) -> tuple[list[Features], float]:
+        identity = self._identity.copy()
+        for features in part:
+            for tensor in features.values():
+                identity.update(len(tensor).to_bytes(8) + tensor.numpy().tobytes())
+        path = self._folder / f"{identity.hexdigest()[:32]}.safetensors"
+        try:
+            with safe_open(path, framework="pt") as file:
+                vectors = file.get_tensor("vectors").clone().split(file.get_tensor("counts").tolist())
+                seconds = float(file.metadata()["seconds"])
+            bar.update(len(part))
+        except (OSError, SafetensorError):
+            vectors, seconds = self._encode(part, bar)
+            tensors = {"vectors": torch.cat(vectors), "counts": torch.tensor([len(one) for one in vectors])}
+            with whole_file(path) as partial:
+                partial.write_bytes(save(tensors, metadata={"seconds": str(seconds)}))
+        return [{"chunk_vectors": one} for one in vectors], seconds
+
+    @torch.no_grad()
+    def _encode(self, part: Sequence[Features], bar: tqdm) -> tuple[tuple[torch.Tensor, ...], float]:
+        started = time.perf_counter()
+        model = self._model.eval().to(process_group().device)
+        vectors = {}
+        for rows, inputs in length_batches(model, part):
+            padded, mask = (tensor.cpu() for tensor in model.base_model.encode_chunks(**inputs))
+            vectors |= {row: padded[index, mask[index]] for index, row in enumerate(rows)}
+            bar.update(len(rows))
+        return tuple(vectors[row] for row in range(len(part))), time.perf_counter() - started
+
+
+def _parts(features: Sequence[Features]) -> Iterator[Sequence[Features]]:
+    start = tokens = 0
+    for end, one in enumerate(features, start=1):
+        tokens += length_of(one)
+        if tokens >= _TOKENS_PER_FILE or end == len(features):
+            yield features[start:end]
+            start, tokens = end, 0

@@ -1,0 +1,95 @@
+"""One training run, from checked data to the model of its best epoch."""
+
+import hashlib
+import json
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoModelForSequenceClassification, TrainerCallback
+
+from ..data.labelled_data import LabelledData
+from ..data.problem_type import MULTI_LABEL
+from ..inference.batching import compute_logits
+from ..inference.checkpoint import Classifier
+from ..processes import is_main_process, on_main
+from ..storage import read_json
+from .checkpoints import Checkpoints, checkpoint_path, last_whole_checkpoint
+from .evaluation import Evaluation, evaluate_logits, references_of
+from .inputs import prepare_inputs
+from .models import build_model, build_tokenizer
+from .settings import Settings
+from .thresholds import tune_thresholds
+from .trainer import build_trainer, training_arguments
+
+logger = logging.getLogger(__name__)
+
+# Settings that may change between a stop and a resume, as the weights do not depend on them.
+_COSMETIC = ("checkpoint_seconds", "save_steps", "save_total_limit", "disable_tqdm", "logging_steps", "report_to")
+
+
+@dataclass
+class Fit:
+    classifier: Classifier
+    best_epoch: float
+    evaluations: dict[str, Evaluation]  # by split
+    training_seconds: float
+    prediction_seconds: dict[str, float]  # by split
+
+
+def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
+    """What must be the same for one run to continue another."""
+    digest = hashlib.sha256(repr(data.task).encode())
+    for split in sorted(data.splits):
+        for example, label in zip(data.examples(split), data.splits[split]["label"][:], strict=True):
+            digest.update(json.dumps([split, example.text, example.pair, label]).encode())
+    recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
+    return {"data": digest.hexdigest(), **recipe, **extra}
+
+
+def fit(
+    data: LabelledData, settings: Settings, folder: Path, cache: Path, callbacks: list[TrainerCallback] | None = None
+) -> Fit | None:
+    """Train, or continue from the checkpoints in `folder`. Of several processes, only the main one gets the result."""
+    args = training_arguments(settings, data.task, folder.resolve())
+    model = build_model(settings, data)
+    tokenizer = build_tokenizer(settings, model)
+    seal = on_main(lambda: last_whole_checkpoint(folder))
+    inputs = prepare_inputs(data, settings, model, tokenizer, cache)
+
+    started = time.perf_counter()
+    if seal:
+        logger.info(f"Resuming after step {seal['step']:,}.")
+    if not (seal and seal["finished"]):
+        given = settings.training
+        keep = max(given.get("save_total_limit") or 2, 1)
+        checkpoints = Checkpoints(folder, settings.checkpoint_seconds, given.get("save_steps"), keep)
+        trainer = build_trainer(settings, data.task, args, model, inputs)
+        for callback in [*(callbacks or []), checkpoints]:
+            trainer.add_callback(callback)
+        with checkpoints.guarding():
+            trainer.train(resume_from_checkpoint=seal and str(checkpoint_path(folder, seal["step"])))
+        seal = checkpoints.last_seal
+        del trainer
+    del model
+    if not is_main_process():
+        return None
+    training_seconds = time.perf_counter() - started + inputs.seconds["train"] + inputs.seconds["validation"]
+
+    assert seal is not None
+    best = checkpoint_path(folder, seal["best_step"])
+    model = AutoModelForSequenceClassification.from_pretrained(best, attn_implementation=settings.attn_implementation)
+    model.to(args.device)
+    logits, seconds = {}, {}
+    for split in data.evaluation_splits:
+        started = time.perf_counter()
+        logits[split] = compute_logits(model, inputs.features[split])
+        seconds[split] = time.perf_counter() - started + inputs.seconds[split]
+    if data.task.problem_type == MULTI_LABEL and settings.tune_thresholds:
+        scores = logits["validation"].sigmoid().numpy()
+        model.config.label_thresholds = tune_thresholds(scores, references_of(data, "validation"))
+    evaluations = {split: evaluate_logits(logits[split], model.config, data, split) for split in logits}
+    best_epoch = read_json(best / "trainer_state.json")["epoch"]
+    return Fit(Classifier(model, tokenizer), best_epoch, evaluations, training_seconds, seconds)

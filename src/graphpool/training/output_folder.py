@@ -1,0 +1,151 @@
+"""An output folder: never overwritten by accident, and never holding half a model that looks whole."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..configuration.errors import GraphpoolError
+from ..inference.checkpoint import WORK_FOLDER
+from ..processes import is_main_process, on_main
+from ..storage import flush_to_disk, read_json, write_failed, write_json
+
+logger = logging.getLogger(__name__)
+
+# Of the JSON files that runs write, beside the models' own format_version.
+FORMAT_VERSION = 1
+_RUN_FILE = "run.json"
+# Files of an earlier model that would mix with a new one's.
+_MODEL_FILES = ("model*.safetensors*", "pytorch_model*.bin*", "adapter_*", "tokenizer*.json", "vocab.*", "merges.txt")
+_MODEL_FILES += (
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "training.json",
+)  # type: ignore[assignment]
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    record = read_json(path)
+    if isinstance(record, dict) and record.get("format_version", 0) > FORMAT_VERSION:
+        raise GraphpoolError(f"{path} was written by a newer graphpool. Upgrade graphpool to read it.")
+    return record if isinstance(record, dict) and "format_version" in record else None
+
+
+def write_record(path: Path, content: dict[str, Any]) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **content})
+
+
+class OutputFolder:
+    """A command's results, and under `work` what it needs to resume, which goes once the results are whole."""
+
+    def __init__(self, path: Path, resume: bool = False, overwrite: bool = False) -> None:
+        if resume and overwrite:
+            raise GraphpoolError("--resume continues a run and --overwrite starts it again. Pass one of them.")
+        self.path, self.work = path, path / WORK_FOLDER
+        self._resume, self._overwrite = resume, overwrite
+
+    def check(self, result_file: str | None = None) -> dict[str, Any] | None:
+        """Refuse a folder that is in use. With --resume, return the `result_file` of a run that has finished."""
+        if self.path.exists() and not self.path.is_dir():
+            raise GraphpoolError(f"{self.path} is a file. Name a folder with --output.")
+        unfinished = (self.work / _RUN_FILE).is_file()
+        if self.work.is_dir() and not unfinished and any(_visible(self.work)):
+            raise GraphpoolError(f"{self.work} holds files that graphpool did not write. Choose another --output.")
+        if self._overwrite or (self._resume and unfinished):
+            return None
+        if unfinished:
+            raise GraphpoolError(
+                f"{self.path} holds an unfinished run. Pass --resume to continue it, or --overwrite to start again."
+            )
+        if self._resume and result_file and (finished := read_record(self.path / result_file)):
+            return finished
+        if self.path.is_dir() and any(path != self.work for path in _visible(self.path)):
+            raise GraphpoolError(f"{self.path} is not empty. Choose another --output, or pass --overwrite.")
+        if self._resume:
+            logger.warning(f"{self.path} holds no run to resume, so a new one starts.")
+        return None
+
+    @contextmanager
+    def working(self, identity: dict[str, Any]) -> Iterator[None]:
+        """Hold the folder for one run. `identity` must equal that of the run being resumed."""
+        lock = FileLock(self.path / ".graphpool.lock", timeout=0)
+        created = not self.path.exists()
+        on_main(lambda: self._begin(lock, identity))
+        finished = False
+        try:
+            yield
+            finished = True
+        finally:
+            if is_main_process():
+                # A run that failed before it had anything to lose leaves nothing in the way of the next.
+                if finished or not any(path.is_file() and path.name != _RUN_FILE for path in self.work.rglob("*")):
+                    self._discard_work()
+                Path(lock.lock_file).unlink(missing_ok=True)
+                lock.release()
+                if created and not any(self.path.iterdir()):
+                    self.path.rmdir()
+
+    def _begin(self, lock: FileLock, identity: dict[str, Any]) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise GraphpoolError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another --output."
+            ) from None
+        except OSError as error:
+            raise write_failed(self.path, error) from error
+        if self._overwrite:
+            self._discard_work()
+        earlier = read_record(self.work / _RUN_FILE)
+        if earlier is None:
+            write_record(self.work / _RUN_FILE, {"identity": identity})
+        else:
+            self.check_same_run(earlier["identity"], identity)
+
+    def check_same_run(self, earlier: dict[str, Any], identity: dict[str, Any]) -> None:
+        changed = sorted(key for key in earlier.keys() | identity.keys() if earlier.get(key) != identity.get(key))
+        if changed:
+            raise GraphpoolError(
+                f"The run in {self.path} differs from this one in: {', '.join(changed)}. "
+                "Resume it with the same data and settings, or start again with --overwrite."
+            )
+
+    def _discard_work(self) -> None:
+        # One rename, so that a stop in the middle leaves no half-removed run to resume.
+        discarded = self.path / ".discarded"
+        shutil.rmtree(discarded, ignore_errors=True)
+        if self.work.is_dir():
+            self.work.rename(discarded)
+            shutil.rmtree(discarded, ignore_errors=True)
+
+    def publish_model(self, write: Callable[[Path], None]) -> None:
+        """Have `write` fill a folder, then move its files into place. An earlier model stays until they are whole."""
+        staged = self.work / "staged"
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            staged.mkdir(parents=True)
+            write(staged)
+            files = sorted(staged.iterdir(), key=lambda path: path.name == "config.json")
+            for path in files:
+                flush_to_disk(path)
+        except Exception as error:  # tokenizers and safetensors each report a full disk in their own way.
+            shutil.rmtree(staged, ignore_errors=True)
+            raise write_failed(self.path, error, "run the command again (train continues with --resume)") from error
+        # Nothing loads without config.json, so it goes first and returns last.
+        if (self.path / "config.json").exists():
+            (self.path / "config.json").unlink()
+            for stale in [path for pattern in _MODEL_FILES for path in self.path.glob(pattern)]:
+                stale.unlink()
+        for path in files:
+            path.replace(self.path / path.name)
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.iterdir() if not path.name.startswith("."))

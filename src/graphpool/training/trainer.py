@@ -1,0 +1,103 @@
+"""Setting up the stock Trainer for a run."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
+
+from ..configuration.errors import GraphpoolError, reject_unknown
+from ..data.labels import Task
+from ..data.problem_type import SINGLE_LABEL
+from ..inference.batching import padding_id
+from ..inference.features import length_of, pad_batch
+from ..inference.prediction import decide
+from ..processes import is_launched, uses_cpu
+from .callbacks import Patience, Progress
+from .inputs import Inputs, LengthOrderedDataset
+from .metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metrics, metric_names
+from .objective import Loss, balanced_weights, two_rate_optimizer
+from .settings import Settings
+
+
+def selection_metric(settings: Settings, task: Task) -> str:
+    """The validation score that picks the best epoch."""
+    weighted = settings.class_weights == "balanced" and task.problem_type == SINGLE_LABEL
+    default = "f1_macro" if weighted else MAIN_METRIC[task.problem_type]
+    name = (settings.training.get("metric_for_best_model") or default).removeprefix("eval_")
+    reject_unknown([name], ["loss", *metric_names(task.problem_type, len(task.labels))], "metric_for_best_model")
+    return name
+
+
+def training_arguments(settings: Settings, task: Task, folder: Path) -> TrainingArguments:
+    given = settings.training
+    if given.get("eval_strategy") == "no":
+        raise GraphpoolError("eval_strategy cannot be 'no': the best epoch is chosen by its validation score.")
+    if given.get("label_smoothing_factor") and task.problem_type != SINGLE_LABEL:
+        raise GraphpoolError("label_smoothing_factor is for single-label data. Leave it out.")
+    metric = selection_metric(settings, task)
+    defaults = {
+        "eval_strategy": "steps" if "eval_steps" in given else "epoch",
+        "logging_strategy": "steps" if "logging_steps" in given else "epoch",
+        "per_device_eval_batch_size": given.get("per_device_train_batch_size", 8),
+        "greater_is_better": metric not in LOWER_IS_BETTER,
+        "train_sampling_strategy": "sequential",
+        "use_cpu": uses_cpu(),
+        "ddp_backend": "gloo" if uses_cpu() and is_launched() else None,
+        "ddp_find_unused_parameters": False,
+        "dataloader_pin_memory": torch.cuda.is_available(),
+        "disable_tqdm": False,
+    }
+    # The Checkpoints callback decides when to save and what to keep.
+    fixed = {"output_dir": str(folder), "save_strategy": "epoch", "save_total_limit": None}
+    fixed |= {"metric_for_best_model": metric, "remove_unused_columns": False}  # type: ignore[dict-item]
+    try:
+        return TrainingArguments(**(defaults | given | fixed))
+    except (ValueError, TypeError, ImportError) as error:
+        raise GraphpoolError(f"The training settings are not valid: {error}") from error
+
+
+def build_trainer(
+    settings: Settings,
+    task: Task,
+    args: TrainingArguments,
+    model: PreTrainedModel,
+    inputs: Inputs,
+    model_init: Callable[[Any], PreTrainedModel] | None = None,
+    head_learning_rate: Callable[[], float] | None = None,
+) -> Trainer:
+    """A search passes `model_init` and `head_learning_rate`, to change both from trial to trial."""
+    features = inputs.features["train"]
+    weights = None
+    if settings.class_weights == "balanced":
+        weights = balanced_weights(
+            torch.stack([one["labels"] for one in features]), task.problem_type, len(task.labels)
+        )
+    config = model.config
+
+    def score(evaluated: Any) -> dict[str, float]:
+        predictions = decide(torch.from_numpy(evaluated.predictions), config)
+        return compute_metrics(task.problem_type, len(task.labels), predictions.numpy(), evaluated.label_ids)
+
+    callbacks = [Progress(), *([Patience(settings.patience)] if settings.patience else [])]
+    ordered = None if "train_sampling_strategy" in settings.training else LengthOrderedDataset(features)
+    trainer = Trainer(
+        model=None if model_init else model,
+        model_init=model_init,
+        args=args,
+        data_collator=partial(pad_batch, pad_id=padding_id(model)),
+        train_dataset=ordered or features,
+        eval_dataset=sorted(inputs.features["validation"], key=length_of),
+        compute_loss_func=Loss(task.problem_type, weights, args.label_smoothing_factor),
+        compute_metrics=score,
+        preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).float(),
+        callbacks=[*callbacks, *([ordered] if ordered else [])],
+    )
+    trainer.optimizer_cls_and_kwargs = two_rate_optimizer(
+        trainer, head_learning_rate or (lambda: settings.head_learning_rate)
+    )
+    trainer.remove_callback(ProgressCallback)
+    trainer.remove_callback(PrinterCallback)
+    return trainer
