@@ -1,0 +1,53 @@
+"""Measure speed and memory, each beside its peer. Run it on an idle machine.
+
+    python scripts/benchmark.py DATA [NAME ...] [--device cuda] [--output results/benchmarks]
+
+DATA holds the folders 20newsgroups, hyperpartisan, glue-cola and glue-mrpc, in any form that graphpool reads.
+"""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import hipool, reading, vispool
+from benchmarks.measuring import Setup, describe_machine, in_new_process
+
+from graphpool.storage import write_json
+
+BENCHMARKS = {
+    "visibility": vispool.visibility,
+    "vispool-step": vispool.training_step,
+    "vispool-glue": vispool.glue_training,
+    "padding": hipool.padding,
+    "hipool-overhead": hipool.overhead,
+    "modernbert": hipool.against_modernbert,
+    "longformer": hipool.against_longformer,
+    "training-memory": hipool.training_memory,
+    "million-tokens": hipool.million_tokens,
+    "frozen-epochs": hipool.frozen_epochs,
+    "reading": reading.reading,
+    "streaming": reading.streaming,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all by default")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--output", type=Path, default=Path("results/benchmarks"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
+
+    setup = Setup(arguments.data, arguments.device)
+    for name in arguments.names or BENCHMARKS:
+        rows = in_new_process(BENCHMARKS[name], setup)
+        result = {"machine": describe_machine(setup.device), "rows": [vars(row) for row in rows]}
+        write_json(arguments.output / f"{name}-{setup.device.replace(':', '')}.json", result)
+        for row in rows:
+            measured = f"{row.work}: {row.value:.4g} {row.unit}; {row.peer}: {row.peer_value:.4g}"
+            print(f"{measured}; ratio {row.value / row.peer_value:.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

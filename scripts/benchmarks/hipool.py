@@ -1,0 +1,141 @@
+"""HiPool's speed and memory."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModel, AutoModelForSequenceClassification, LongformerConfig
+
+from graphpool import HiPoolForSequenceClassification, load_tokenizer
+from graphpool.data.loading import read_training_data
+from graphpool.data.table import ReadOptions
+from graphpool.data.texts import Example
+from graphpool.inference.batching import compute_logits, length_batches
+from graphpool.inference.features import Featurizer
+from graphpool.modeling.chunking import cut_chunks
+from graphpool.training.fitting import fit
+from graphpool.training.models import build_model
+from graphpool.training.settings import Request, resolve_settings
+from graphpool.training.splits import hold_out
+
+from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, median_seconds, peak_megabytes, seconds
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _load(setup: Setup, encoder: str, **options: Any) -> tuple[Any, Any]:
+    model = HiPoolForSequenceClassification.from_encoder_pretrained(encoder, **options).to(setup.device)
+    return model, load_tokenizer(encoder, model.config)
+
+
+@torch.no_grad()
+def padding(setup: Setup) -> list[Row]:
+    """Counts what reaches the encoder, which has no layers here, as only its input matters."""
+    model, tokenizer = _load(setup, TWO_LAYER_BERT, text_config={"num_hidden_layers": 0})
+    masks: list[tuple[int, int]] = []
+    model.model.encoder.register_forward_pre_hook(
+        lambda _, __, inputs: masks.append((inputs["attention_mask"].numel(), int(inputs["attention_mask"].sum()))),
+        with_kwargs=True,
+    )
+    texts = setup.texts("20newsgroups")
+    for start in range(0, len(texts), 8):
+        model(**tokenizer(texts[start : start + 8], padding=True, return_tensors="pt").to(setup.device))
+    positions, tokens = (sum(counts) / 1e6 for counts in zip(*masks, strict=True))
+    work = "Encoder positions, 20 Newsgroups in arrival order, 8 a batch"
+    return [Row(work, positions, "real tokens in the chunks", tokens, "million")]
+
+
+@torch.no_grad()
+def overhead(setup: Setup) -> list[Row]:
+    """The bare encoder gets the chunks ready cut, in the batch size that suits it best."""
+    model, tokenizer = _load(setup, MINILM)
+    ids = setup.token_rows(tokenizer, 4, 298 + 12 * 148 + 2)
+    chunks = cut_chunks(ids, torch.ones_like(ids, dtype=torch.bool), None, model.config).input_ids
+
+    def bare(size: int) -> None:
+        for batch in chunks.split(size):
+            model.model.encoder(batch)
+
+    ours, *bares = median_seconds(partial(model, ids), *(partial(bare, size) for size in (4, 13, 52)), repeats=9)
+    return [
+        Row("HiPool inference, all-MiniLM-L6-v2, 52 chunks", ours, "the bare encoder on the same chunks", min(bares))
+    ]
+
+
+@torch.no_grad()
+def against_modernbert(setup: Setup) -> list[Row]:
+    model, tokenizer = _load(setup, "answerdotai/ModernBERT-base", chunk_overlap=0)
+    whole = AutoModel.from_pretrained("answerdotai/ModernBERT-base").to(setup.device)
+    ids = setup.token_rows(tokenizer, 1, 8192)
+    ours, peer = median_seconds(partial(model, ids), partial(whole, ids), repeats=1)
+    return [
+        Row("HiPool without overlap, ModernBERT-base, 8,192 tokens", ours, "ModernBERT-base reading it whole", peer)
+    ]
+
+
+@torch.no_grad()
+def against_longformer(setup: Setup) -> list[Row]:
+    overlapping, tokenizer = _load(setup, "FacebookAI/roberta-base")
+    disjoint, _ = _load(setup, "FacebookAI/roberta-base", chunk_overlap=0)
+    shape = LongformerConfig(vocab_size=len(tokenizer), attention_window=512, max_position_embeddings=4098)
+    longformer = AutoModelForSequenceClassification.from_config(shape).to(setup.device).eval()
+    ids = setup.token_rows(tokenizer, 1, 4096)
+    *ours, peer = median_seconds(*(partial(model, ids) for model in (overlapping, disjoint, longformer)), repeats=3)
+    works = ("HiPool, roberta-base, 4,096 tokens", "HiPool without overlap, roberta-base, 4,096 tokens")
+    return [
+        Row(work, time, "Longformer-base's shape, random weights", peer) for work, time in zip(works, ours, strict=True)
+    ]
+
+
+def _training_peak(setup: Setup, tokens: int) -> float:
+    model, tokenizer = _load(setup, TWO_LAYER_BERT)
+    optimizer = torch.optim.AdamW(model.train().parameters())
+    model(setup.token_rows(tokenizer, 1, tokens), labels=torch.tensor([1])).loss.backward()
+    optimizer.step()
+    return peak_megabytes(setup.device)
+
+
+def training_memory(setup: Setup) -> list[Row]:
+    long, short = (in_new_process(_training_peak, setup, tokens) for tokens in (128 * 1024, 8 * 1024))
+    return [Row("Peak memory of a training step, two-layer BERT, 128k tokens", long, "8k tokens", short, "MB")]
+
+
+def _inference(setup: Setup, tokens: int) -> tuple[float, float]:
+    """Seconds and peak memory from text to logits."""
+    model, tokenizer = _load(setup, TWO_LAYER_BERT)
+    passage = tokenizer.decode(setup.token_rows(tokenizer, 1, 10_002)[0], skip_special_tokens=True)
+    featurize = Featurizer(tokenizer, model.config)
+    compute_logits(model, featurize([Example("warm-up", passage)]))
+    document = Example("document", " ".join([passage] * (tokens // 10_000)))
+    return seconds(lambda: compute_logits(model, featurize([document]))), peak_megabytes(setup.device)
+
+
+def million_tokens(setup: Setup) -> list[Row]:
+    long, short = (in_new_process(_inference, setup, tokens) for tokens in (1_000_000, 100_000))
+    work = "Tokenizing and inference, two-layer BERT, 1,000,000 tokens"
+    return [Row(work, long[0], "100,000 tokens", short[0]), Row(work, long[1], "100,000 tokens", short[1], "MB")]
+
+
+def frozen_epochs(setup: Setup) -> list[Row]:
+    """The whole run, with its evaluations and checkpoints, against the encoder alone on tokenized texts."""
+    data = read_training_data(setup.data / "hyperpartisan", ReadOptions())
+    del data.splits["test"]
+    examples = data.examples("train")
+    values = {"num_train_epochs": 10, "freeze_encoder": True, "use_cpu": setup.device == "cpu"}
+    settings = resolve_settings(Request(values=values), "hipool")
+    model = build_model(settings, data).to(setup.device)
+    features = Featurizer(load_tokenizer(settings.encoder, model.config), model.config)(examples)
+
+    @torch.no_grad()
+    def one_pass() -> None:
+        for _, inputs in length_batches(model, features):
+            model.model.encode_chunks(**inputs)
+
+    with tempfile.TemporaryDirectory() as folder:
+        ours = seconds(
+            partial(fit, hold_out(data, "validation", 0.1, 0), settings, Path(folder), Path(folder) / "cache")
+        )
+    work = f"Ten frozen epochs on Hyperpartisan, {settings.encoder.split('/')[-1]}"
+    return [Row(work, ours, "one pass of the encoder", seconds(one_pass))]

@@ -1,0 +1,63 @@
+"""How reading and prediction grow with the file."""
+
+import csv
+import json
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from graphpool import HiPoolForSequenceClassification, load_data, load_tokenizer
+from graphpool.data.table import ReadOptions
+from graphpool.data.texts import stream_examples
+from graphpool.inference.checkpoint import Classifier
+from graphpool.inference.prediction import predict
+from graphpool.inference.writers import write_records
+
+from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabytes, seconds
+
+
+def _write_copies(setup: Setup, path: Path, copies: int) -> Path:
+    splits = load_data(setup.data / "20newsgroups").values()
+    rows = [{"text": row["text"], "label": f"group {row['label']}"} for split in splits for row in split] * copies
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows([["text", "label"], *(row.values() for row in rows)])
+        else:
+            json.dump(rows, file)
+    return path
+
+
+def _read(path: Path) -> tuple[float, float]:
+    before = peak_megabytes()
+    return seconds(partial(load_data, path)), peak_megabytes() - before
+
+
+def reading(setup: Setup) -> list[Row]:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix, form in ((".csv", "CSV"), (".json", "a JSON array")):
+            large, small = (
+                in_new_process(_read, _write_copies(setup, Path(folder) / f"data{suffix}", n)) for n in (10, 1)
+            )
+            work = f"`load_data`, ten copies of 20 Newsgroups as {form}"
+            rows += [Row(work, large[0], "one copy", small[0]), Row(work, large[1], "one copy", small[1], "MB more")]
+    return rows
+
+
+def _predict(setup: Setup, path: Path) -> float:
+    # An encoder without layers and one chunk a text keep this quick; all that could grow with the file still runs.
+    options = {"text_config": {"num_hidden_layers": 0}, "max_chunks": 1}
+    model = HiPoolForSequenceClassification.from_encoder_pretrained(TWO_LAYER_BERT, **options).to(setup.device)
+    id_column, examples = stream_examples(path, ReadOptions())
+    classifier = Classifier(model, load_tokenizer(TWO_LAYER_BERT, model.config))
+    write_records(predict(classifier, examples, id_column), Path(os.devnull))
+    return peak_megabytes()
+
+
+def streaming(setup: Setup) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        large, small = (
+            in_new_process(_predict, setup, _write_copies(setup, Path(folder) / "data.csv", n)) for n in (4, 1)
+        )
+    return [Row("Peak memory of `predict`, four copies of 20 Newsgroups", large, "one copy", small, "MB")]

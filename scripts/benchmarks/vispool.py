@@ -1,0 +1,124 @@
+"""VISPool's speed."""
+
+import itertools
+import random
+import statistics
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import vector_vis_graph
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, TrainerState, TrainingArguments
+
+from graphpool import VISPoolForSequenceClassification, visibility_graph
+from graphpool.data.loading import read_training_data
+from graphpool.data.table import ReadOptions
+from graphpool.inference.features import Featurizer, pad_batch
+from graphpool.modeling.graphs import DenseGraph
+from graphpool.training.inputs import LengthOrderedDataset
+
+from .measuring import Row, Setup, median_seconds, seconds
+
+DISTILBERT = "distilbert/distilbert-base-uncased"
+
+
+def _peer_graphs(x: Tensor, criterion: str = "natural", limit: int = 0) -> list[Any]:
+    build = getattr(vector_vis_graph, f"{criterion}_vvg")
+    return [build(series, penetrable_limit=limit) for series in x.detach().cpu().numpy()]
+
+
+@torch.no_grad()
+def visibility(setup: Setup) -> list[Row]:
+    """The geometric mean over both criteria and K = 0, 2 and 5, on one thread."""
+    import numba
+
+    encoder, tokenizer = (
+        AutoModel.from_pretrained(DISTILBERT).to(setup.device),
+        AutoTokenizer.from_pretrained(DISTILBERT),
+    )
+    outputs = [encoder(setup.token_rows(tokenizer, *shape)).last_hidden_state for shape in ((32, 128), (8, 512))]
+    _peer_graphs(outputs[0][:1])
+    torch.set_num_threads(1)
+    numba.set_num_threads(1)
+    rows = []
+    with threadpool_limits(1):
+        for x in outputs:
+            times = [
+                median_seconds(
+                    partial(visibility_graph, x, None, criterion, limit),
+                    partial(_peer_graphs, x, criterion, limit),
+                    partial(torch.matmul, x, x.mT),
+                    repeats=7,
+                )
+                for criterion, limit in itertools.product(("natural", "horizontal"), (0, 2, 5))
+            ]
+            ours, peer, gram = map(statistics.geometric_mean, zip(*times, strict=True))
+            work = f"`visibility_graph`, {x.shape[0]} x {x.shape[1]} DistilBERT vectors"
+            rows += [Row(work, ours, "vector-vis-graph", peer), Row(work, ours, "the Gram product alone", gram)]
+    return rows
+
+
+def _stepper(model: Any, forward: Callable[..., Tensor] | None = None) -> Callable[[dict[str, Tensor]], None]:
+    """A training step as Trainer takes it: backward pass, clipping and fused AdamW."""
+    optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5, fused=True)
+
+    def step(inputs: dict[str, Tensor]) -> None:
+        inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
+        labels = torch.arange(len(inputs["input_ids"]), device=model.device) % 2
+        F.cross_entropy(forward(**inputs) if forward else model(**inputs).logits, labels).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        model.zero_grad()
+
+    return step
+
+
+def training_step(setup: Setup) -> list[Row]:
+    ids = setup.token_rows(AutoTokenizer.from_pretrained(DISTILBERT), 32, 128)
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    models = (
+        VISPoolForSequenceClassification.from_encoder_pretrained(DISTILBERT),
+        AutoModelForSequenceClassification.from_pretrained(DISTILBERT),
+    )
+    ours, plain = median_seconds(*(partial(_stepper(model.to(setup.device)), inputs) for model in models), repeats=5)
+    return [Row("VISPool training step, DistilBERT, 32 x 128", ours, "the plain head", plain)]
+
+
+def glue_training(setup: Setup) -> list[Row]:
+    """The mean step over 24 batches. The paper's way costs the same for any batch, so it runs every sixth."""
+    model = VISPoolForSequenceClassification.from_encoder_pretrained(DISTILBERT).to(setup.device)
+    tokenizer = AutoTokenizer.from_pretrained(DISTILBERT, model_max_length=128)
+
+    def papers_forward(**inputs: Tensor) -> Tensor:
+        nodes = model.model.encoder(**inputs).last_hidden_state
+        graph = DenseGraph(torch.from_numpy(np.stack(_peer_graphs(nodes))).to(nodes))
+        for layer in model.model.pre_classifier.layers:
+            nodes = layer(nodes, graph)
+        return model.classifier(nodes[:, 0])
+
+    our_step, papers_step = _stepper(model), _stepper(model, papers_forward)
+    rows = []
+    for task, title in (("cola", "CoLA"), ("mrpc", "MRPC")):
+        examples = read_training_data(setup.data / f"glue-{task}", ReadOptions()).examples("train")
+        ordered = LengthOrderedDataset(Featurizer(tokenizer, model.config)(examples))
+        ordered.on_epoch_begin(TrainingArguments(per_device_train_batch_size=32, use_cpu=True), TrainerState(), None)
+        starts = random.Random(0).sample(range(0, len(ordered) - 32, 32), 24)
+        batches = [pad_batch([ordered[start + row] for row in range(32)], tokenizer.pad_token_id) for start in starts]
+        batches = [{name: batch[name] for name in ("input_ids", "attention_mask")} for batch in batches]
+        padded = [{name: F.pad(t, (0, 128 - t.shape[1])) for name, t in batch.items()} for batch in batches]
+        if not rows:
+            our_step(batches[0])
+            papers_step(padded[0])
+        ours, papers = [], []
+        for index, batch in enumerate(batches):
+            ours.append(seconds(partial(our_step, batch)))
+            if index % 6 == 0:
+                papers.append(seconds(partial(papers_step, padded[index])))
+        peer = "padding to 128, graphs from vector-vis-graph"
+        rows.append(Row(f"VISPool training step on {title}", statistics.fmean(ours), peer, statistics.fmean(papers)))
+    return rows
