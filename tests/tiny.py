@@ -37,7 +37,7 @@ ARCHITECTURES = {
 
 def encoder_config(architecture="bert", dropout=0.0, **changes):
     sizes = {"vocab_size": len(VOCABULARY), "max_position_embeddings": POSITIONS, "initializer_range": 0.2}
-    config = AutoConfig.for_model(architecture, **(sizes | ARCHITECTURES[architecture] | changes))
+    config = AutoConfig.for_model(architecture, **(sizes | ARCHITECTURES.get(architecture, _BERT) | changes))
     config.update({key: dropout for key, value in config.to_dict().items() if "dropout" in key and value is not None})
     return config
 

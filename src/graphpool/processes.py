@@ -23,6 +23,11 @@ def is_launched() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
+def require_one_process(command: str) -> None:
+    if is_launched():
+        raise GraphpoolError(f"{command} runs in one process. Start it without torchrun or `accelerate launch`.")
+
+
 def uses_cpu() -> bool:
     return not torch.accelerator.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("true", "1")
 

@@ -39,6 +39,9 @@ OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", hel
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the stopped run in the output folder.")]
+Cache = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Keep a frozen HiPool's chunk vectors here, for other runs to share.")
+]
 
 Model = Annotated[
     ModelKind | None, typer.Option(metavar="KIND", help="hipool, vispool or plain; by default, chosen by text length.")
@@ -70,6 +73,15 @@ def read_options(parameters: dict[str, Any]) -> Any:
     from graphpool.data.table import ReadOptions
 
     return ReadOptions(**{key: parameters[key] for key in ReadOptions.__dataclass_fields__ if key in parameters})
+
+
+def output_folder(parameters: dict[str, Any]) -> Any:
+    """The library's OutputFolder, from a command's parameters."""
+    from graphpool.training.output_folder import OutputFolder
+
+    return OutputFolder(
+        parameters["output"], **{key: parameters[key] for key in ("resume", "overwrite", "cache") if key in parameters}
+    )
 
 
 def request(parameters: dict[str, Any]) -> Any:

@@ -23,6 +23,7 @@ def train(
     private: Annotated[bool, typer.Option("--private", help="Make a new Hub repository private.")] = False,
     resume: o.Resume = False,
     overwrite: o.Overwrite = False,
+    cache: o.Cache = None,
     demo: Annotated[bool, typer.Option("--demo", help="Train on a small packaged sample, then predict.")] = False,
     text_column: o.TextColumn = None,
     pair_column: o.PairColumn = None,
@@ -35,7 +36,6 @@ def train(
     parameters = dict(locals())
     from graphpool import GraphpoolError
     from graphpool.training import run
-    from graphpool.training.output_folder import OutputFolder
 
     from . import demo as sample
 
@@ -43,15 +43,13 @@ def train(
         if data is not None:
             raise GraphpoolError("--demo brings its own data. Give either DATA or --demo.")
         data, output = sample.TRAINING_FILE, output or sample.free_folder()
-        parameters["recipe"] = recipe or "demo"
+        parameters |= {"recipe": recipe or "demo", "output": output}
     if data is None or output is None:
         raise GraphpoolError("Give DATA and --output, as in `graphpool train reviews.csv --output model`, or --demo.")
     if private and not push_to_hub:
         raise GraphpoolError("--private is about the Hub repository. Add --push-to-hub REPO.")
     hub = run.Destination(push_to_hub, private) if push_to_hub else None
-    record = run.train(
-        data, o.read_options(parameters), o.request(parameters), OutputFolder(output, resume, overwrite), hub
-    )
+    record = run.train(data, o.read_options(parameters), o.request(parameters), o.output_folder(parameters), hub)
     if record and demo:
         sample.show_predictions(output)
     elif record:
@@ -68,11 +66,10 @@ def init(
 ) -> None:
     """Save an untrained checkpoint for stock fine-tuning scripts."""
     parameters = dict(locals())
-    from graphpool.training.output_folder import OutputFolder
     from graphpool.training.run import initialize
     from graphpool.training.settings import settings_from
 
-    initialize(settings_from(o.request(parameters).values), OutputFolder(output, overwrite=overwrite))
+    initialize(settings_from(o.request(parameters).values), o.output_folder(parameters))
 
 
 @command

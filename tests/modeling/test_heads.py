@@ -27,9 +27,12 @@ VISPOOL_OPTIONS = [
     ),
     {"layer_norm": False, "normalization": "symmetric"},
 ]
-HIPOOL_OPTIONS = [
+HIERARCHIES = [
     *grid(hierarchy=["hipool", "gcn", "gat"], adjacency=["chain", "complete", "bigbird", "visibility"]),
     *grid(hierarchy=["hipool", "cnn", "transformer", "none"], layer_norm=[True, False]),
+]
+HIPOOL_OPTIONS = [
+    *HIERARCHIES,
     *grid(pool_stride=[1, 2, 3], num_graph_layers=[1, 3], cross_attention=["softmax", "linear", "none"]),
     *grid(readout=["mean", "max", "std", "pna"], hierarchy=["hipool", "none"]),
 ]
@@ -70,7 +73,7 @@ def test_hipool_head_in_groups_and_blocks_equals_the_loop(monkeypatch):
     check_against_loop("hipool", {}, [3, 40, 1, 14, 15])
 
 
-@pytest.mark.parametrize("options", HIPOOL_OPTIONS[:20], ids=name)
+@pytest.mark.parametrize("options", HIERARCHIES, ids=name)
 def test_every_hierarchy_trains_on_one_chunk_and_survives_saving(options, tmp_path):
     model = tiny.model("hipool", **options)
     model(**tiny.batch(3), labels=torch.tensor([1])).loss.backward()

@@ -50,14 +50,18 @@ class Featurizer:
     truncated: int = 0
 
     def __call__(self, examples: Iterable[Example]) -> list[Features]:
-        return [features for window in windows(examples) for features in self._featurize(window)]
+        return [features for window in windows(examples) for features, _ in self._featurize(window)]
+
+    def with_offsets(self, example: Example) -> tuple[Features, Any]:
+        """The features, and the tokenizer's Encoding, which knows where each token stands in the text."""
+        return self._featurize([example])[0]
 
     def tokenize(self, examples: Sequence[Example], **kwargs: Any) -> Any:
         pairs = None if examples[0].pair is None else [example.pair for example in examples]
         texts = [example.text for example in examples]
         return self.tokenizer(texts, pairs, return_attention_mask=False, verbose=False, **kwargs)
 
-    def _featurize(self, examples: list[Example]) -> list[Features]:
+    def _featurize(self, examples: list[Example]) -> list[tuple[Features, Any]]:
         is_hipool = self.config.model_type == "hipool"
         for example in examples:
             # A word is at least one token, and counting words is a hundred times quicker.
@@ -66,9 +70,9 @@ class Featurizer:
         features = _unbatch(self.tokenize(examples))
         self.texts += len(examples)
         if is_hipool:
-            for example, one in zip(examples, features, strict=True):
+            for example, (one, _) in zip(examples, features, strict=True):
                 check_document_length(length_of(one), self.config, example.place)
-        too_long = [index for index, one in enumerate(features) if length_of(one) > self.limit]
+        too_long = [index for index, (one, _) in enumerate(features) if length_of(one) > self.limit]
         self.truncated += len(too_long)
         # HiPool cuts for itself.
         if too_long and not is_hipool:
@@ -93,13 +97,14 @@ class Featurizer:
             )
 
 
-def _unbatch(encoded: Any) -> list[Features]:
+def _unbatch(encoded: Any) -> list[tuple[Features, Any]]:
     types = {"input_ids": torch.int32, "token_type_ids": torch.uint8}
     columns = {name: encoded[name] for name in types if name in encoded}
-    return [
+    features = [
         {name: torch.tensor(values, dtype=types[name]) for name, values in zip(columns, row, strict=True)}
         for row in zip(*columns.values(), strict=True)
     ]
+    return list(zip(features, encoded.encodings or [None] * len(features), strict=True))
 
 
 def pad_batch(batch: Sequence[Features], pad_id: int) -> dict[str, Tensor]:

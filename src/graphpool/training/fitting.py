@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModelForSequenceClassification, TrainerCallback
+from transformers import AutoModelForSequenceClassification
 
 from ..data.labelled_data import LabelledData
 from ..data.problem_type import MULTI_LABEL
@@ -49,9 +49,7 @@ def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[s
     return {"data": digest.hexdigest(), **recipe, **extra}
 
 
-def fit(
-    data: LabelledData, settings: Settings, folder: Path, cache: Path, callbacks: list[TrainerCallback] | None = None
-) -> Fit | None:
+def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fit | None:
     """Train, or continue from the checkpoints in `folder`. Of several processes, only the main one gets the result."""
     args = training_arguments(settings, data.task, folder.resolve())
     model = build_model(settings, data)
@@ -67,8 +65,7 @@ def fit(
         keep = max(given.get("save_total_limit") or 2, 1)
         checkpoints = Checkpoints(folder, settings.checkpoint_seconds, given.get("save_steps"), keep)
         trainer = build_trainer(settings, data.task, args, model, inputs)
-        for callback in [*(callbacks or []), checkpoints]:
-            trainer.add_callback(callback)
+        trainer.add_callback(checkpoints)
         with checkpoints.guarding():
             trainer.train(resume_from_checkpoint=seal and str(checkpoint_path(folder, seal["step"])))
         seal = checkpoints.last_seal

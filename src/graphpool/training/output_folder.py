@@ -44,10 +44,11 @@ def write_record(path: Path, content: dict[str, Any]) -> None:
 class OutputFolder:
     """A command's results, and under `work` what it needs to resume, which goes once the results are whole."""
 
-    def __init__(self, path: Path, resume: bool = False, overwrite: bool = False) -> None:
+    def __init__(self, path: Path, resume: bool = False, overwrite: bool = False, cache: Path | None = None) -> None:
         if resume and overwrite:
             raise GraphpoolError("--resume continues a run and --overwrite starts it again. Pass one of them.")
         self.path, self.work = path, path / WORK_FOLDER
+        self.cache = cache or self.work / "chunk-vectors"
         self._resume, self._overwrite = resume, overwrite
 
     def check(self, result_file: str | None = None) -> dict[str, Any] | None:
@@ -72,15 +73,15 @@ class OutputFolder:
         return None
 
     @contextmanager
-    def working(self, identity: dict[str, Any]) -> Iterator[None]:
-        """Hold the folder for one run. `identity` must equal that of the run being resumed."""
+    def working(self, identity: dict[str, Any], keep: bool = False) -> Iterator[None]:
+        """Hold the folder for one run. `identity` must equal that of the run being resumed. `keep` keeps `work`."""
         lock = FileLock(self.path / ".graphpool.lock", timeout=0)
         created = not self.path.exists()
         on_main(lambda: self._begin(lock, identity))
         finished = False
         try:
             yield
-            finished = True
+            finished = not keep
         finally:
             if is_main_process():
                 # A run that failed before it had anything to lose leaves nothing in the way of the next.

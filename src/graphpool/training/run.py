@@ -55,7 +55,7 @@ def train(
     else:
         logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
         with output.working(identity):
-            result = fit(data, settings, output.work, cache=output.work / "chunk-vectors")
+            result = fit(data, settings, output.work, output.cache)
             if result:
                 record = _describe(result, data, settings, identity)
                 dataset = None if Path(source).expanduser().exists() or source == "-" else source.partition(":")[0]

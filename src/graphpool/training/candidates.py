@@ -1,0 +1,97 @@
+"""The models that `graphpool compare` trains, and one run of each."""
+
+import logging
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments
+
+from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..inference.checkpoint import explaining_load_errors
+from ..modeling.encoders import load_encoder_config
+from ..modeling.tokenization import load_tokenizer
+from .evaluation import references_of
+from .fitting import fit
+from .metrics import compute_metric
+from .models import CLASSIFIERS
+from .objective import NonFiniteLossError
+from .output_folder import OutputFolder, read_record, write_record
+from .settings import Settings
+from .tfidf import fit_tfidf
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    settings: Settings
+    has_encoder: bool = True
+
+    def tuned_value(self, trial: int) -> tuple[str, float]:
+        """The setting that matters most, and its value in a trial: the recipe's, then above, below, further above..."""
+        steps = (trial + 1) // 2 * (1 if trial % 2 else -1)
+        if not self.has_encoder:
+            return "C", 10.0**steps
+        if self.settings.freeze_encoder:
+            return "head_learning_rate", self.settings.head_learning_rate * 10.0**steps
+        return "learning_rate", self.settings.training.get(
+            "learning_rate", TrainingArguments.learning_rate
+        ) * 3.0**steps
+
+
+def choose_candidates(settings: Settings) -> list[Candidate]:
+    """The graph model first, then what a user would try instead, on the same encoder and settings."""
+    if settings.model == "plain":
+        raise GraphpoolError("compare trains plain as a baseline. Pass --model hipool or --model vispool.")
+    candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
+    plain = replace(settings, model="plain", graph={})
+    if settings.model == "vispool":
+        return [*candidates, Candidate("Plain head", plain)]
+
+    chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
+    mean = replace(settings, graph=chunks | {"hierarchy": "none", "readout": "mean"})
+    with explaining_load_errors(settings.encoder):
+        limit = load_tokenizer(settings.encoder, load_encoder_config(settings.encoder, {})).model_max_length
+    truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
+    if settings.freeze_encoder:
+        # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.
+        first_chunk = mean.changed(chunk_length=limit, chunk_overlap=0, max_chunks=1)
+        truncation = Candidate(f"Linear head, first {limit:,} tokens", first_chunk)
+    return [*candidates, truncation, Candidate("Mean of chunks", mean)]
+
+
+def run_candidate(
+    candidate: Candidate, trial: int, seed: int, data: LabelledData, metric: str, output: OutputFolder, folder: Path
+) -> dict[str, Any] | None:
+    """The run's validation score, test predictions and times, kept beside `folder`. None when it diverged."""
+    path = folder.with_suffix(".json")
+    if record := read_record(path):
+        return record["run"]
+    key, value = candidate.tuned_value(trial)
+    logger.info(f"Training {candidate.name} with {key}={value:.3g} and seed {seed}.")
+    settings = candidate.settings.changed(seed=seed, **({key: value} if candidate.has_encoder else {}))
+    run = None
+    try:
+        if candidate.has_encoder:
+            result = fit(data, settings, folder, output.cache)
+            assert result is not None
+            predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
+            times = result.training_seconds, result.prediction_seconds["test"]
+        else:
+            predictions, *times = fit_tfidf(data, settings, value)  # type: ignore[assignment]
+        score = compute_metric(metric, predictions["validation"], references_of(data, "validation"))
+        run = {
+            "validation": 0.0 if score != score else score,
+            "predictions": predictions["test"].tolist(),
+            "training_seconds": times[0],
+            "prediction_seconds": times[1],
+        }
+    except NonFiniteLossError:
+        logger.warning(f"{candidate.name} diverged with {key}={value:.3g}.")
+    write_record(path, {"run": run})
+    shutil.rmtree(folder, ignore_errors=True)
+    return run

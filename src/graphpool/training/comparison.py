@@ -1,0 +1,122 @@
+"""`graphpool compare`: does the graph help on this data?"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..data.loading import read_training_data
+from ..data.table import ReadOptions
+from ..processes import require_one_process
+from ..storage import write_text
+from . import callbacks
+from .bootstrap import difference_intervals
+from .candidates import Candidate, choose_candidates, run_candidate
+from .comparison_table import format_comparison
+from .evaluation import references_of
+from .fitting import run_identity
+from .metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metric
+from .models import choose_settings
+from .output_folder import OutputFolder, write_record
+from .settings import Request
+from .splits import complete_splits
+from .trainer import selection_metric
+
+_RESULT_FILE = "comparison.json"
+
+
+def compare(
+    source: str, options: ReadOptions, request: Request, output: OutputFolder, seeds: int, trials: int
+) -> dict[str, Any]:
+    """Give every candidate `trials` values on the first seed, then all `seeds` with its best on validation."""
+    require_one_process("compare")
+    finished = output.check(_RESULT_FILE)
+    data = read_training_data(source, options)
+    settings = choose_settings(request, data)
+    data = complete_splits(data, settings, needs_test=True)
+    for split in set(data.splits) - {"train", "validation", "test"}:
+        del data.splits[split]
+    identity = run_identity(data, settings, seeds=seeds, trials=trials)
+    if finished:
+        output.check_same_run(finished["identity"], identity)
+        return finished
+
+    metric = selection_metric(settings, data.task)
+    # An SVM has no comparable loss.
+    metric = MAIN_METRIC[data.task.problem_type] if metric == "loss" else metric
+    candidates = choose_candidates(settings)
+    seed_values = [settings.seed + offset for offset in range(seeds)]
+    with output.working(identity), _without_epoch_lines():
+        measured = [
+            _measure(one, index, data, metric, seed_values, trials, output) for index, one in enumerate(candidates)
+        ]
+        rows, predictions = zip(*measured, strict=True)
+        intervals = difference_intervals(metric, references_of(data, "test"), predictions)
+        for row, interval in zip(rows[1:], intervals, strict=True):
+            row |= {"difference": rows[0]["score"] - row["score"], "interval": interval}
+            row["verdict"] = _verdict(interval, metric)
+        result = {
+            "metric": metric,
+            "texts": {split: len(split_rows) for split, split_rows in data.splits.items()},
+            "seeds": seed_values,
+            "trials": trials,
+            "models": rows,
+            "identity": identity,
+        }
+        write_text(output.path / "comparison.md", format_comparison(result))
+        write_record(output.path / _RESULT_FILE, result)
+    return result
+
+
+def _measure(
+    candidate: Candidate,
+    index: int,
+    data: LabelledData,
+    metric: str,
+    seeds: list[int],
+    trials: int,
+    output: OutputFolder,
+) -> tuple[dict[str, Any], list[Any]]:
+    """A candidate's row of the table, and its test predictions for each seed."""
+
+    def run(trial: int, seed: int) -> Any:
+        return run_candidate(candidate, trial, seed, data, metric, output, output.work / f"run-{index}-{trial}-{seed}")
+
+    tried = {trial: result["validation"] for trial in range(trials) if (result := run(trial, seeds[0]))}
+    best = (min if metric in LOWER_IS_BETTER else max)(tried, key=tried.__getitem__, default=0)
+    runs = list(map(partial(run, best), seeds))
+    if not all(runs):
+        raise GraphpoolError(f"{candidate.name} diverged. Lower the learning rates with --set, and pass --overwrite.")
+    predictions = [np.array(result["predictions"]) for result in runs]
+    scores = np.nan_to_num([compute_metric(metric, one, references_of(data, "test")) for one in predictions])
+    key, value = candidate.tuned_value(best)
+    row = {
+        "name": candidate.name,
+        "score": float(scores.mean()),
+        "scores": scores.tolist(),
+        "tuned": {key: value},
+        "tried": [{key: candidate.tuned_value(trial)[1], "validation": tried.get(trial)} for trial in range(trials)],
+        **{key: float(np.mean([result[key] for result in runs])) for key in ("training_seconds", "prediction_seconds")},
+    }
+    return row, predictions
+
+
+def _verdict(interval: tuple[float, float], metric: str) -> str:
+    low, high = interval
+    if low <= 0 <= high:
+        return "tie"
+    return "graph" if (low > 0) != (metric in LOWER_IS_BETTER) else "baseline"
+
+
+@contextmanager
+def _without_epoch_lines() -> Iterator[None]:
+    callbacks.logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        callbacks.logger.setLevel(logging.NOTSET)
