@@ -24,6 +24,7 @@ BENCHMARKS = {
     "training-memory": hipool.training_memory,
     "million-tokens": hipool.million_tokens,
     "frozen-epochs": hipool.frozen_epochs,
+    "explaining": hipool.explaining,
     "reading": reading.reading,
     "streaming": reading.streaming,
 }

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForSequenceClassification, LongformerConfig
 
-from graphpool import HiPoolForSequenceClassification, load_tokenizer
+from graphpool import HiPoolForSequenceClassification, explain, load_tokenizer
 from graphpool.data.loading import read_training_data
 from graphpool.data.table import ReadOptions
 from graphpool.data.texts import Example
@@ -139,3 +139,21 @@ def frozen_epochs(setup: Setup) -> list[Row]:
         )
     work = f"Ten frozen epochs on Hyperpartisan, {settings.encoder.split('/')[-1]}"
     return [Row(work, ours, "one pass of the encoder", seconds(one_pass))]
+
+
+def explaining(setup: Setup) -> list[Row]:
+    """From text to result. The smaller the encoder and the text, the more the explanation's own work weighs."""
+    rows = []
+    for encoder, name in ((TWO_LAYER_BERT, "two-layer BERT"), (MINILM, "all-MiniLM-L6-v2")):
+        model, tokenizer = _load(setup, encoder, chunk_overlap=0)
+
+        def predict(text: str, model: Any = model, tokenizer: Any = tokenizer) -> None:
+            compute_logits(model, Featurizer(tokenizer, model.config)([Example("document", text)]))
+
+        for tokens in (300, 2000, 10_000):
+            text = tokenizer.decode(setup.token_rows(tokenizer, 1, tokens)[0], skip_special_tokens=True)
+            ours, peer = median_seconds(
+                partial(explain, model, text, tokenizer=tokenizer), partial(predict, text), repeats=7
+            )
+            rows.append(Row(f"`explain`, {name}, {tokens:,} tokens", ours, "predicting", peer))
+    return rows

@@ -15,9 +15,12 @@ from .modeling.visibility import visibility_graph
 
 if TYPE_CHECKING:
     from .data.loading import load_data
+    from .inference.explaining import explain
     from .training.evaluate_modules import load_metric
+    from .training.graph_plot import GraphPlotCallback
 
 __all__ = [
+    "GraphPlotCallback",
     "GraphpoolError",
     "HiPoolConfig",
     "HiPoolForSequenceClassification",
@@ -25,6 +28,7 @@ __all__ = [
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
+    "explain",
     "load_data",
     "load_metric",
     "load_tokenizer",
@@ -42,6 +46,8 @@ for _config, _model, _classifier in (
 
 # These pull in datasets, scikit-learn and more, which a script that only runs a model should not wait for.
 _LOADED_ON_FIRST_USE = {
+    "GraphPlotCallback": ".training.graph_plot",
+    "explain": ".inference.explaining",
     "load_data": ".data.loading",
     "load_metric": ".training.evaluate_modules",
 }

@@ -2,7 +2,7 @@
 
 import typer
 
-from . import predict, train
+from . import experiments, predict, train
 
 app = typer.Typer(
     help="Train and run text classifiers with a graph on any Hugging Face encoder.",
@@ -10,7 +10,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for function in (train.train, predict.predict, predict.evaluate, train.init, train.recipes):
+for function in (
+    train.train,
+    predict.predict,
+    predict.evaluate,
+    predict.explain,
+    experiments.compare,
+    experiments.tune,
+    train.init,
+    train.recipes,
+):
     app.command()(function)
 
 

@@ -1,5 +1,7 @@
-"""The commands that run a trained model: predict and evaluate."""
+"""The commands that run a trained model: predict, evaluate and explain."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -62,7 +64,56 @@ def evaluate(
     """Score a model on labelled texts."""
     parameters = dict(locals())
     from graphpool.inference.checkpoint import load_classifier
+    from graphpool.processes import is_main_process
     from graphpool.training.evaluation import evaluate_classifier
 
+    from .score_tables import show_score_tables
+
     evaluation = evaluate_classifier(load_classifier(model), data, o.read_options(parameters), split)
+    if is_main_process():
+        show_score_tables(evaluation)
     print_result(evaluation.scores() | {"texts": len(evaluation.references)})
+
+
+@command
+def explain(
+    model: o.Checkpoint,
+    data: o.Data,
+    label: Annotated[str | None, typer.Option(metavar="NAME", help="By default, each text's most likely.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page that shows it all.")] = None,
+    output: o.OutputFile = None,
+    overwrite: o.Overwrite = False,
+    text_column: o.TextColumn = None,
+    pair_column: o.PairColumn = None,
+    id_column: o.IdColumn = None,
+    encoding: o.Encoding = None,
+    subset: o.Subset = None,
+    split: o.Split = None,
+    plain_text: o.PlainText = None,
+) -> None:
+    """Score the passages or words that decided each prediction."""
+    parameters = dict(locals())
+    from graphpool import GraphpoolError, processes, storage
+    from graphpool.inference import explaining, prediction, report, writers
+
+    processes.require_one_process("explain")
+    if writers.choose_format(output, None) == "csv" or (output and html and output.resolve() == html.resolve()):
+        raise GraphpoolError("explain writes JSON Lines to --output, and the page to another file with --html.")
+    for path in filter(None, (output, html)):
+        storage.check_output_file(path, overwrite)
+    classifier, id_key, examples = load_for_texts(parameters)
+    explainer, shown = explaining.Explainer(classifier, label), []
+
+    def records() -> Iterator[dict[str, Any]]:
+        with processes.progress_bar("Explaining", None, "texts") as bar:
+            for example in examples:
+                explanation = explainer(example)
+                if html:
+                    shown.append(explanation)
+                bar.update()
+                yield prediction.with_id(explanation.to_dict(), example, id_key)
+
+    writers.write_records(records(), output)
+    explainer.featurizer.report_truncation()
+    if html:
+        storage.write_text(html, report.render_page(shown))

@@ -163,3 +163,13 @@ def test_an_unknown_name_and_no_network_each_get_one_message(hub, online, messag
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert message in line
+
+
+def test_evaluate_shows_each_labels_scores_and_the_confusion_matrix(trained, tmp_path):
+    pairs = [("awful", "bad"), ("superb", "bad"), ("superb", "good"), ("superb", "good"), ("awful", "[red]\x1b[2J")]
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", [{"text": text, "label": label} for text, label in pairs])
+    result = cli("evaluate", trained, data)
+    rows = [line.split() for line in result.stderr.splitlines()]
+    assert ["good", "0.667", "1.000", "0.800", "2"] in rows
+    assert rows[-3:] == [["bad", "1", "1", "0"], ["good", "0", "2", "0"], ["[red]\\x1b[2J", "1", "0", "0"]]
+    assert json.loads(result.stdout)["accuracy"] == 0.6
