@@ -1,0 +1,62 @@
+"""The manual's examples run, with a tiny encoder in place of the named one."""
+
+import re
+import shlex
+
+import pytest
+from huggingface_hub import ModelCard
+
+from scripts import tables
+from tests import tiny
+from tests.loopback_hub import OWNER
+from tests.processes import ROOT, cli, run_python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL)
+
+
+@pytest.fixture
+def in_folder(tmp_path, monkeypatch):
+    """Work in an empty folder, where the encoders' Hub names are paths to a tiny one."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"):
+        tiny.save_encoder(tmp_path / name, max_position_embeddings=512)
+    for name in ("reviews.csv", "held-out.csv", "new.csv"):
+        rows = [f"{row['text']},{row['label']}\n" for row in tiny.labelled_rows(20)]
+        (tmp_path / name).write_text("".join(["text,label\n", *rows]))
+
+
+def test_the_workflows_page(in_folder, hub, tmp_path):
+    cli(*shlex.split(blocks("docs/workflows.md", "bash")[0])[1:])
+    done = run_python("\n".join(blocks("docs/workflows.md", "python")), cwd=tmp_path, env=hub.environment)
+    assert 0 <= float(done.stdout.splitlines()[-1]) <= 1
+    assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
+
+
+def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
+    for page in ("docs/training.md", "docs/explanations.md"):
+        for line in "".join(blocks(page, "bash")).splitlines():
+            cli(*shlex.split(line)[1:])
+    assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
+    for page in ("README.md", "docs/models.md", "docs/explanations.md"):
+        exec(blocks(page, "python")[0], {})
+    assert capsys.readouterr().out.splitlines()[-1].startswith(("bad", "good"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_tables_are_current(page):
+    text = page.read_text()
+    for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", text)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+    assert tables.with_current_tables(text) == text
+
+
+def test_each_architecture_has_a_valid_card(kind):
+    card = ModelCard.load(ROOT / "model_cards" / f"{kind}.md")
+    assert card.data.pipeline_tag == "text-classification" and kind in card.data.tags
