@@ -1,15 +1,17 @@
 """The vector visibility graph of a batch of series, in O(K n^2) on the tensor's own device."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..configuration.errors import GraphpoolError
 
 # A point this many roundings below the line of sight still blocks it, so that ties block however they round.
 _TIE_ROUNDINGS = 4
+# On a CPU the rows are taken in blocks, which skips most of the unused triangle and keeps the work in the cache.
+_CPU_BLOCK = 32
 
 
 def visibility_graph(
@@ -37,21 +39,17 @@ def visibility_graph(
         [batch, n, n] booleans, without self-loops.
     """
     _check_arguments(x, mask, criterion, penetrable_limit)
-    real = x.new_ones(x.shape[:2], dtype=torch.bool) if mask is None else mask.bool()
     if x.numel() == 0:
-        return real.new_zeros(*real.shape, real.shape[1])
-
+        return x.new_zeros(x.shape[0], x.shape[1], x.shape[1], dtype=torch.bool)
+    real = None if mask is None else mask.bool()
     with torch.autocast(x.device.type, enabled=False):
-        # Square matrices here are [batch, seen j, viewer i], so that a step over j reads contiguous memory.
-        targets, heights = _sight_lines(x.detach().to(torch.promote_types(x.dtype, torch.float32)), real, criterion)
-        rank = min(penetrable_limit + 1, x.shape[1])
-        # cummax is slow on a CPU, while a loop of small steps is slow everywhere else.
-        on_cpu = x.device.type == "cpu" and not torch.compiler.is_compiling()
-        visible = (_exceeds_by_sweep if on_cpu else _exceeds_by_scans)(targets, heights, rank)
-
-    visible &= real[:, :, None]
-    visible &= real[:, None, :]
-    return visible.mT.contiguous() if directed else visible | visible.mT
+        x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
+        seen = _lower_triangle(x, real, criterion, rank=min(penetrable_limit + 1, x.shape[1]))
+    if real is not None:
+        seen &= real[:, :, None]
+        seen &= real[:, None, :]
+    sees = seen.mT.contiguous()
+    return sees if directed else sees | seen
 
 
 def _check_arguments(x: Tensor, mask: Tensor | None, criterion: str, penetrable_limit: int) -> None:
@@ -65,45 +63,58 @@ def _check_arguments(x: Tensor, mask: Tensor | None, criterion: str, penetrable_
         raise GraphpoolError(f"penetrable_limit must be a whole number of at least 0, not {penetrable_limit!r}.")
 
 
-def _sight_lines(x: Tensor, real: Tensor, criterion: str) -> tuple[Tensor, Tensor]:
-    """The right and the left sides of the criterion, each [batch, j, i], for x [batch, n, dim], real [batch, n]."""
-    gram = x @ x.mT
-    norms = gram.diagonal(dim1=1, dim2=2).sqrt().masked_fill(~real, 0)
-    projections = gram.div_(norms.masked_fill(norms == 0, 1)[:, None, :])
-    own = projections.diagonal(dim1=1, dim2=2).clone()[:, None, :]
-    tie = _TIE_ROUNDINGS * torch.finfo(x.dtype).eps * norms.amax(dim=1)[:, None, None]
-
-    if criterion == "natural":
-        time = real.cumsum(dim=1).to(x.dtype)
-        elapsed = time[:, :, None] - time[:, None, :]
-        rise = projections.sub_(own)
-        targets = rise / elapsed
-        heights = rise.add_(tie).div_(elapsed)
-    else:
-        targets = torch.minimum(projections, own)
-        heights = projections.add_(tie)
-    return targets, heights.masked_fill_(~real[:, :, None], -math.inf)
+def _on_eager_cpu(x: Tensor) -> bool:
+    """Whether loops of small steps pay. An accelerator and the compiler want a few large operations."""
+    return x.device.type == "cpu" and not torch.compiler.is_compiling()
 
 
-def _exceeds_by_scans(targets: Tensor, heights: Tensor, rank: int) -> Tensor:
-    """Where targets[j, i], for j > i, exceeds the rank-th largest of heights[i + 1 : j, i]. All are [batch, j, i]."""
-    later = torch.ones(targets.shape[1:], dtype=torch.bool, device=targets.device).tril(-1)
-    heights = heights.masked_fill(~later, -math.inf)
-    threshold = torch.full_like(heights, math.inf)
-    for _ in range(rank):
-        running = torch.minimum(heights, threshold).cummax(dim=1).values
-        threshold = F.pad(running, (0, 0, 1, 0), value=-math.inf)[:, :-1]
-    return (targets > threshold) & later
+def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -> Tensor:
+    """[batch, j, i]: whether i sees a later j, for x [batch, n, dim] and real [batch, n].
+
+    Call the criterion's left side a height and its right side a target. Then i sees j when j's target exceeds the
+    rank-th largest height between them. Both are kept multiplied by |x_i|, which saves a division.
+    """
+    batch, length, _ = x.shape
+    blocks = list(pairwise([*range(0, length, _CPU_BLOCK), length])) if _on_eager_cpu(x) else [(0, length)]
+    grams = [x[:, start:end] @ x[:, :end].mT for start, end in blocks]
+    own = torch.cat([gram.diagonal(start, 1, 2) for gram, (start, _) in zip(grams, blocks, strict=True)], dim=1)
+    norms = own.sqrt() if real is None else own.sqrt().masked_fill(~real, 0)
+    tie = _TIE_ROUNDINGS * torch.finfo(x.dtype).eps * norms.amax(dim=1, keepdim=True) * norms
+    time = (torch.ones_like(own[:1]) if real is None else real.to(x.dtype)).cumsum(dim=1)
+
+    seen = x.new_zeros(batch, length, length, dtype=torch.bool)
+    largest = x.new_full((rank, batch, length), -math.inf)
+    for gram, (start, end) in zip(grams, blocks, strict=True):
+        if criterion == "natural":
+            elapsed = time[:, start:end, None] - time[:, None, :end]
+            rise = gram.sub_(own[:, None, :end])
+            targets, heights = rise / elapsed, rise.add_(tie[:, None, :end]).div_(elapsed)
+        else:
+            targets, heights = torch.minimum(gram, own[:, None, :end]), gram.add_(tie[:, None, :end])
+        not_later = torch.ones(end - start, end - start, dtype=torch.bool, device=x.device).triu()
+        heights[:, :, start:].masked_fill_(not_later, -math.inf)
+        if real is not None:
+            heights.masked_fill_(~real[:, start:end, None], -math.inf)
+        seen[:, start:end, :end] = targets > _thresholds(heights, largest[:, :, :end])
+    return seen.tril_(-1)
 
 
-def _exceeds_by_sweep(targets: Tensor, heights: Tensor, rank: int) -> Tensor:
-    """The same as `_exceeds_by_scans`, keeping each viewer's `rank` largest heights while j advances."""
-    batch, length, _ = targets.shape
-    visible = torch.zeros_like(targets, dtype=torch.bool)
-    largest = heights.new_full((rank + 1, batch, length), -math.inf)
-    largest[0] = math.inf
-    for j in range(1, length):
-        viewers = largest[:, :, :j]
-        torch.gt(targets[:, j, :j], viewers[rank], out=visible[:, j, :j])
-        viewers[1:].clamp_(min=torch.minimum(viewers[:-1], heights[:, j, :j]))
-    return visible
+def _thresholds(heights: Tensor, largest: Tensor) -> Tensor:
+    """[batch, j, i]: the rank-th largest of heights [batch, j, i] above each row j.
+
+    largest [rank, batch, i] carries the largest heights from block to block. The r-th largest so far is the running
+    maximum of min(height, the (r-1)-th largest before it).
+    """
+    heights = heights.transpose(0, 1)
+    threshold = heights
+    for rank, carried in enumerate(largest):
+        running = torch.cat([carried[None], torch.minimum(heights, threshold) if rank else heights])
+        if _on_eager_cpu(heights):
+            # Several times as fast as cummax, which walks one column at a time.
+            for above, row in pairwise(running.unbind()):
+                row.clamp_min_(above)
+        else:
+            running = running.cummax(dim=0).values
+        carried.copy_(running[-1])
+        threshold = running[:-1]
+    return threshold.transpose(0, 1)

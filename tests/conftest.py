@@ -69,5 +69,3 @@ def trained(encoder, tmp_path_factory):
     graph = ["--model", "hipool", "--set=chunk_length=12", "--set=graph_hidden_size=16"]
     cli("train", data, "-o", folder / "model", "--encoder", encoder, *graph, *LEARNING)
     return folder / "model"
-
-

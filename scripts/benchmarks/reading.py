@@ -6,6 +6,7 @@ import os
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from graphpool import HiPoolForSequenceClassification, load_data, load_tokenizer
 from graphpool.data.table import ReadOptions
@@ -47,7 +48,7 @@ def reading(setup: Setup) -> list[Row]:
 
 def _predict(setup: Setup, path: Path) -> float:
     # An encoder without layers and one chunk a text keep this quick; all that could grow with the file still runs.
-    options = {"text_config": {"num_hidden_layers": 0}, "max_chunks": 1}
+    options: dict[str, Any] = {"text_config": {"num_hidden_layers": 0}, "max_chunks": 1}
     model = HiPoolForSequenceClassification.from_encoder_pretrained(TWO_LAYER_BERT, **options).to(setup.device)
     id_column, examples = stream_examples(path, ReadOptions())
     classifier = Classifier(model, load_tokenizer(TWO_LAYER_BERT, model.config))

@@ -102,7 +102,7 @@ def glue_training(setup: Setup) -> list[Row]:
         return model.classifier(nodes[:, 0])
 
     our_step, papers_step = _stepper(model), _stepper(model, papers_forward)
-    rows = []
+    rows: list[Row] = []
     for task, title in (("cola", "CoLA"), ("mrpc", "MRPC")):
         examples = read_training_data(setup.data / f"glue-{task}", ReadOptions()).examples("train")
         ordered = LengthOrderedDataset(Featurizer(tokenizer, model.config)(examples))

@@ -88,7 +88,9 @@ def test_stretches_tile_the_tokens_and_the_best_chunk_stays_whole(scores, stride
     assert max(chunks, key=lambda chunk: chunk[2]) in stretches
 
 
-@pytest.mark.parametrize("options", [{"chunk_overlap": 0, "chunk_pooling": "mean"}, {}], ids=["disjoint", "overlapping"])
+@pytest.mark.parametrize(
+    "options", [{"chunk_overlap": 0, "chunk_pooling": "mean"}, {}], ids=["disjoint", "overlapping"]
+)
 def test_a_cue_planted_anywhere_lies_in_the_top_span(options, tmp_path):
     model, tokenizer = load("hipool", num_labels=2, graph_hidden_size=32, **options)
     generator = random.Random(0)
@@ -100,7 +102,9 @@ def test_a_cue_planted_anywhere_lies_in_the_top_span(options, tmp_path):
         return " ".join(words)
 
     lengths = [generator.choice([8, 20, 40, 80]) for _ in range(480)]
-    texts = [document(length, generator.randrange(length) if index % 2 else None) for index, length in enumerate(lengths)]
+    texts = [
+        document(length, generator.randrange(length) if index % 2 else None) for index, length in enumerate(lengths)
+    ]
     examples = [{"input_ids": tokenizer(text).input_ids, "labels": index % 2} for index, text in enumerate(texts)]
     training = {"optim": "adamw_torch", "learning_rate": 5e-3, "per_device_train_batch_size": 16, "num_train_epochs": 6}
     stock.trainer(model, tmp_path, examples, **training).train()
@@ -138,9 +142,15 @@ def test_the_command_gives_the_prediction_and_the_spans(kind, options, keys, tmp
     predictions = json_lines(cli("predict", tmp_path / "model", data).stdout)
     for record, prediction, explanation in zip(records, predictions, explain(tmp_path / "model", texts), strict=True):
         assert record.keys() == keys | {"id", "explained_label", "spans"}
-        assert record.get("scores", record.get("score")) == pytest.approx(prediction.get("scores", prediction.get("score")), abs=1e-5)
-        assert record["explained_label"] == max(prediction.get("scores", {None: 0}).items(), key=lambda item: item[1])[0]
-        assert record["spans"] == [{"start": start, "end": end, "score": score} for start, end, score, _ in explanation.spans]
+        assert record.get("scores", record.get("score")) == pytest.approx(
+            prediction.get("scores", prediction.get("score")), abs=1e-5
+        )
+        assert (
+            record["explained_label"] == max(prediction.get("scores", {None: 0}).items(), key=lambda item: item[1])[0]
+        )
+        assert record["spans"] == [
+            {"start": start, "end": end, "score": score} for start, end, score, _ in explanation.spans
+        ]
     assert records[1]["spans"] == []
     assert "--overwrite" in cli_error("explain", tmp_path / "model", data, "--html", tmp_path / "page.html")
     assert "label" in cli_error("explain", tmp_path / "model", data, "--label", "absent")

@@ -12,7 +12,9 @@ from tests.inference.test_explain import load
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
 
-MARKUP = "</mark></div><script>document.title='ran'</script>\n<img src=x onerror=\"document.title='ran'\"> &amp; {{ 1 }}"
+MARKUP = (
+    "</mark></div><script>document.title='ran'</script>\n<img src=x onerror=\"document.title='ran'\"> &amp; {{ 1 }}"
+)
 
 
 @pytest.fixture
@@ -35,7 +37,9 @@ def show(tmp_path):
 
 @pytest.mark.parametrize("in_notebook", [False, True])
 def test_texts_and_label_names_stay_text(kind, in_notebook, show):
-    model, tokenizer = load(kind, id2label=dict(enumerate([MARKUP, "<b>", "é"])), encoder_changes={"max_position_embeddings": 256})
+    model, tokenizer = load(
+        kind, id2label=dict(enumerate([MARKUP, "<b>", "é"])), encoder_changes={"max_position_embeddings": 256}
+    )
     tokenizer.model_max_length = 256
     explanation = explain(model, MARKUP, pairs=" café 🎉\n", label=0, tokenizer=tokenizer)
     explanation.name = MARKUP

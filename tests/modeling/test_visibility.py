@@ -13,11 +13,13 @@ from tests.modeling import reference
 CRITERIA = ["natural", "horizontal"]
 
 
-@pytest.fixture(params=["sweep", "scans"])
-def both_methods(request, monkeypatch):
+@pytest.fixture(params=["default", "small blocks", "scans"])
+def every_method(request, monkeypatch):
     """Also run, on the CPU, the method that accelerators and torch.compile use."""
     if request.param == "scans":
-        monkeypatch.setattr(visibility, "_exceeds_by_sweep", visibility._exceeds_by_scans)
+        monkeypatch.setattr(visibility, "_on_eager_cpu", lambda x: False)
+    if request.param == "small blocks":
+        monkeypatch.setattr(visibility, "_CPU_BLOCK", 3)
 
 
 @given(
@@ -28,7 +30,7 @@ def both_methods(request, monkeypatch):
     limit=st.sampled_from([0, 1, 2, 5, 100]),
     ties=st.booleans(),
 )
-def test_equals_the_triple_loop(both_methods, seed, length, width, criterion, limit, ties):
+def test_equals_the_triple_loop(every_method, seed, length, width, criterion, limit, ties):
     torch.manual_seed(seed)
     x = torch.randint(-2, 3, (3, length, width)).float() if ties else torch.randn(3, length, width)
     mask = torch.rand(3, length) < torch.tensor([[1.0], [0.7], [0.3]])
@@ -57,7 +59,7 @@ def test_matches_vector_vis_graph_on_real_embeddings(criterion):
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("limit", [0, 1, 3])
 @pytest.mark.parametrize("ties", [False, True])
-def test_matches_ts2vg_on_positive_series(both_methods, criterion, limit, ties):
+def test_matches_ts2vg_on_positive_series(every_method, criterion, limit, ties):
     import ts2vg
 
     random = np.random.default_rng(0)
@@ -68,13 +70,13 @@ def test_matches_ts2vg_on_positive_series(both_methods, criterion, limit, ties):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_points_on_a_line_block_each_other(both_methods, dtype):
+def test_points_on_a_line_block_each_other(every_method, dtype):
     ramp = torch.tensor([step / 10 for step in range(1, 31)], dtype=dtype)
     assert visibility_graph(ramp[None, :, None], directed=True).sum() == 29
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_a_zero_vector_does_not_see_through_peaks(both_methods, criterion):
+def test_a_zero_vector_does_not_see_through_peaks(every_method, criterion):
     graph = visibility_graph(torch.tensor([0.0, 5, 1, 9, 2])[None, :, None], criterion=criterion)[0]
     assert graph[0].tolist() == [False, True, False, False, False]
 
@@ -100,7 +102,7 @@ def test_leaves_its_input_alone_and_takes_an_empty_series():
     assert visibility_graph(torch.empty(2, 0, 4)).shape == (2, 0, 0)
 
 
-def test_never_reads_a_value_on_the_host(both_methods):
+def test_never_reads_a_value_on_the_host(every_method):
     # Fake tensors have no values, so any synchronisation would raise.
     with torch._subclasses.FakeTensorMode():
         graph = visibility_graph(torch.empty(2, 7, 4), torch.empty(2, 7, dtype=torch.bool), penetrable_limit=2)

@@ -24,7 +24,8 @@ class Columns:
     id: str | None
 
     def describe(self, table: Table) -> str:
-        roles = {"text": [self.text], "second text": [self.pair], "label": self.labels, "id": [self.id]}
+        roles: dict[str, list[str | None]] = {"text": [self.text], "second text": [self.pair]}
+        roles |= {"label": list(self.labels), "id": [self.id]}
         used = {key for keys in roles.values() for key in keys}
         roles["not used"] = [key for key in table.columns if key not in used]
         shown = {role: [table.columns[key] for key in keys if key] for role, keys in roles.items()}

@@ -47,7 +47,8 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
 
     if problem_type == REGRESSION:
         values: dict[str, list[Any]] = {name: read_targets(s.rows, s.columns.labels[0]) for name, s in kept.items()}
-        trained, unseen = [], []
+        trained: list[str] = []
+        unseen: list[str] = []
         if model is None and len(set(next(iter(values.values())))) < 2:
             raise GraphpoolError(f"Every target in {first.table.name} is the same. Check --label-column.")
     else:

@@ -106,7 +106,7 @@ class RawFile:
                 f"{self.name} is not text, or is UTF-16 without a byte-order mark. "
                 "Save it as UTF-8, or pass --encoding utf-16-le."
             )
-        failed_lines = []
+        failed_lines: list[int] = []
         for encoding in [named] if named else ["utf-8", FALLBACK_ENCODING]:
             line = self._first_undecodable_line(encoding)
             if line is None:

@@ -77,8 +77,8 @@ class Featurizer:
         # HiPool cuts for itself.
         if too_long and not is_hipool:
             shortened = _unbatch(self.tokenize([examples[index] for index in too_long], truncation=True))
-            for index, one in zip(too_long, shortened, strict=True):
-                features[index] = one
+            for index, cut in zip(too_long, shortened, strict=True):
+                features[index] = cut
         return features
 
     @property

@@ -52,7 +52,8 @@ def _write_csv(records: Iterable[dict[str, Any]], stream: IO[str]) -> None:
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     for index, record in enumerate(records):
         cells = {key: "|".join(map(str, value)) if isinstance(value, list) else value for key, value in record.items()}
-        cells |= {f"score:{label}": score for label, score in cells.pop("scores", {}).items()}
+        cells.pop("scores", None)
+        cells |= {f"score:{label}": score for label, score in record.get("scores", {}).items()}
         if index == 0:
             writer.writerow(map(_as_literal, cells))
         writer.writerow(map(_as_literal, cells.values()))

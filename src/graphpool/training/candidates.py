@@ -1,6 +1,7 @@
 """The models that `graphpool compare` trains, and one run of each."""
 
 import logging
+import math
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,9 +39,8 @@ class Candidate:
             return "C", 10.0**steps
         if self.settings.freeze_encoder:
             return "head_learning_rate", self.settings.head_learning_rate * 10.0**steps
-        return "learning_rate", self.settings.training.get(
-            "learning_rate", TrainingArguments.learning_rate
-        ) * 3.0**steps
+        rate = self.settings.training.get("learning_rate", TrainingArguments.learning_rate)
+        return "learning_rate", rate * 3.0**steps
 
 
 def choose_candidates(settings: Settings) -> list[Candidate]:
@@ -80,15 +80,15 @@ def run_candidate(
             result = fit(data, settings, folder, output.cache)
             assert result is not None
             predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
-            times = result.training_seconds, result.prediction_seconds["test"]
+            training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]
         else:
-            predictions, *times = fit_tfidf(data, settings, value)  # type: ignore[assignment]
+            predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, value)
         score = compute_metric(metric, predictions["validation"], references_of(data, "validation"))
         run = {
-            "validation": 0.0 if score != score else score,
+            "validation": 0.0 if math.isnan(score) else score,
             "predictions": predictions["test"].tolist(),
-            "training_seconds": times[0],
-            "prediction_seconds": times[1],
+            "training_seconds": training_seconds,
+            "prediction_seconds": prediction_seconds,
         }
     except NonFiniteLossError:
         logger.warning(f"{candidate.name} diverged with {key}={value:.3g}.")

@@ -68,7 +68,7 @@ class ChunkCache:
     def _encode(self, part: Sequence[Features], bar: tqdm) -> tuple[tuple[torch.Tensor, ...], float]:
         started = time.perf_counter()
         model = self._model.eval().to(process_group().device)
-        vectors = {}
+        vectors: dict[int, torch.Tensor] = {}
         for rows, inputs in length_batches(model, part):
             padded, mask = (tensor.cpu() for tensor in model.base_model.encode_chunks(**inputs))
             vectors |= {row: padded[index, mask[index]] for index, row in enumerate(rows)}

@@ -20,14 +20,11 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _RUN_FILE = "run.json"
 # Files of an earlier model that would mix with a new one's.
-_MODEL_FILES = ("model*.safetensors*", "pytorch_model*.bin*", "adapter_*", "tokenizer*.json", "vocab.*", "merges.txt")
-_MODEL_FILES += (
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "training.json",
-)  # type: ignore[assignment]
+_MODEL_FILES = (
+    *("model*.safetensors*", "pytorch_model*.bin*", "adapter_*", "training.json"),
+    *("tokenizer*.json", "vocab.*", "merges.txt", "special_tokens_map.json", "added_tokens.json"),
+    *("spiece.model", "sentencepiece.bpe.model"),
+)
 
 
 def read_record(path: Path) -> dict[str, Any] | None:

@@ -19,7 +19,7 @@ from ..configuration.errors import GraphpoolError, reject_unknown
 
 @cache
 def packaged_recipes() -> dict[str, dict[str, Any]]:
-    recipes = {}
+    recipes: dict[str, dict[str, Any]] = {}
     for file in sorted((resources.files(__package__) / "recipes").iterdir(), key=lambda file: file.name):
         recipes |= _members(file.name.removesuffix(".toml"), tomllib.loads(file.read_text(encoding="utf-8")))
     return recipes

@@ -111,8 +111,8 @@ def _save(
 
 def initialize(settings: Settings, output: OutputFolder) -> None:
     """Save an untrained graph on a pretrained encoder. It has no classifier, so a script may ask for any labels."""
-    unused = settings.as_recipe().keys() - {"model", "encoder", "seed", *settings.graph}
-    if unused := sorted(key for key in unused if not key.startswith("text_config.")):
+    given = settings.as_recipe().keys() - {"model", "encoder", "seed", *settings.graph}
+    if unused := sorted(key for key in given if not key.startswith("text_config.")):
         raise GraphpoolError(f"init does not train, so it takes no {unused[0]}. Set only config fields and seed.")
     output.check()
     set_seed(settings.seed)

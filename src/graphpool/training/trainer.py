@@ -51,8 +51,8 @@ def training_arguments(settings: Settings, task: Task, folder: Path) -> Training
         "disable_tqdm": False,
     }
     # The Checkpoints callback decides when to save and what to keep.
-    fixed = {"output_dir": str(folder), "save_strategy": "epoch", "save_total_limit": None}
-    fixed |= {"metric_for_best_model": metric, "remove_unused_columns": False}  # type: ignore[dict-item]
+    fixed: dict[str, Any] = {"output_dir": str(folder), "save_strategy": "epoch", "save_total_limit": None}
+    fixed |= {"metric_for_best_model": metric, "remove_unused_columns": False}
     try:
         return TrainingArguments(**(defaults | given | fixed))
     except (ValueError, TypeError, ImportError) as error:

@@ -95,9 +95,13 @@ def tune(source: str, options: ReadOptions, request: Request, output: OutputFold
         metric, better = args.metric_for_best_model, max if args.greater_is_better else min
         model = build_model(settings, data)
         inputs = prepare_inputs(data, settings, model, build_tokenizer(settings, model), output.cache)
-        storage = {"storage": f"sqlite:///{output.work / 'study.sqlite'}", "study_name": "tune", "load_if_exists": True}
-        direction = "maximize" if args.greater_is_better else "minimize"
-        study = optuna.create_study(direction=direction, **storage)
+        study_options: dict[str, Any] = {
+            "storage": f"sqlite:///{output.work / 'study.sqlite'}",
+            "study_name": "tune",
+            "load_if_exists": True,
+            "direction": "maximize" if args.greater_is_better else "minimize",
+        }
+        study = optuna.create_study(**study_options)
         current = settings
 
         def start_trial(trial: optuna.Trial | None) -> PreTrainedModel:
@@ -137,12 +141,11 @@ def tune(source: str, options: ReadOptions, request: Request, output: OutputFold
                     hp_space=training_values,
                     compute_objective=best_so_far,
                     n_trials=remaining,
-                    direction=direction,
                     backend="optuna",
                     # A resumed search must not draw its first trials again.
                     sampler=optuna.samplers.TPESampler(seed=settings.seed + len(study.trials), n_startup_trials=6),
                     catch=(NonFiniteLossError,),
-                    **storage,
+                    **study_options,
                 )
         except ValueError as error:
             if isinstance(error, GraphpoolError) or study.get_trials(states=[states.COMPLETE]):
