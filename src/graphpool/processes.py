@@ -1,5 +1,6 @@
 """The processes that torchrun or `accelerate launch` started; alone, a command is a group of one."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -35,6 +36,14 @@ def uses_cpu() -> bool:
 def process_group() -> PartialState:
     on_cpu = uses_cpu()
     return PartialState(cpu=on_cpu, **({"backend": "gloo"} if on_cpu and is_launched() else {}))
+
+
+def leave_process_group() -> None:
+    """Stop the group's threads. One that is still at work when Python exits aborts the process."""
+    if is_launched() and torch.distributed.is_initialized():
+        # A discarded DDP wrapper would keep the group alive.
+        gc.collect()
+        torch.distributed.destroy_process_group()
 
 
 def on_main(action: Callable[[], Result]) -> Result:

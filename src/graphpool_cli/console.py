@@ -54,6 +54,7 @@ def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
         from huggingface_hub.errors import StrictDataclassError
 
         from graphpool import GraphpoolError
+        from graphpool.processes import leave_process_group
 
         _route_messages()
         try:
@@ -71,5 +72,7 @@ def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
             code = getattr(error, "exit_code", 1)
             print(printable(f"Error: {cause}" if code == 1 else str(cause)), file=sys.stderr)
             raise typer.Exit(code) from None
+        finally:
+            leave_process_group()
 
     return run

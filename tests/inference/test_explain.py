@@ -1,5 +1,4 @@
 import itertools
-import random
 
 import pytest
 import torch
@@ -10,9 +9,9 @@ from transformers import AutoTokenizer
 from graphpool import GraphpoolError, explain, load_tokenizer
 from graphpool.inference.passages import disjoint_stretches, integrated_gradients
 from tests import tiny
+from tests.inference import cues
 from tests.modeling import reference
 from tests.processes import cli, cli_error, json_lines
-from tests.workflows import stock
 
 ACCENTS = "Cafe\u0301 naïve  👩🏽\u200d🚀 rocket,\n中文 ok 🎉"
 
@@ -88,31 +87,13 @@ def test_stretches_tile_the_tokens_and_the_best_chunk_stays_whole(scores, stride
     assert max(chunks, key=lambda chunk: chunk[2]) in stretches
 
 
-@pytest.mark.parametrize(
-    "options", [{"chunk_overlap": 0, "chunk_pooling": "mean"}, {}], ids=["disjoint", "overlapping"]
-)
-def test_a_cue_planted_anywhere_lies_in_the_top_span(options, tmp_path):
-    model, tokenizer = load("hipool", num_labels=2, graph_hidden_size=32, **options)
-    generator = random.Random(0)
-
-    def document(length, cue_at=None):
-        words = generator.choices(tiny.FILLER, k=length)
-        if cue_at is not None:
-            words[cue_at] = "awful"
-        return " ".join(words)
-
-    lengths = [generator.choice([8, 20, 40, 80]) for _ in range(480)]
-    texts = [
-        document(length, generator.randrange(length) if index % 2 else None) for index, length in enumerate(lengths)
-    ]
-    examples = [{"input_ids": tokenizer(text).input_ids, "labels": index % 2} for index, text in enumerate(texts)]
-    training = {"optim": "adamw_torch", "learning_rate": 5e-3, "per_device_train_batch_size": 16, "num_train_epochs": 6}
-    stock.trainer(model, tmp_path, examples, **training).train()
-
-    for position in [0, 1, 9, 10, 11, *range(37, 390, 29), 398, 399]:
-        text = document(400, position)
+@pytest.mark.parametrize("overlap", [0, 6])
+def test_a_cue_planted_anywhere_lies_in_the_top_span(overlap, tmp_path):
+    model, tokenizer = cues.train_detector(tmp_path, chunk_overlap=overlap)
+    for position in [0, 1, 9, 10, 11, *range(37, 990, 79), 998, 999]:
+        text = cues.document(1000, position)
         top = max(explain(model, text, label=1, tokenizer=tokenizer).spans, key=lambda span: span.score)
-        assert "awful" in text[top.start : top.end]
+        assert cues.CUE in text[top.start : top.end]
 
 
 def test_hipool_encodes_each_chunk_once_and_the_model_is_left_as_it_was():

@@ -54,12 +54,16 @@ def test_texts_and_label_names_stay_text(kind, in_notebook, show):
 def test_the_strip_jumps_through_a_long_document_and_signs_need_no_colour(show):
     model, tokenizer = load("hipool", chunk_length=64, chunk_overlap=0)
     explanation = explain(model, tiny.filler(30_000), tokenizer=tokenizer)
+    explanation.spans[::3] = [span._replace(score=-span.score) for span in explanation.spans[::3]]
     page = show(explanation.to_html())
-    assert page.locator("nav a").count() == page.locator(".text mark").count() == len(explanation.spans) == 484
+    assert page.locator(".text mark").count() == len(explanation.spans) == 484
+    assert page.locator("nav a").count() == 484 / 4
     assert page.evaluate("document.documentElement.scrollWidth") <= 1000
 
-    page.locator("nav a").nth(400).click()
-    assert 0 <= page.locator("nav").bounding_box()["y"] < page.locator(".text mark").nth(400).bounding_box()["y"] < 200
+    page.locator("nav a").nth(100).click()
+    strongest = max(range(400, 404), key=lambda number: abs(explanation.spans[number].score))
+    target = page.locator(".text mark").nth(strongest).bounding_box()
+    assert 0 <= page.locator("nav").bounding_box()["y"] < target["y"] < 200
     styles = page.locator(".text mark").evaluate_all("marks => marks.map(m => getComputedStyle(m).textDecorationStyle)")
     assert styles == ["dotted" if span.score < 0 else "solid" for span in explanation.spans]
     assert set(styles) == {"dotted", "solid"}

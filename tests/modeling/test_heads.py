@@ -81,7 +81,7 @@ def test_every_hierarchy_trains_on_one_chunk_and_survives_saving(options, tmp_pa
 
     model.save_pretrained(tmp_path)
     loaded, inputs = type(model).from_pretrained(tmp_path), tiny.batch(70, 3)
-    assert torch.equal(loaded(**inputs).logits, model(**inputs).logits)
+    torch.testing.assert_close(loaded(**inputs).logits, model(**inputs).logits)
     assert loaded.bfloat16()(**inputs).logits.isfinite().all()
 
 

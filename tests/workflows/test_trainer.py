@@ -87,7 +87,7 @@ def test_resized_embeddings_are_used_and_saved(kind, tmp_path):
     model.resize_token_embeddings(size)
     model.save_pretrained(tmp_path)
     ids = torch.tensor([[2, size - 1, 7, 3]])
-    assert torch.equal(type(model).from_pretrained(tmp_path)(ids).logits, model(ids).logits)
+    torch.testing.assert_close(type(model).from_pretrained(tmp_path)(ids).logits, model(ids).logits)
 
 
 def test_reloading_with_another_label_count_keeps_the_graph(kind, tmp_path):

@@ -52,12 +52,12 @@ def explain(
         classifier = Classifier(model, tokenizer or load_tokenizer(model.name_or_path, model.config))
     firsts = [texts] if isinstance(texts, str) else list(texts)
     seconds = [None] * len(firsts) if pairs is None else [pairs] if isinstance(pairs, str) else list(pairs)
-    if len(seconds) != len(firsts) or not all(
-        isinstance(text, str) for text in (*firsts, *(seconds * (pairs is not None)))
-    ):
+    given = firsts if pairs is None else [*firsts, *seconds]
+    if len(seconds) != len(firsts) or not all(isinstance(text, str) for text in given):
         raise GraphpoolError("texts must be a string or a list of strings, and pairs as many strings again.")
 
-    explainer, was_training = Explainer(classifier, label), classifier.model.training
+    was_training = classifier.model.training
+    explainer = Explainer(classifier, label)
     try:
         examples = (
             Example(f"Text {number}", *pair) for number, pair in enumerate(zip(firsts, seconds, strict=True), 1)

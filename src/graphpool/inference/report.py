@@ -1,6 +1,7 @@
 """Explanations as HTML that needs no network and no script."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from .explanation import Explanation
 
 _MOST_PROBABILITIES = 8
+# Any more, and the strip's bars would be too thin to see or to click.
+_MOST_BARS = 160
 
 
 class _Piece(NamedTuple):
@@ -35,6 +38,13 @@ def _pieces(explanation: "Explanation", part: str, text: str) -> Iterator[_Piece
     yield _Piece(text[position:])
 
 
+def _bars(explanation: "Explanation") -> list[int]:
+    """The number of the strongest span in each stretch of the strip."""
+    strengths = [abs(span.score) for span in explanation.spans]
+    numbers, size = range(len(strengths)), math.ceil(len(strengths) / _MOST_BARS) or 1
+    return [max(numbers[start : start + size], key=strengths.__getitem__) for start in numbers[::size]]
+
+
 def _view(explanation: "Explanation", number: int) -> dict[str, Any]:
     texts = {"text": explanation.text, "text_pair": explanation.text_pair}
     ranked = sorted(explanation.prediction.get("scores", {}).items(), key=lambda item: -item[1])
@@ -45,6 +55,7 @@ def _view(explanation: "Explanation", number: int) -> dict[str, Any]:
         "e": explanation,
         "anchor": f"gp-{digest[:8]}",
         "texts": [list(_pieces(explanation, part, text)) for part, text in texts.items() if text is not None],
+        "bars": _bars(explanation),
         "probabilities": [(label, score) for label, score in ranked if label in shown],
         "hidden_labels": sum(label not in shown for label, _ in ranked),
         "strongest": max((abs(span.score) for span in explanation.spans), default=0) or 1,
