@@ -26,6 +26,9 @@ from .readouts import read_out
 from .replay import needs_single_call, run_with_replay
 from .tokenization import enclosing_token_ids, load_stock_tokenizer
 
+# A CPU is quickest on groups whose activations stay in its cache: about this many values of the hidden state.
+_CPU_GROUP_VALUES = 1 << 20
+
 
 @dataclass
 class HiPoolOutput(ModelOutput):
@@ -145,7 +148,10 @@ class HiPoolModel(HiPoolPreTrainedModel):
         if needs_single_call(self.encoder):
             groups = [list(range(len(lengths)))]
         else:
-            groups = group_by_length(lengths, self.config.token_budget)
+            budget = self.config.token_budget
+            if input_ids.device.type == "cpu":
+                budget = min(budget, _CPU_GROUP_VALUES // self.encoder.config.hidden_size)
+            groups = group_by_length(lengths, budget)
 
         slots = int(chunks.counts.max())
         if getattr(self, "_is_replica", False):

@@ -1,6 +1,7 @@
 """compare and tune, and the options for skewed data."""
 
 import json
+import math
 import tomllib
 
 import pytest
@@ -34,6 +35,24 @@ def test_compare_prints_and_saves_one_table(train, kind, problem_type, tmp_path)
         assert len(row["scores"]) == len(row["tried"]) == 2 and row["training_seconds"] > 0 < row["prediction_seconds"]
         assert max(row["tried"], key=lambda trial: trial["validation"]).items() >= row["tuned"].items()
         assert f"| {row['name']} " in table
+
+
+@pytest.mark.parametrize(
+    ("score", "expected"),
+    [
+        (lambda steps: -abs(steps - 2.4), [0, 1, 2, 3, 2.5]),
+        (lambda steps: -abs(steps + 1.8), [0, 1, -1, -2, -3]),
+        (lambda steps: 1, [0, 1, -1, -0.5, -0.25]),
+        (lambda steps: -math.inf if steps > -2 else steps, [0, -1, -2, -3, -2.5]),
+    ],
+    ids=["above", "below", "flat", "diverges"],
+)
+def test_trials_climb_towards_the_best_rate(score, expected):
+    tried = {}
+    for _ in expected:
+        steps = candidates.next_steps(tried)
+        tried[steps] = score(steps)
+    assert list(tried) == expected
 
 
 def test_two_identical_models_tie(train, tmp_path, monkeypatch):

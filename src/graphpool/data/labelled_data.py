@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 import datasets
 
 from .columns import Columns
-from .labels import (
-    Task,
-)
+from .labels import Task
 from .texts import Example
 
 

@@ -32,15 +32,30 @@ class Candidate:
     settings: Settings
     has_encoder: bool = True
 
-    def tuned_value(self, trial: int) -> tuple[str, float]:
-        """The setting that matters most, and its value in a trial: the recipe's, then above, below, further above..."""
-        steps = (trial + 1) // 2 * (1 if trial % 2 else -1)
+    def tuned_value(self, steps: float) -> tuple[str, float]:
+        """The setting that matters most, and its value so many steps above the recipe's."""
         if not self.has_encoder:
             return "C", 10.0**steps
         if self.settings.freeze_encoder:
             return "head_learning_rate", self.settings.head_learning_rate * 10.0**steps
         rate = self.settings.training.get("learning_rate", TrainingArguments.learning_rate)
         return "learning_rate", rate * 3.0**steps
+
+
+def next_steps(tried: dict[float, float]) -> float:
+    """Where to try next, given the score of each number of steps so far. Higher is better, and -inf diverged.
+
+    It goes on past a best value at the edge, as the recipe's rate can be far from what suits a baseline.
+    """
+    if not tried:
+        return 0
+    best = max(tried, key=tried.__getitem__)
+    if tried[best] == -math.inf:
+        return min(tried) - 1
+    below, above = [steps for steps in tried if steps < best], [steps for steps in tried if steps > best]
+    if not (below and above):
+        return best - 1 if above else best + 1
+    return (best + max(max(below), min(above), key=tried.__getitem__)) / 2
 
 
 def choose_candidates(settings: Settings) -> list[Candidate]:
@@ -65,13 +80,13 @@ def choose_candidates(settings: Settings) -> list[Candidate]:
 
 
 def run_candidate(
-    candidate: Candidate, trial: int, seed: int, data: LabelledData, metric: str, output: OutputFolder, folder: Path
+    candidate: Candidate, steps: float, seed: int, data: LabelledData, metric: str, output: OutputFolder, folder: Path
 ) -> dict[str, Any] | None:
     """The run's validation score, test predictions and times, kept beside `folder`. None when it diverged."""
     path = folder.with_suffix(".json")
     if record := read_record(path):
         return record["run"]
-    key, value = candidate.tuned_value(trial)
+    key, value = candidate.tuned_value(steps)
     logger.info(f"Training {candidate.name} with {key}={value:.3g} and seed {seed}.")
     settings = candidate.settings.changed(seed=seed, **({key: value} if candidate.has_encoder else {}))
     run = None

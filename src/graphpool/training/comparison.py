@@ -1,6 +1,7 @@
 """`graphpool compare`: does the graph help on this data?"""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,7 @@ from ..processes import require_one_process
 from ..storage import write_text
 from . import callbacks
 from .bootstrap import difference_intervals
-from .candidates import Candidate, choose_candidates, run_candidate
+from .candidates import Candidate, choose_candidates, next_steps, run_candidate
 from .comparison_table import format_comparison
 from .evaluation import references_of
 from .fitting import run_identity
@@ -84,11 +85,17 @@ def _measure(
 ) -> tuple[dict[str, Any], list[Any]]:
     """A candidate's row of the table, and its test predictions for each seed."""
 
-    def run(trial: int, seed: int) -> Any:
-        return run_candidate(candidate, trial, seed, data, metric, output, output.work / f"run-{index}-{trial}-{seed}")
+    def run(steps: float, seed: int) -> Any:
+        folder = output.work / f"run-{index}-{steps:g}-{seed}".replace(".", "_")
+        return run_candidate(candidate, steps, seed, data, metric, output, folder)
 
-    tried = {trial: result["validation"] for trial in range(trials) if (result := run(trial, seeds[0]))}
-    best = (min if metric in LOWER_IS_BETTER else max)(tried, key=tried.__getitem__, default=0)
+    sign = -1 if metric in LOWER_IS_BETTER else 1
+    tried: dict[float, float] = {}
+    for _ in range(trials):
+        steps = next_steps(tried)
+        result = run(steps, seeds[0])
+        tried[steps] = sign * result["validation"] if result else -math.inf
+    best = max(tried, key=tried.__getitem__)
     runs = list(map(partial(run, best), seeds))
     if not all(runs):
         raise GraphpoolError(f"{candidate.name} diverged. Lower the learning rates with --set, and pass --overwrite.")
@@ -100,7 +107,10 @@ def _measure(
         "score": float(scores.mean()),
         "scores": scores.tolist(),
         "tuned": {key: value},
-        "tried": [{key: candidate.tuned_value(trial)[1], "validation": tried.get(trial)} for trial in range(trials)],
+        "tried": [
+            {key: candidate.tuned_value(steps)[1], "validation": None if score == -math.inf else sign * score}
+            for steps, score in tried.items()
+        ],
         **{key: float(np.mean([result[key] for result in runs])) for key in ("training_seconds", "prediction_seconds")},
     }
     return row, predictions

@@ -1,0 +1,100 @@
+"""Vary one setting at a time, as scripts/ablations.toml lists, and save each score as it arrives.
+
+    python scripts/ablations.py DATA STUDY [--only PATTERN] [--seeds 3] [--cache DIR] [--output results/ablations]
+
+DATA holds a folder for each of the study's datasets. A run whose settings and seed are in the results is skipped.
+"""
+
+import argparse
+import logging
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from itertools import product
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from graphpool import GraphpoolError
+from graphpool.data.labelled_data import LabelledData
+from graphpool.data.loading import read_training_data
+from graphpool.data.table import ReadOptions
+from graphpool.modeling import vispool_head
+from graphpool.storage import read_json, write_json
+from graphpool.training.fitting import fit
+from graphpool.training.metrics import MAIN_METRIC
+from graphpool.training.settings import Request, Settings, resolve_settings
+from graphpool.training.splits import complete_splits
+
+STUDIES = Path(__file__).with_suffix(".toml")
+
+
+@contextmanager
+def control_graph(kind: str | None) -> Iterator[None]:
+    """Give VISPool a graph that ignores the vectors. These are controls, so the model has no option for them."""
+
+    def build(tokens: Tensor, mask: Tensor, *_: Any) -> Tensor:
+        own = torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
+        return (own if kind == "identity" else ~own) & mask[:, :, None] & mask[:, None, :]
+
+    with mock.patch.object(vispool_head, "visibility_graph", build if kind else vispool_head.visibility_graph):
+        yield
+
+
+def measure(data: LabelledData, settings: Settings, graph: str | None, cache: Path) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder, control_graph(graph):
+        result = fit(data, settings, Path(folder), cache)
+    assert result is not None
+    metric = MAIN_METRIC[data.task.problem_type]
+    return {split: result.evaluations[split].scores()[metric] for split in ("validation", "test")}
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("study")
+    parser.add_argument("--only", default="*", help="a pattern of variant names")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--studies", type=Path, default=STUDIES)
+    parser.add_argument("--cache", type=Path, default=Path("runs/chunk-vectors"))
+    parser.add_argument("--output", type=Path, default=Path("results/ablations"))
+    arguments = parser.parse_args(argv)
+    studies = tomllib.loads(arguments.studies.read_text(encoding="utf-8"))
+    if arguments.study not in studies:
+        parser.error(f"there is no study {arguments.study!r}; choose from {', '.join(studies)}")
+    study, path = studies[arguments.study], arguments.output / f"{arguments.study}.json"
+    names = [name for name in study["variants"] if fnmatch(name, arguments.only)]
+    if not names:
+        parser.error(f"no variant matches {arguments.only!r}; choose from {', '.join(study['variants'])}")
+
+    results = read_json(path) or {}
+    for dataset in study["datasets"]:
+        read = read_training_data(arguments.data / dataset, ReadOptions())
+        for name, seed in product(names, range(42, 42 + arguments.seeds)):
+            values = study["settings"] | study["variants"][name]
+            graph = values.pop("control_graph", None)
+            settings = resolve_settings(Request(values=values), values["model"])
+            described = settings.as_recipe() | ({"control_graph": graph} if graph else {})
+            variant = results.setdefault(name, {})
+            if variant.get("settings") != described:
+                variant.update(settings=described, scores={})
+            scores = variant["scores"].setdefault(dataset, {})
+            if str(seed) not in scores:
+                data = complete_splits(read, settings, needs_test=True)
+                scores[str(seed)] = measure(data, settings.changed(seed=seed), graph, arguments.cache)
+                write_json(path, results)
+                print(f"{dataset}, {name}, seed {seed}: validation {scores[str(seed)]['validation']}", flush=True)
+
+
+if __name__ == "__main__":
+    logging.getLogger("graphpool").setLevel(logging.ERROR)
+    try:
+        main()
+    except GraphpoolError as error:
+        sys.exit(f"Error: {error}")
