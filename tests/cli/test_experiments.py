@@ -143,6 +143,11 @@ def test_class_weights_move_predictions_to_the_rare_class(train, tmp_path):
     assert scores["none"] < 0.25 and scores["balanced"] == pytest.approx(0.5, abs=0.15)
 
 
+def test_a_multi_label_epoch_is_judged_with_the_thresholds_that_it_would_be_saved_with(train):
+    done = cli(*train(TASKS["multi_label_classification"]), "--epochs=1")
+    assert f"validation f1_micro {json.loads(done.stdout)['validation']['f1_micro']:.4f}" in done.stderr
+
+
 def test_thresholds_are_saved_and_used(train, tmp_path):
     cli(*train(TASKS["multi_label_classification"]), "--epochs=1")
     config = saved(tmp_path, "config.json")

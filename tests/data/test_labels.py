@@ -44,6 +44,9 @@ def from_json(tmp_path, cells, **options):
         ([5, 10, 7], ["5", "10", "7"]),
         ([-1, 1, 0], ["-1", "1", "0"]),
         ([1.0, 2.0, 1], ["1", "2", "1"]),
+        (["0.000e+00", "1.200e+01", "3.000E+00"], ["0", "12", "3"]),
+        (["0,00", "1,00", "3,00"], ["0", "1", "3"]),
+        (["1.500e+00", "1.000e+00", "2.500e-01"], [1.5, 1.0, 0.25]),
         ([True, False], ["True", "False"]),
         (["TRUE", "false"], ["True", "False"]),
         (["a ", "b "], ["a", "b"]),
@@ -143,3 +146,9 @@ def test_a_label_unseen_in_training_is_named_and_numbered_last(tmp_path, caplog)
     table(tmp_path / "dev.csv", ["text", "label"], texts(2), ["z", "a"])
     assert load_data(tmp_path)["validation"].features["label"].names == ["m", "z", "a"]
     assert f"'a' in 1 row(s), first {tmp_path / 'dev.csv'}, row 3" in caplog.text
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1.00", "0.00"), ("1,0", "0,0"), ("1.000e+00", "0.000e+00")])
+def test_marks_may_be_numbers_in_any_notation(yes, no, tmp_path):
+    path = table(tmp_path / "data.csv", ["text", "rude", "spam"], texts(3), [yes, no, yes], [no, no, yes])
+    assert labels_of(load_data(path)["train"]) == [["rude"], [], ["rude", "spam"]]

@@ -9,9 +9,10 @@ from typing import Any
 from .table import is_empty
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", flags=re.ASCII)
-_WHOLE = re.compile(r"(-?\d{1,30})(\.0+)?", flags=re.ASCII)
+_WHOLE = re.compile(r"(-?\d{1,30})(\.0+|,00)?", flags=re.ASCII)
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+\d\d?", flags=re.ASCII)
 _LIST_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^,]*)""")
-_MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
+_MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 SEPARATORS = "|;,"
 
 
@@ -32,13 +33,18 @@ def as_number(cell: Any) -> float | None:
 
 
 def as_whole(name: str) -> str | None:
-    """A whole number without the ".0" that data frames add, otherwise as typed; None for anything else."""
-    match = _WHOLE.fullmatch(name.strip())
+    """A whole number without the ".0" or "e+00" that exports add, otherwise as typed; None for anything else."""
+    name = name.strip()
+    match = _WHOLE.fullmatch(as_text(Decimal(name)) if _SCIENTIFIC.fullmatch(name) else name)
     return match and match[1]
 
 
 def as_mark(cell: Any) -> bool | None:
-    return _MARKS.get(as_text(cell).strip().casefold())
+    """A yes or a no, also as the number 1 or 0 in any notation; None for anything else."""
+    mark = _MARKS.get(as_text(cell).strip().casefold())
+    if mark is None and (number := as_number(cell)) in (0, 1):
+        return number == 1
+    return mark
 
 
 def as_list(cell: Any) -> list[Any] | None:

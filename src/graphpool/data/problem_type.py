@@ -55,6 +55,8 @@ def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> str:
         return REGRESSION
     if len(numbers) == len(counts) > max(_MOST_OBVIOUS_CLASSES, counts.total() / 2.5):
         raise unclear(numbers[0], SINGLE_LABEL, REGRESSION)
+    if len(numbers) == len(counts) and not fractions:
+        return SINGLE_LABEL
 
     joined = [text for text in counts if separator and separator in text]
     parts = Counter(part for text in joined for part in set(split_names(text, separator)))

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, Tra
 
 from ..configuration.errors import GraphpoolError, reject_unknown
 from ..data.labels import Task
-from ..data.problem_type import SINGLE_LABEL
+from ..data.problem_type import MULTI_LABEL, SINGLE_LABEL
 from ..inference.batching import padding_id
 from ..inference.features import length_of, pad_batch
 from ..inference.prediction import decide
@@ -20,6 +20,7 @@ from .inputs import Inputs, LengthOrderedDataset
 from .metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metrics, metric_names
 from .objective import Loss, balanced_weights, two_rate_optimizer
 from .settings import Settings
+from .thresholds import tune_thresholds
 
 
 def selection_metric(settings: Settings, task: Task) -> str:
@@ -78,8 +79,14 @@ def build_trainer(
     config = model.config
 
     def score(evaluated: Any) -> dict[str, float]:
-        predictions = decide(torch.from_numpy(evaluated.predictions), config)
-        return compute_metrics(task.problem_type, len(task.labels), predictions.numpy(), evaluated.label_ids)
+        logits, references = torch.from_numpy(evaluated.predictions), evaluated.label_ids
+        if task.problem_type == MULTI_LABEL and settings.tune_thresholds:
+            # Judge an epoch as it would be saved. At 0.5, epochs that rank rare labels well could all score 0.
+            scores = logits.sigmoid().numpy()
+            predictions = (scores >= tune_thresholds(scores, references)).astype(int)
+        else:
+            predictions = decide(logits, config).numpy()
+        return compute_metrics(task.problem_type, len(task.labels), predictions, references)
 
     callbacks = [Progress(), *([Patience(settings.patience)] if settings.patience else [])]
     ordered = None if "train_sampling_strategy" in settings.training else LengthOrderedDataset(features)
