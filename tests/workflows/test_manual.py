@@ -36,8 +36,15 @@ def test_the_workflows_page(in_folder, hub, tmp_path):
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
 
 
+def test_the_readmes_commands(in_folder, tmp_path):
+    for line in blocks("README.md", "bash")[1].splitlines():
+        words = shlex.split(line, comments=True)[1:]
+        cli(*words, *(["--seeds=1", "--trials=1"] if words[0] == "compare" else []))
+    assert (tmp_path / "why.html").is_file() and (tmp_path / "comparison" / "comparison.md").is_file()
+
+
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
-    for page in ("docs/training.md", "docs/explanations.md"):
+    for page in ("docs/training.md", "docs/explanations.md", "docs/experiments.md"):
         for line in "".join(blocks(page, "bash")).splitlines():
             cli(*shlex.split(line)[1:])
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
