@@ -33,6 +33,19 @@ def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, model, prob
         assert record.get("scores", record) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])
+def test_regression_does_not_depend_on_the_targets_units(train, model, tmp_path):
+    predictions = []
+    for name, offset, factor in (("small", 0, 1), ("prices", 250_000, 40_000)):
+        rows = [row | {"score": offset + factor * row["score"] + 0.5} for row in TASKS["regression"]]
+        done = cli(*train(rows, model, name), "--epochs=1", "--set=metric_for_best_model=mae")
+        logged = float(done.stderr.split("validation mae ")[1].split()[0])
+        assert logged == pytest.approx(json.loads(done.stdout)["validation"]["mae"], rel=1e-3)
+        records = json_lines(cli("predict", tmp_path / name, tmp_path / "data.jsonl").stdout)
+        predictions.append([(record["score"] - offset - 0.5) / factor for record in records])
+    assert predictions[1] == pytest.approx(predictions[0], abs=1e-3)
+
+
 def test_training_learns_the_cue(trained, tmp_path):
     data = tiny.write_jsonl(tmp_path / "new.jsonl", tiny.labelled_rows(40, words=(2, 30), seed=1))
     assert json.loads(cli("evaluate", trained, data).stdout)["accuracy"] >= 0.95

@@ -11,7 +11,7 @@ from typing import Any
 from transformers import AutoModelForSequenceClassification
 
 from ..data.labelled_data import LabelledData
-from ..data.problem_type import MULTI_LABEL
+from ..data.problem_type import MULTI_LABEL, REGRESSION
 from ..inference.batching import compute_logits
 from ..inference.checkpoint import Classifier
 from ..processes import is_main_process, on_main
@@ -21,6 +21,7 @@ from .evaluation import Evaluation, evaluate_logits, references_of
 from .inputs import prepare_inputs
 from .models import build_model, build_tokenizer
 from .settings import Settings
+from .target_scale import TargetScale
 from .thresholds import tune_thresholds
 from .trainer import build_trainer, training_arguments
 
@@ -78,6 +79,8 @@ def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fi
     assert seal is not None
     best = checkpoint_path(folder, seal["best_step"])
     model = AutoModelForSequenceClassification.from_pretrained(best, attn_implementation=settings.attn_implementation)
+    if data.task.problem_type == REGRESSION:
+        TargetScale.of(REGRESSION, inputs.features["train"]).fold_into(model)
     model.to(args.device)
     logits, seconds = {}, {}
     for split in data.evaluation_splits:

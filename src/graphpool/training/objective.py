@@ -1,7 +1,7 @@
 """The loss and the optimiser that a run hands to Trainer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, Trainer
 from ..configuration.errors import GraphpoolError
 from ..data.problem_type import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from .models import encoder_parameters
+from .target_scale import TargetScale
 
 _IGNORED = -100
 
@@ -20,7 +21,7 @@ class NonFiniteLossError(GraphpoolError):
     def __init__(self) -> None:
         super().__init__(
             "Training stopped because the loss is no longer finite. Lower learning_rate or head_learning_rate with "
-            "--set, or scale down very large regression targets, and start again with --overwrite."
+            "--set, and start again with --overwrite."
         )
 
 
@@ -42,6 +43,7 @@ class Loss:
     problem_type: str
     weights: Tensor | None  # [labels]
     label_smoothing: float
+    scale: TargetScale = field(default_factory=TargetScale)
 
     def __call__(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | int | None = None) -> Tensor:
         """labels are [batch], or [batch, labels]. In evaluation they may include labels that the model lacks."""
@@ -54,7 +56,7 @@ class Loss:
             marks = labels[:, : logits.shape[1]]
             total = F.binary_cross_entropy_with_logits(logits, marks, pos_weight=weights, reduction="sum")
         else:
-            total = F.mse_loss(logits[:, 0], labels, reduction="sum")
+            total = F.mse_loss(logits[:, 0], self.scale.standardize(labels), reduction="sum")
         if not total.isfinite():
             raise NonFiniteLossError
         # Under DataParallel the count comes once for each GPU, and Trainer multiplies the loss by as many.

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC, LinearSVR
 
 from ..data.labelled_data import LabelledData
@@ -39,7 +41,7 @@ def fit_tfidf(data: LabelledData, settings: Settings, c: float) -> tuple[dict[st
 
     targets = references_of(data, "train")
     if data.task.problem_type == REGRESSION:
-        model = LinearSVR(C=c, random_state=settings.seed)
+        model = TransformedTargetRegressor(LinearSVR(C=c, random_state=settings.seed), transformer=StandardScaler())
     else:
         weights = "balanced" if settings.class_weights == "balanced" else None
         model = LinearSVC(C=c, class_weight=weights, random_state=settings.seed)

@@ -20,6 +20,7 @@ from .inputs import Inputs, LengthOrderedDataset
 from .metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metrics, metric_names
 from .objective import Loss, balanced_weights, two_rate_optimizer
 from .settings import Settings
+from .target_scale import TargetScale
 from .thresholds import tune_thresholds
 
 
@@ -76,7 +77,7 @@ def build_trainer(
         weights = balanced_weights(
             torch.stack([one["labels"] for one in features]), task.problem_type, len(task.labels)
         )
-    config = model.config
+    config, scale = model.config, TargetScale.of(task.problem_type, features)
 
     def score(evaluated: Any) -> dict[str, float]:
         logits, references = torch.from_numpy(evaluated.predictions), evaluated.label_ids
@@ -85,7 +86,7 @@ def build_trainer(
             scores = logits.sigmoid().numpy()
             predictions = (scores >= tune_thresholds(scores, references)).astype(int)
         else:
-            predictions = decide(logits, config).numpy()
+            predictions = decide(scale.restore(logits), config).numpy()
         return compute_metrics(task.problem_type, len(task.labels), predictions, references)
 
     callbacks = [Progress(), *([Patience(settings.patience)] if settings.patience else [])]
@@ -97,7 +98,7 @@ def build_trainer(
         data_collator=partial(pad_batch, pad_id=padding_id(model)),
         train_dataset=ordered or features,
         eval_dataset=sorted(inputs.features["validation"], key=length_of),
-        compute_loss_func=Loss(task.problem_type, weights, args.label_smoothing_factor),
+        compute_loss_func=Loss(task.problem_type, weights, args.label_smoothing_factor, scale),
         compute_metrics=score,
         preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).float(),
         callbacks=[*callbacks, *([ordered] if ordered else [])],
