@@ -29,16 +29,16 @@ def _amount(value: float, unit: str) -> str:
 
 
 def benchmarks(*names: str) -> str:
-    rows, machines = [], {}
+    rows, machines = [], set()
     for result in (_read("benchmarks", f"{name}-cpu") for name in names):
-        machines[result["machine"]] = None
+        machines.add(result["machine"])
         for row in result["rows"]:
             ratio = row["value"] / row["peer_value"]
             verdict = f"{1 / ratio:.1f}x as fast" if row["unit"] == "s" and ratio < 0.9 else f"{ratio:.2f}x"
             amounts = [_amount(row[key], row["unit"]) for key in ("value", "peer_value")]
             rows.append([row["work"], amounts[0], row["peer"], amounts[1], verdict])
     table = markdown_table(["Work", "Measured", "Beside", "Measured", "Ratio"], rows)
-    return f"{table}\nOn {', or on '.join(machines)}.\n"
+    return f"{table}\nOn {', or on '.join(sorted(machines))}.\n"
 
 
 def comparison(name: str) -> str:
