@@ -13,8 +13,10 @@ test: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # The model and checkpoint tests on the oldest supported transformers, laid over the same environment.
+# Plugins are not discovered, as the newer huggingface_hub underneath names one that the older lacks.
 test-oldest: $(VENV)/.dev $(OLDEST)/.installed
-	PYTHONPATH=$(abspath $(OLDEST)) $(BIN)/python -m pytest --numprocesses 2 --dist worksteal \
+	PYTHONPATH=$(abspath $(OLDEST)) $(BIN)/python -m pytest --disable-plugin-autoload -p xdist \
+		--numprocesses 2 --dist worksteal \
 		tests/configuration tests/modeling tests/workflows/test_checkpoints.py tests/workflows/test_trainer.py
 
 # mypy cannot follow the folder mapping in setup.cfg, so it checks a copy laid out as an install is.
