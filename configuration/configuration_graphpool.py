@@ -34,6 +34,7 @@ class GraphpoolConfig(PreTrainedConfig):
     graph_hidden_size: int = 128
     graph_dropout: float | int = 0.1
     layer_norm: bool = True
+    skip_connection: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
         # A saved config may carry any attribute that a script put on it.

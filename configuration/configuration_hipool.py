@@ -30,6 +30,7 @@ class HiPoolConfig(GraphpoolConfig):
         graph_dropout: Dropout in each layer.
         layer_norm: Apply LayerNorm in each layer.
         readout: How the last layer's nodes become one vector.
+        skip_connection: Join the mean of the chunk vectors to that vector.
     """
 
     model_type = "hipool"

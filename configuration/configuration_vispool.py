@@ -22,6 +22,7 @@ class VISPoolConfig(GraphpoolConfig):
         graph_dropout: Dropout after each graph layer.
         layer_norm: Apply LayerNorm in each graph layer.
         readout: How the token nodes become one vector.
+        skip_connection: Join the same readout of the encoder's token vectors to that vector.
     """
 
     model_type = "vispool"

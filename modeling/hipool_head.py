@@ -49,7 +49,7 @@ class HiPoolHead(nn.Module):
         depth = 0 if config.hierarchy == "none" else config.num_graph_layers
         sizes = [in_size] + [config.graph_hidden_size] * depth
         self.layers = nn.ModuleList(_build_layer(config, sizes[index], first=index == 0) for index in range(depth))
-        self.out_size = readout_size(config.readout, sizes[-1])
+        self.out_size = readout_size(config.readout, sizes[-1]) + (in_size if config.skip_connection else 0)
 
     def forward(self, chunks: Tensor, mask: Tensor, output_levels: bool = False) -> tuple[Tensor, list[Level]]:
         """chunks [batch, n, dim], boolean mask [batch, n] with the real ones first -> [batch, out_size], levels."""
@@ -74,4 +74,7 @@ class HiPoolHead(nn.Module):
             else:
                 nodes = layer(nodes, graph.normalized() if hierarchy == "gcn" else graph)
             levels.append(Level(nodes, mask, graph, attention))
-        return read_out(nodes, mask, self.config.readout), levels if output_levels else []
+        pooled = read_out(nodes, mask, self.config.readout)
+        if self.config.skip_connection:
+            pooled = torch.cat([pooled, read_out(levels[0].nodes, levels[0].mask, "mean")], dim=-1)
+        return pooled, levels if output_levels else []

@@ -29,7 +29,7 @@ class VISPoolOutput(ModelOutput):
     """The last three fields come only on request. Positions are those of the input."""
 
     last_hidden_state: Tensor | None = None  # [batch, length, dim]: the encoder's token vectors
-    pooler_output: Tensor | None = None  # [batch, graph_hidden_size // 2]
+    pooler_output: Tensor | None = None  # [batch, graph_hidden_size // 2], and dim wider with skip_connection
     hidden_states: tuple[Tensor, ...] | None = None  # the encoder's
     attentions: tuple[Tensor, ...] | None = None  # the encoder's
     graphs: tuple[Tensor, ...] | None = None  # one matrix of edge weights [batch, length, length]

@@ -1,5 +1,6 @@
 """VISPool's graph: from token vectors to one vector a text."""
 
+import torch
 from torch import Tensor, nn
 
 from ..configuration.configuration_vispool import VISPoolConfig
@@ -16,11 +17,12 @@ class VISPoolHead(nn.Module):
     def __init__(self, config: VISPoolConfig, in_size: int) -> None:
         super().__init__()
         self.config = config
-        self.out_size = config.graph_hidden_size // 2
+        last_size = config.graph_hidden_size // 2
+        self.out_size = last_size + (in_size if config.skip_connection else 0)
         self.layers = nn.ModuleList(
             [
                 GraphConvolution(config, in_size, config.graph_hidden_size),
-                GraphConvolution(config, config.graph_hidden_size, self.out_size),
+                GraphConvolution(config, config.graph_hidden_size, last_size),
             ]
         )
 
@@ -35,4 +37,7 @@ class VISPoolHead(nn.Module):
         nodes = tokens.masked_fill(~mask[:, :, None], 0)
         for layer in self.layers:
             nodes = layer(nodes, graph)
-        return read_out(nodes, mask, config.readout), weights
+        pooled = read_out(nodes, mask, config.readout)
+        if config.skip_connection:
+            pooled = torch.cat([pooled, read_out(tokens, mask, config.readout)], dim=-1)
+        return pooled, weights

@@ -65,7 +65,7 @@ def vispool(x, head, config):
     h = x
     for layer in head.layers:
         h = convolved(adjacency, h, layer, config)
-    return read_out(h, config.readout)
+    return torch.cat([read_out(one, config.readout) for one in ([h, x] if config.skip_connection else [h])])
 
 
 def chunk_adjacency(h, kind):
@@ -122,6 +122,7 @@ def transformed(h, layer):
 
 def hipool(h, head, config):
     adjacency = chunk_adjacency(h, config.adjacency)
+    skipped = [h.mean(0)] if config.skip_connection else []
     for layer in head.layers:
         if config.hierarchy == "hipool":
             h, adjacency = pooled(h, adjacency, layer, config)
@@ -131,7 +132,7 @@ def hipool(h, head, config):
             h = attended(h, adjacency, layer, config)
         else:
             h = slid(h, layer, config) if config.hierarchy == "cnn" else transformed(h, layer)
-    return read_out(h, config.readout)
+    return torch.cat([read_out(h, config.readout), *skipped])
 
 
 def chunks(ids, length, overlap, prefix=(2,), suffix=(3,)):

@@ -26,10 +26,12 @@ VISPOOL_OPTIONS = [
         edge_weight=["cosine", "distance", "inverse_time"], directed=[False, True], normalization=["none", "symmetric"]
     ),
     {"layer_norm": False, "normalization": "symmetric"},
+    *grid(skip_connection=[True], readout=["cls", "mean"]),
 ]
 HIERARCHIES = [
     *grid(hierarchy=["hipool", "gcn", "gat"], adjacency=["chain", "complete", "bigbird", "visibility"]),
     *grid(hierarchy=["hipool", "cnn", "transformer", "none"], layer_norm=[True, False]),
+    {"skip_connection": True},
 ]
 HIPOOL_OPTIONS = [
     *HIERARCHIES,
