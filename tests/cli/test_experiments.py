@@ -5,6 +5,7 @@ import math
 import tomllib
 
 import pytest
+import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from graphpool.training import bootstrap, candidates, chunk_cache, comparison, tuning
@@ -90,10 +91,21 @@ def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(
     # Once in chunks, for HiPool and the mean of chunks, and once truncated.
     assert (len(encoded), len(fitted)) == (2 * 20, 3 * 2 + 1)
 
-    for changes, new in (([], 20), (["--set=hierarchy=gat"], 0), (["--set=chunk_pooling=cls"], 20)):
+    for change, new in (("seed=42", 20), ("hierarchy=gat", 0), ("max_chunks=1", 0), ("chunk_pooling=cls", 20)):
         encoded.clear()
-        cli(*train(model="hipool", output="other"), *shared, *changes, "--overwrite")
+        cli(*train(model="hipool", output="other"), *shared, f"--set={change}", "--overwrite")
         assert len(encoded) == new
+
+
+@pytest.mark.parametrize("limits", [(None, 2), (2, None), (2, 3)])
+def test_cached_vectors_equal_fresh_ones_whatever_limit_filled_the_cache(limits, tmp_path):
+    texts = [{"input_ids": torch.tensor(tiny.token_ids(length))} for length in (3, 13, 50)]
+    for limit in limits:
+        torch.manual_seed(0)
+        model = tiny.model("hipool", max_chunks=limit)
+        cached, _ = chunk_cache.ChunkCache(tmp_path, model).vectors(texts, "Encoding")
+        for text, one in zip(texts, cached, strict=True):
+            torch.testing.assert_close(one["chunk_vectors"], model.model.encode_chunks(text["input_ids"][None])[0][0])
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])

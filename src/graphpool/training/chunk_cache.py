@@ -19,7 +19,7 @@ from ..storage import whole_file
 
 # Small enough that a stopped run loses a minute or two of encoding.
 _TOKENS_PER_FILE = 100_000
-_CHUNK_FIELDS = ("chunk_length", "chunk_stride", "max_chunks", "chunk_prefix_ids", "chunk_suffix_ids", "chunk_pooling")
+_CHUNK_FIELDS = ("chunk_length", "chunk_stride", "chunk_prefix_ids", "chunk_suffix_ids", "chunk_pooling")
 
 
 class ChunkCache:
@@ -51,13 +51,14 @@ class ChunkCache:
         for features in part:
             for tensor in features.values():
                 identity.update(len(tensor).to_bytes(8) + tensor.numpy().tobytes())
-        path = self._folder / f"{identity.hexdigest()[:32]}.safetensors"
-        try:
-            with safe_open(path, framework="pt") as file:
-                vectors = file.get_tensor("vectors").clone().split(file.get_tensor("counts").tolist())
-                seconds = float(file.metadata()["seconds"])
+        name, limit = identity.hexdigest()[:32], self._model.config.max_chunks
+        whole = self._folder / f"{name}.safetensors"
+        path = whole if limit is None else self._folder / f"{name}-first-{limit}.safetensors"
+        # The vectors of whole texts serve any limit.
+        if found := _read(path, limit) or _read(whole, limit):
+            vectors, seconds = found
             bar.update(len(part))
-        except (OSError, SafetensorError):
+        else:
             vectors, seconds = self._encode(part, bar)
             tensors = {"vectors": torch.cat(vectors), "counts": torch.tensor([len(one) for one in vectors])}
             with whole_file(path) as partial:
@@ -74,6 +75,18 @@ class ChunkCache:
             vectors |= {row: padded[index, mask[index]] for index, row in enumerate(rows)}
             bar.update(len(rows))
         return tuple(vectors[row] for row in range(len(part))), time.perf_counter() - started
+
+
+def _read(path: Path, limit: int | None) -> tuple[tuple[torch.Tensor, ...], float] | None:
+    """Each text's first `limit` vectors, and their share of the encoding time. None for a missing or damaged file."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            stored, counts = file.get_tensor("vectors").clone(), file.get_tensor("counts").tolist()
+            seconds = float(file.metadata()["seconds"])
+    except (OSError, SafetensorError):
+        return None
+    vectors = tuple(one[:limit] for one in stored.split(counts))
+    return vectors, seconds * sum(map(len, vectors)) / len(stored)
 
 
 def _parts(features: Sequence[Features]) -> Iterator[Sequence[Features]]:
