@@ -1,6 +1,6 @@
 """Vary one setting at a time, as scripts/ablations.toml lists, and save each score as it arrives.
 
-    python scripts/ablations.py DATA STUDY [--only PATTERN] [--seeds 3] [--cache DIR] [--output results/ablations]
+    python scripts/ablations.py DATA STUDY [--only PATTERN] [--seeds 3] [--jobs 1] [--cache DIR] [--output DIR]
 
 DATA holds a folder for each of the study's datasets. A run whose settings and seed are in the results is skipped.
 """
@@ -19,17 +19,17 @@ from typing import Any
 from unittest import mock
 
 import torch
+from joblib import Parallel, delayed
 from torch import Tensor
 
 from graphpool import GraphpoolError
-from graphpool.data.labelled_data import LabelledData
 from graphpool.data.loading import read_training_data
 from graphpool.data.table import ReadOptions
 from graphpool.modeling import vispool_head
 from graphpool.storage import read_json, write_json
 from graphpool.training.fitting import fit
 from graphpool.training.metrics import MAIN_METRIC
-from graphpool.training.settings import Request, Settings, resolve_settings
+from graphpool.training.settings import Settings, settings_from
 from graphpool.training.splits import complete_splits
 
 STUDIES = Path(__file__).with_suffix(".toml")
@@ -47,9 +47,11 @@ def control_graph(kind: str | None) -> Iterator[None]:
         yield
 
 
-def measure(data: LabelledData, settings: Settings, graph: str | None, cache: Path) -> dict[str, Any]:
+def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path) -> dict[str, Any]:
+    logging.getLogger("graphpool").setLevel(logging.ERROR)
+    data = complete_splits(read_training_data(dataset, ReadOptions()), settings, needs_test=True)
     with tempfile.TemporaryDirectory() as folder, control_graph(graph):
-        result = fit(data, settings, Path(folder), cache)
+        result = fit(data, settings, Path(folder), vectors)
     assert result is not None
     metric = MAIN_METRIC[data.task.problem_type]
     return {split: result.evaluations[split].scores()[metric] for split in ("validation", "test")}
@@ -61,6 +63,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("study")
     parser.add_argument("--only", default="*", help="a pattern of variant names")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once; small models gain more from it than threads")
     parser.add_argument("--studies", type=Path, default=STUDIES)
     parser.add_argument("--cache", type=Path, default=Path("runs/chunk-vectors"))
     parser.add_argument("--output", type=Path, default=Path("results/ablations"))
@@ -74,26 +77,26 @@ def main(argv: list[str] | None = None) -> None:
         parser.error(f"no variant matches {arguments.only!r}; choose from {', '.join(study['variants'])}")
 
     results = read_json(path) or {}
-    for dataset in study["datasets"]:
-        read = read_training_data(arguments.data / dataset, ReadOptions())
-        for name, seed in product(names, range(42, 42 + arguments.seeds)):
-            values = study["settings"] | study["variants"][name]
-            graph = values.pop("control_graph", None)
-            settings = resolve_settings(Request(values=values), values["model"])
-            described = settings.as_recipe() | ({"control_graph": graph} if graph else {})
-            variant = results.setdefault(name, {})
-            if variant.get("settings") != described:
-                variant.update(settings=described, scores={})
-            scores = variant["scores"].setdefault(dataset, {})
-            if str(seed) not in scores:
-                data = complete_splits(read, settings, needs_test=True)
-                scores[str(seed)] = measure(data, settings.changed(seed=seed), graph, arguments.cache)
-                write_json(path, results)
-                print(f"{dataset}, {name}, seed {seed}: validation {scores[str(seed)]['validation']}", flush=True)
+    wanted, runs = [], []
+    for name, dataset, seed in product(names, study["datasets"], range(42, 42 + arguments.seeds)):
+        values = study["settings"] | study["variants"][name]
+        graph = values.pop("control_graph", None)
+        settings = settings_from(values)
+        described = settings.as_recipe() | ({"control_graph": graph} if graph else {})
+        if results.get(name, {}).get("settings") != described:
+            results[name] = {"settings": described, "scores": {}}
+        if str(seed) not in results[name]["scores"].get(dataset, {}):
+            wanted.append((name, dataset, str(seed)))
+            runs.append(delayed(measure)(arguments.data / dataset, settings.changed(seed=seed), graph, arguments.cache))
+
+    finished = Parallel(arguments.jobs, return_as="generator")(runs)
+    for (name, dataset, key), scores in zip(wanted, finished, strict=True):
+        results[name]["scores"].setdefault(dataset, {})[key] = scores
+        write_json(path, {name: variant for name, variant in results.items() if variant["scores"]})
+        print(f"{dataset}, {name}, seed {key}: validation {scores['validation']}", flush=True)
 
 
 if __name__ == "__main__":
-    logging.getLogger("graphpool").setLevel(logging.ERROR)
     try:
         main()
     except GraphpoolError as error:
