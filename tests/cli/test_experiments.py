@@ -91,7 +91,8 @@ def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(
     # Once in chunks, for HiPool and the mean of chunks, and once truncated.
     assert (len(encoded), len(fitted)) == (2 * 20, 3 * 2 + 1)
 
-    for change, new in (("seed=42", 20), ("hierarchy=gat", 0), ("max_chunks=1", 0), ("chunk_pooling=cls", 20)):
+    changes = {"seed=42": 20, "hierarchy=gat": 0, "max_chunks=1": 0, "chunk_pooling=cls": 20, "bf16=true": 20}
+    for change, new in changes.items():
         encoded.clear()
         cli(*train(model="hipool", output="other"), *shared, f"--set={change}", "--overwrite")
         assert len(encoded) == new
@@ -106,6 +107,16 @@ def test_cached_vectors_equal_fresh_ones_whatever_limit_filled_the_cache(limits,
         cached, _ = chunk_cache.ChunkCache(tmp_path, model).vectors(texts, "Encoding")
         for text, one in zip(texts, cached, strict=True):
             torch.testing.assert_close(one["chunk_vectors"], model.model.encode_chunks(text["input_ids"][None])[0][0])
+
+
+def test_bf16_reaches_the_frozen_encoder_and_its_vectors_stay_close(tmp_path):
+    model, texts = tiny.model("hipool"), [{"input_ids": torch.tensor(tiny.token_ids(30))}]
+    exact, rounded = (
+        chunk_cache.ChunkCache(tmp_path, model, dtype).vectors(texts, "Encoding")[0][0]["chunk_vectors"]
+        for dtype in (None, torch.bfloat16)
+    )
+    torch.testing.assert_close(rounded, exact, atol=0.05, rtol=0)
+    assert not torch.equal(rounded, exact)
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])

@@ -23,13 +23,13 @@ _CHUNK_FIELDS = ("chunk_length", "chunk_stride", "chunk_prefix_ids", "chunk_suff
 
 
 class ChunkCache:
-    """A file is named by a hash of the encoder, the chunk settings and its texts, so any runs may share a folder."""
+    """A file is named by a hash of the encoder, its precision, the chunks and the texts, so runs may share a folder."""
 
-    def __init__(self, folder: Path, model: PreTrainedModel) -> None:
-        self._folder, self._model = folder, model
+    def __init__(self, folder: Path, model: PreTrainedModel, autocast_dtype: torch.dtype | None = None) -> None:
+        self._folder, self._model, self._autocast_dtype = folder, model, autocast_dtype
         config = model.config
         encoder = {key: value for key, value in config.text_config.to_dict().items() if not key.startswith("_")}
-        described = [encoder, [getattr(config, name) for name in _CHUNK_FIELDS]]
+        described = [encoder, [getattr(config, name) for name in _CHUNK_FIELDS], autocast_dtype]
         self._identity = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
         for parameter in model.base_model.encoder.parameters():
             self._identity.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy())
@@ -71,8 +71,9 @@ class ChunkCache:
         model = self._model.eval().to(process_group().device)
         vectors: dict[int, torch.Tensor] = {}
         for rows, inputs in length_batches(model, part):
-            padded, mask = (tensor.cpu() for tensor in model.base_model.encode_chunks(**inputs))
-            vectors |= {row: padded[index, mask[index]] for index, row in enumerate(rows)}
+            with torch.autocast(model.device.type, self._autocast_dtype, enabled=self._autocast_dtype is not None):
+                padded, mask = (tensor.cpu() for tensor in model.base_model.encode_chunks(**inputs))
+            vectors |= {row: padded[index, mask[index]].float() for index, row in enumerate(rows)}
             bar.update(len(rows))
         return tuple(vectors[row] for row in range(len(part))), time.perf_counter() - started
 

@@ -39,7 +39,7 @@ def prepare_inputs(
         featurizer.report_truncation(f"{split} texts")
 
     if settings.model == "hipool" and settings.freeze_encoder:
-        chunk_cache = ChunkCache(cache, model)
+        chunk_cache = ChunkCache(cache, model, _autocast_dtype(settings))
         for split, features in inputs.features.items():
             inputs.features[split], seconds = chunk_cache.vectors(features, f"Encoding the {split} texts")
             inputs.seconds[split] += seconds
@@ -53,6 +53,13 @@ def prepare_inputs(
         ):
             one["labels"] = label
     return inputs
+
+
+def _autocast_dtype(settings: Settings) -> torch.dtype | None:
+    """Encoding is nearly all the work of a frozen run, so it follows the precision that Trainer was asked for."""
+    if settings.training.get("bf16"):
+        return torch.bfloat16
+    return torch.float16 if settings.training.get("fp16") and torch.cuda.is_available() else None
 
 
 class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):
