@@ -17,7 +17,7 @@ LEARNING = [
 def trained(encoder, tmp_path_factory):
     """The folder of a HiPool model that tells "bad" from "good" by the cue word."""
     folder = tmp_path_factory.mktemp("trained")
-    data = tiny.write_jsonl(folder / "data.jsonl", tiny.labelled_rows(120, words=(2, 30)))
+    data = tiny.write_jsonl(folder / "data.jsonl", tiny.labelled_rows(200, words=(2, 30)))
     graph = ["--model", "hipool", "--set=chunk_length=12", "--set=graph_hidden_size=16"]
     cli("train", data, "-o", folder / "model", "--encoder", encoder, *graph, *LEARNING)
     return folder / "model"
