@@ -6,7 +6,9 @@ import tomllib
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
+from transformers.models.bert.modeling_bert import BertIntermediate
 
 from graphpool.training import bootstrap, candidates, chunk_cache, comparison, tuning
 from graphpool.training.candidates import Candidate
@@ -117,6 +119,32 @@ def test_bf16_reaches_the_frozen_encoder_and_its_vectors_stay_close(tmp_path):
     )
     torch.testing.assert_close(rounded, exact, atol=0.05, rtol=0)
     assert not torch.equal(rounded, exact)
+
+
+@pytest.mark.parametrize(
+    ("feature", "bf16", "warns"),
+    [("avx2", True, True), ("avx2", False, False), ("avx512_bf16", True, False), ("bf16", True, False)],
+)
+def test_emulated_bf16_gets_a_warning(train, feature, bf16, warns, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": False, feature: True})
+    result = cli(*train(), "--epochs=1", f"--set=bf16={bf16}", "--set=use_cpu=true")
+    assert ("emulate bf16" in result.stderr) == warns
+
+
+@pytest.mark.parametrize("command", [["train"], ["tune", "--trials=1"]], ids=["train", "tune"])
+@pytest.mark.parametrize("precision", ["no", "bf16", "fp16"])
+def test_the_launchers_precision_reaches_the_frozen_encoder(train, command, precision, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", precision)
+    half = torch.float16 if torch.cuda.is_available() else torch.float32
+    seen = set()
+
+    def record(module, _, output):
+        if isinstance(module, BertIntermediate):
+            seen.add(output.dtype)
+
+    with register_module_forward_hook(record):
+        cli(*command, *train(model="hipool")[1:], "--epochs=1")
+    assert seen == {{"no": torch.float32, "bf16": torch.bfloat16, "fp16": half}[precision]}
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])

@@ -56,7 +56,7 @@ def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fi
     model = build_model(settings, data)
     tokenizer = build_tokenizer(settings, model)
     seal = on_main(lambda: last_whole_checkpoint(folder))
-    inputs = prepare_inputs(data, settings, model, tokenizer, cache)
+    inputs = prepare_inputs(data, settings, model, tokenizer, cache, args.mixed_precision)
 
     started = time.perf_counter()
     if seal:

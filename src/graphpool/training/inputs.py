@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerCallba
 from ..data.labelled_data import LabelledData
 from ..data.problem_type import MULTI_LABEL, SINGLE_LABEL
 from ..inference.features import Features, Featurizer, length_of
+from ..processes import process_group
 from .chunk_cache import ChunkCache
 from .evaluation import references_of
 from .settings import Settings
@@ -27,9 +28,17 @@ class Inputs:
 
 
 def prepare_inputs(
-    data: LabelledData, settings: Settings, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, cache: Path
+    data: LabelledData,
+    settings: Settings,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    cache: Path,
+    mixed_precision: str = "no",
 ) -> Inputs:
-    """Tokenize every split first, so that a text over the limit is refused before any long work."""
+    """Tokenize every split first, so that a text over the limit is refused before any long work.
+
+    Encoding is nearly all the work of a frozen run, so it follows Trainer's `mixed_precision`.
+    """
     inputs = Inputs({}, {})
     for split in data.splits:
         started = time.perf_counter()
@@ -39,7 +48,7 @@ def prepare_inputs(
         featurizer.report_truncation(f"{split} texts")
 
     if settings.model == "hipool" and settings.freeze_encoder:
-        chunk_cache = ChunkCache(cache, model, _autocast_dtype(settings))
+        chunk_cache = ChunkCache(cache, model, _autocast_dtype(mixed_precision))
         for split, features in inputs.features.items():
             inputs.features[split], seconds = chunk_cache.vectors(features, f"Encoding the {split} texts")
             inputs.seconds[split] += seconds
@@ -55,11 +64,11 @@ def prepare_inputs(
     return inputs
 
 
-def _autocast_dtype(settings: Settings) -> torch.dtype | None:
-    """Encoding is nearly all the work of a frozen run, so it follows the precision that Trainer was asked for."""
-    if settings.training.get("bf16"):
+def _autocast_dtype(mixed_precision: str) -> torch.dtype | None:
+    if mixed_precision == "bf16":
         return torch.bfloat16
-    return torch.float16 if settings.training.get("fp16") and torch.cuda.is_available() else None
+    # Accelerate ignores fp16 on a CPU.
+    return torch.float16 if mixed_precision == "fp16" and process_group().device.type != "cpu" else None
 
 
 class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):

@@ -1,5 +1,6 @@
 """Setting up the stock Trainer for a run."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from .objective import Loss, balanced_weights, two_rate_optimizer
 from .settings import Settings
 from .target_scale import TargetScale
 from .thresholds import tune_thresholds
+
+logger = logging.getLogger(__name__)
 
 
 def selection_metric(settings: Settings, task: Task) -> str:
@@ -56,9 +59,17 @@ def training_arguments(settings: Settings, task: Task, folder: Path) -> Training
     fixed: dict[str, Any] = {"output_dir": str(folder), "save_strategy": "epoch", "save_total_limit": None}
     fixed |= {"metric_for_best_model": metric, "remove_unused_columns": False}
     try:
-        return TrainingArguments(**(defaults | given | fixed))
+        args = TrainingArguments(**(defaults | given | fixed))
     except (ValueError, TypeError, ImportError) as error:
         raise GraphpoolError(f"The training settings are not valid: {error}") from error
+    if args.mixed_precision == "bf16" and args.device.type == "cpu" and not _cpu_has_bf16():
+        logger.warning("This CPU has to emulate bf16, which can be many times slower than float32. Leave bf16 off.")
+    return args
+
+
+def _cpu_has_bf16() -> bool:
+    # The names on x86, and then on Arm.
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
 def build_trainer(

@@ -94,7 +94,8 @@ def tune(source: str, options: ReadOptions, request: Request, output: OutputFold
         args.save_strategy = SaveStrategy.NO
         metric, better = args.metric_for_best_model, max if args.greater_is_better else min
         model = build_model(settings, data)
-        inputs = prepare_inputs(data, settings, model, build_tokenizer(settings, model), output.cache)
+        tokenizer = build_tokenizer(settings, model)
+        inputs = prepare_inputs(data, settings, model, tokenizer, output.cache, args.mixed_precision)
         study_options: dict[str, Any] = {
             "storage": f"sqlite:///{output.work / 'study.sqlite'}",
             "study_name": "tune",
