@@ -22,6 +22,7 @@ from graphpool import load_data
 
 Result = TypeVar("Result")
 TWO_LAYER_BERT = "google/bert_uncased_L-2_H-128_A-2"
+_MIN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,17 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def median_seconds(*actions: Callable[[], object], repeats: int) -> list[float]:
-    """After one warm-up, the actions take turns, so that a slow spell of the machine hits them all."""
-    rounds = [[seconds(action) for action in actions] for _ in range(repeats + 1)]
-    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+    """After one warm-up, the actions take turns, so that a slow spell of the machine hits them all.
+
+    Quick ones, as on a GPU, are repeated beyond `repeats`.
+    """
+    for action in actions:
+        seconds(action)
+    rounds: list[list[float]] = []
+    started = time.perf_counter()
+    while len(rounds) < repeats or time.perf_counter() - started < _MIN_SECONDS:
+        rounds.append([seconds(action) for action in actions])
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def peak_megabytes(device: str = "cpu") -> float:

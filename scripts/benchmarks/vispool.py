@@ -85,8 +85,16 @@ def training_step(setup: Setup) -> list[Row]:
         VISPoolForSequenceClassification.from_encoder_pretrained(DISTILBERT),
         AutoModelForSequenceClassification.from_pretrained(DISTILBERT),
     )
-    ours, plain = median_seconds(*(partial(_stepper(model.to(setup.device)), inputs) for model in models), repeats=5)
-    return [Row("VISPool training step, DistilBERT, 32 x 128", ours, "the plain head", plain)]
+    steps = [partial(_stepper(model.to(setup.device)), inputs) for model in models]
+    work = "VISPool training step, DistilBERT, 32 x 128"
+    ours, plain = median_seconds(*steps, repeats=5)
+    rows = [Row(work, ours, "the plain head", plain)]
+    if setup.device != "cpu":
+        for model in models:
+            model.forward = torch.autocast(model.device.type, torch.bfloat16)(model.forward)
+        ours, plain = median_seconds(*steps, repeats=50)
+        rows.append(Row(f"{work}, bf16", ours, "the plain head", plain))
+    return rows
 
 
 def glue_training(setup: Setup) -> list[Row]:
