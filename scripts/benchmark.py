@@ -8,7 +8,7 @@ DATA holds the folders 20newsgroups, hyperpartisan, glue-cola and glue-mrpc, in 
 import argparse
 from pathlib import Path
 
-from benchmarks import hipool, reading, vispool
+from benchmarks import hipool, reading, recipe, vispool
 from benchmarks.measuring import Setup, describe_machine, in_new_process
 
 from graphpool.storage import write_json
@@ -24,6 +24,7 @@ BENCHMARKS = {
     "training-memory": hipool.training_memory,
     "million-tokens": hipool.million_tokens,
     "frozen-epochs": hipool.frozen_epochs,
+    "default-recipe": recipe.default_recipe,
     "explaining": hipool.explaining,
     "reading": reading.reading,
     "streaming": reading.streaming,
