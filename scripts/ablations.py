@@ -79,7 +79,7 @@ def main(argv: list[str] | None = None) -> None:
     results = read_json(path) or {}
     wanted, runs = [], []
     for name, dataset, seed in product(names, study["datasets"], range(42, 42 + arguments.seeds)):
-        values = study["settings"] | study["variants"][name]
+        values = studies[study.get("settings_of", arguments.study)]["settings"] | study["variants"][name]
         graph = values.pop("control_graph", None)
         settings = settings_from(values)
         described = settings.as_recipe() | ({"control_graph": graph} if graph else {})
