@@ -57,21 +57,41 @@ def headline(*names: str) -> str:
     return markdown_table(["Test set", "HiPool", "TF-IDF + SVM", "First 512 tokens", "Mean of chunks"], rows)
 
 
+def _means(variant: dict[str, Any], split: str) -> list[float]:
+    """For each seed, the mean score over the datasets."""
+    seeds = zip(*(runs.values() for runs in variant["scores"].values()), strict=True)
+    return [statistics.fmean(run[split] for run in seed) for seed in seeds]
+
+
+def vispool_headline(*studies: str) -> str:
+    """One row for each study. A cell has the test score of the variant that is best of its kind on validation."""
+    rows = []
+    for study in studies:
+        variants = [one for one in _read("ablations", study).values() if "control_graph" not in one["settings"]]
+        kinds: dict[tuple[str, bool], list[Any]] = {("vispool", True): [], ("vispool", False): [], ("plain", False): []}
+        for one in variants:
+            kinds[one["settings"]["model"], one["settings"].get("skip_connection", False)].append(one)
+        best = [
+            max(kind, key=lambda one: statistics.fmean(_means(one, "validation")), default=None)
+            for kind in kinds.values()
+        ]
+        first = variants[0]
+        cells = [mean_and_spread(_means(one, "test")) if one else "not run" for one in best]
+        tasks = ", ".join(name.removeprefix("glue-") for name in first["scores"])
+        rows.append([first["settings"]["encoder"].split("/")[-1], tasks, str(len(_means(first, "test"))), *cells])
+    return markdown_table(["Encoder", "Tasks", "Seeds", "VISPool", "Without the skip connection", "Plain head"], rows)
+
+
 def ablation(study: str) -> str:
-    """Test scores for each dataset; then, over the datasets, the mean validation score, which is what chooses."""
+    """The mean validation score over the datasets, which is what chooses; then test scores, also for each dataset."""
     results = _read("ablations", study)
     datasets = list(next(iter(results.values()))["scores"])
+    shown = datasets if len(datasets) > 1 else []
     rows = []
     for name, variant in results.items():
-        runs = [list(variant["scores"][dataset].values()) for dataset in datasets]
-        means = [
-            [statistics.fmean(run[split] for run in seed) for seed in zip(*runs, strict=True)]
-            for split in ("validation", "test")
-        ]
-        each = [[run["test"] for run in seeds] for seeds in runs] if len(datasets) > 1 else []
-        rows.append([name, *map(mean_and_spread, [*means, *each])])
-    each_header = [f"{dataset} test" for dataset in datasets] if len(datasets) > 1 else []
-    return markdown_table(["Variant", "Validation", "Test", *each_header], rows)
+        each = [[run["test"] for run in variant["scores"][dataset].values()] for dataset in shown]
+        rows.append([name, *map(mean_and_spread, [_means(variant, "validation"), _means(variant, "test"), *each])])
+    return markdown_table(["Variant", "Validation", "Test", *(f"{dataset} test" for dataset in shown)], rows)
 
 
 def faithfulness() -> str:
@@ -88,7 +108,7 @@ def faithfulness() -> str:
 
 
 TABLES: dict[str, Callable[..., str]] = {
-    table.__name__: table for table in (benchmarks, comparison, headline, ablation, faithfulness)
+    table.__name__: table for table in (benchmarks, comparison, headline, vispool_headline, ablation, faithfulness)
 }
 
 

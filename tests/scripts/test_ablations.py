@@ -2,6 +2,7 @@ import json
 
 import torch
 
+from graphpool.storage import write_json
 from scripts import ablations, tables
 from tests import tiny
 
@@ -34,6 +35,23 @@ def test_only_new_runs_are_made_and_the_table_follows(encoder, tmp_path, capsys,
     tests = [100 * scores[name]["42"]["test"] for name in ("first", "second")]
     assert [cells[0], *cells[2:]] == ["plain", *(f"{score:.1f}" for score in (sum(tests) / 2, *tests))]
     assert (page[0], page[-1]) == ("Before", "After") and "stale" not in page
+
+
+def test_the_headline_chooses_on_validation_and_leaves_controls_out(tmp_path, monkeypatch):
+    def variant(validation, test, **settings):
+        scores = {"glue-rte": {"42": {"validation": validation, "test": test}}}
+        return {"settings": {"model": "vispool", "encoder": "owner/tiny", **settings}, "scores": scores}
+
+    results = {
+        "best on test": variant(0.5, 0.9),
+        "best on validation": variant(0.6, 0.4),
+        "control": variant(0.8, 0.8, control_graph="identity"),
+        "plain": variant(0.7, 0.3, model="plain"),
+    }
+    write_json(tmp_path / "results/ablations/study.json", results)
+    monkeypatch.setattr(tables, "ROOT", tmp_path)
+    row = tables.vispool_headline("study").splitlines()[2]
+    assert [cell.strip() for cell in row.strip("|").split("|")] == ["tiny", "rte", "1", "not run", "40.0", "30.0"]
 
 
 def test_the_control_graphs_leave_padding_out():
