@@ -2,12 +2,16 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from .configuration.errors import GraphpoolError
+
+# Of the JSON files that runs write, beside the models' own format_version.
+FORMAT_VERSION = 1
 
 
 def write_failed(path: Path, error: BaseException, advice: str = "run the command again") -> GraphpoolError:
@@ -65,3 +69,24 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return None
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    record = read_json(path)
+    if not (isinstance(record, dict) and isinstance(record.get("format_version"), int)):
+        return None
+    if record["format_version"] > FORMAT_VERSION:
+        raise GraphpoolError(f"{path} was written by a newer graphpool. Upgrade graphpool to read it.")
+    return record
+
+
+def write_record(path: Path, content: dict[str, Any]) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **content})
+
+
+def checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            value = zlib.crc32(block, value)
+    return value

@@ -14,12 +14,13 @@ from ..data.labelled_data import LabelledData
 from ..inference.checkpoint import explaining_load_errors
 from ..modeling.encoders import load_encoder_config
 from ..modeling.tokenization import load_tokenizer
+from ..storage import read_record, write_record
 from .evaluation import references_of
 from .fitting import fit
 from .metrics import compute_metric
 from .models import CLASSIFIERS
 from .objective import NonFiniteLossError
-from .output_folder import OutputFolder, read_record, write_record
+from .output_folder import OutputFolder
 from .settings import Settings
 from .tfidf import fit_tfidf
 

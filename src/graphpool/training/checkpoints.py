@@ -5,7 +5,6 @@ import shutil
 import signal
 import threading
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from transformers import TrainerCallback, TrainingArguments
 
 from ..configuration.errors import GraphpoolError
 from ..processes import process_group
-from ..storage import flush_to_disk, read_json, write_failed, write_json
+from ..storage import checksum, flush_to_disk, read_json, write_failed, write_json
 
 logger = logging.getLogger(__name__)
 
@@ -39,19 +38,11 @@ def _steps(folder: Path) -> list[int]:
     return sorted((int(name) for name in names if name.isdigit()), reverse=True)
 
 
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 22):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
 def _intact_seal(folder: Path, step: int) -> dict[str, Any] | None:
     checkpoint = checkpoint_path(folder, step)
     seal = read_json(checkpoint / _SEAL)
-    files = {checkpoint / name: checksum for name, checksum in seal["files"].items()} if seal else {}
-    return seal if all(path.is_file() and _checksum(path) == checksum for path, checksum in files.items()) else None
+    files = {checkpoint / name: value for name, value in seal["files"].items()} if seal else {}
+    return seal if all(path.is_file() and checksum(path) == value for path, value in files.items()) else None
 
 
 def last_whole_checkpoint(folder: Path) -> dict[str, Any] | None:
@@ -158,7 +149,7 @@ class Checkpoints(TrainerCallback):
             files = [path for path in checkpoint.rglob("*") if path.is_file() and path.name != _SEAL]
             for path in files:
                 flush_to_disk(path)
-            checksums = {path.relative_to(checkpoint).as_posix(): _checksum(path) for path in files}
+            checksums = {path.relative_to(checkpoint).as_posix(): checksum(path) for path in files}
             write_json(checkpoint / _SEAL, self.last_seal | {"files": checksums})
             self._prune()
         self._saving_step, self._last_save = None, time.monotonic()

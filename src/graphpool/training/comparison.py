@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..data.labelled_data import LabelledData
 from ..data.loading import read_training_data
 from ..data.table import ReadOptions
 from ..processes import require_one_process
-from ..storage import write_text
+from ..storage import write_record, write_text
 from . import callbacks
 from .bootstrap import difference_intervals
 from .candidates import Candidate, choose_candidates, next_steps, run_candidate
@@ -23,12 +24,13 @@ from .evaluation import references_of
 from .fitting import run_identity
 from .metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metric
 from .models import choose_settings
-from .output_folder import OutputFolder, write_record
+from .output_folder import OutputFolder
+from .ownership import COMPARISON_FILES
 from .settings import Request
 from .splits import complete_splits
 from .trainer import selection_metric
 
-_RESULT_FILE = "comparison.json"
+_RESULT_FILE, _TABLE_FILE = COMPARISON_FILES
 
 
 def compare(
@@ -52,7 +54,7 @@ def compare(
     metric = MAIN_METRIC[data.task.problem_type] if metric == "loss" else metric
     candidates = choose_candidates(settings)
     seed_values = [settings.seed + offset for offset in range(seeds)]
-    with output.working(identity), _without_epoch_lines():
+    with output.working(identity, COMPARISON_FILES), _without_epoch_lines():
         measured = [
             _measure(one, index, data, metric, seed_values, trials, output) for index, one in enumerate(candidates)
         ]
@@ -69,8 +71,12 @@ def compare(
             "models": rows,
             "identity": identity,
         }
-        write_text(output.path / "comparison.md", format_comparison(result))
-        write_record(output.path / _RESULT_FILE, result)
+
+        def write(folder: Path) -> None:
+            write_text(folder / _TABLE_FILE, format_comparison(result))
+            write_record(folder / _RESULT_FILE, result)
+
+        output.publish(write)
     return result
 
 

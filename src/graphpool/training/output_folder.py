@@ -1,8 +1,9 @@
 """An output folder: never overwritten by accident, and never holding half a model that looks whole."""
 
 import logging
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,30 +13,16 @@ from filelock import FileLock, Timeout
 from ..configuration.errors import GraphpoolError
 from ..inference.checkpoint import WORK_FOLDER
 from ..processes import is_main_process, on_main
-from ..storage import flush_to_disk, read_json, write_failed, write_json
+from ..storage import checksum, flush_to_disk, read_record, write_failed, write_record
+from .ownership import COMPARISON_FILES, SEARCH_FILES, claim, refuse_clashes
 
 logger = logging.getLogger(__name__)
 
-# Of the JSON files that runs write, beside the models' own format_version.
-FORMAT_VERSION = 1
 _RUN_FILE = "run.json"
-# Files of an earlier model that would mix with a new one's.
-_MODEL_FILES = (
-    *("model*.safetensors*", "pytorch_model*.bin*", "adapter_*", "training.json"),
-    *("tokenizer*.json", "vocab.*", "merges.txt", "special_tokens_map.json", "added_tokens.json"),
-    *("spiece.model", "sentencepiece.bpe.model"),
+# What runs write in the work folder.
+_WORK_ENTRY = re.compile(
+    r"\.?(run\.json|run-\d.*|checkpoint-\d+|study\.sqlite.*|staged|runs|chunk-vectors)(\.\d+\.partial)?"
 )
-
-
-def read_record(path: Path) -> dict[str, Any] | None:
-    record = read_json(path)
-    if isinstance(record, dict) and record.get("format_version", 0) > FORMAT_VERSION:
-        raise GraphpoolError(f"{path} was written by a newer graphpool. Upgrade graphpool to read it.")
-    return record if isinstance(record, dict) and "format_version" in record else None
-
-
-def write_record(path: Path, content: dict[str, Any]) -> None:
-    write_json(path, {"format_version": FORMAT_VERSION, **content})
 
 
 class OutputFolder:
@@ -52,8 +39,8 @@ class OutputFolder:
         """Refuse a folder that is in use. With --resume, return the `result_file` of a run that has finished."""
         if self.path.exists() and not self.path.is_dir():
             raise GraphpoolError(f"{self.path} is a file. Name a folder with --output.")
-        unfinished = (self.work / _RUN_FILE).is_file()
-        if self.work.is_dir() and not unfinished and any(_visible(self.work)):
+        unfinished = "identity" in (read_record(self.work / _RUN_FILE) or {})
+        if not unfinished and (self.work.is_file() or any(self.work.glob("*"))):
             raise GraphpoolError(f"{self.work} holds files that graphpool did not write. Choose another --output.")
         if self._overwrite or (self._resume and unfinished):
             return None
@@ -70,8 +57,9 @@ class OutputFolder:
         return None
 
     @contextmanager
-    def working(self, identity: dict[str, Any], keep: bool = False) -> Iterator[None]:
-        """Hold the folder for one run. `identity` must equal that of the run being resumed. `keep` keeps `work`."""
+    def working(self, identity: dict[str, Any], files: Iterable[str], keep: bool = False) -> Iterator[None]:
+        """Hold the folder for a run that will write `files`. `identity` must equal that of the run being resumed."""
+        on_main(lambda: refuse_clashes(self.path, files))
         lock = FileLock(self.path / ".graphpool.lock", timeout=0)
         created = not self.path.exists()
         on_main(lambda: self._begin(lock, identity))
@@ -116,33 +104,42 @@ class OutputFolder:
             )
 
     def _discard_work(self) -> None:
-        # One rename, so that a stop in the middle leaves no half-removed run to resume.
-        discarded = self.path / ".discarded"
+        # Renamed first, so that a stop in the middle leaves no half-removed checkpoint to resume from.
+        discarded = self.path / ".graphpool-discarded"
         shutil.rmtree(discarded, ignore_errors=True)
-        if self.work.is_dir():
+        entries = list(self.work.glob("*"))
+        own = [path for path in entries if _WORK_ENTRY.fullmatch(path.name)]
+        if own == entries and self.work.is_dir() and not self.work.is_symlink():
             self.work.rename(discarded)
-            shutil.rmtree(discarded, ignore_errors=True)
+        else:
+            for path in sorted(own, key=lambda path: path.name == _RUN_FILE):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        shutil.rmtree(discarded, ignore_errors=True)
 
-    def publish_model(self, write: Callable[[Path], None]) -> None:
-        """Have `write` fill a folder, then move its files into place. An earlier model stays until they are whole."""
+    def publish(self, write: Callable[[Path], None]) -> None:
+        """Have `write` fill a folder, then move its files into place. Earlier results stay until they are whole."""
         staged = self.work / "staged"
         shutil.rmtree(staged, ignore_errors=True)
         try:
             staged.mkdir(parents=True)
             write(staged)
+            # Nothing loads without config.json, so it goes first and returns last.
             files = sorted(staged.iterdir(), key=lambda path: path.name == "config.json")
             for path in files:
                 flush_to_disk(path)
         except Exception as error:  # tokenizers and safetensors each report a full disk in their own way.
             shutil.rmtree(staged, ignore_errors=True)
             raise write_failed(self.path, error, "run the command again (train continues with --resume)") from error
-        # Nothing loads without config.json, so it goes first and returns last.
-        if (self.path / "config.json").exists():
-            (self.path / "config.json").unlink()
-            for stale in [path for pattern in _MODEL_FILES for path in self.path.glob(pattern)]:
-                stale.unlink()
+        new = {path.name: checksum(path) for path in files}
+        own = refuse_clashes(self.path, new)
+        claim(self.path, own, new)
+        if "config.json" in new:
+            for name in sorted(own.keys() - {*COMPARISON_FILES, *SEARCH_FILES}, key=lambda name: name != "config.json"):
+                (self.path / name).unlink()
+                del own[name]
         for path in files:
             path.replace(self.path / path.name)
+        claim(self.path, own | new)
 
 
 def _visible(folder: Path) -> Iterator[Path]:

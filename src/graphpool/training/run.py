@@ -19,17 +19,17 @@ from ..inference.features import Featurizer
 from ..modeling.modeling_hipool import HiPoolModel
 from ..modeling.modeling_vispool import VISPoolModel
 from ..processes import is_main_process, on_main, process_group
+from ..storage import write_record
 from .fitting import Fit, fit, run_identity
 from .hub import check_can_push, push
 from .model_card import build_card
 from .models import build_tokenizer, choose_settings
-from .output_folder import OutputFolder, write_record
+from .output_folder import OutputFolder
+from .ownership import CARD_FILE, MIXING_FILES, RECORD_FILE, model_files
 from .settings import Request, Settings
 from .splits import complete_splits
 
 logger = logging.getLogger(__name__)
-
-RECORD_FILE = "training.json"
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ def train(
         logger.info(f"The run in {output.path} has already finished.")
     else:
         logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
-        with output.working(identity):
+        with output.working(identity, [*model_files(settings.model), *MIXING_FILES, RECORD_FILE, CARD_FILE]):
             result = fit(data, settings, output.work, output.cache)
             if result:
                 record = _describe(result, data, settings, identity)
                 dataset = None if Path(source).expanduser().exists() or source == "-" else source.partition(":")[0]
-                output.publish_model(lambda folder: _save(folder, result, data, record, repository, dataset))
+                output.publish(lambda folder: _save(folder, result, data, record, repository, dataset))
                 logger.info(f"Saved the model of epoch {result.best_epoch:.3g}, the best, in {output.path}.")
     if not (record and is_main_process()):
         return None
@@ -104,7 +104,7 @@ def _save(
 ) -> None:
     model = result.classifier.model
     _save_model(folder, model, result.classifier.tokenizer, record["base_model"] or "")
-    build_card(record, data.task, model.config, repository, dataset).save(folder / "README.md")
+    build_card(record, data.task, model.config, repository, dataset).save(folder / CARD_FILE)
     record["files"] = sorted([RECORD_FILE, *(path.name for path in folder.iterdir())])
     write_record(folder / RECORD_FILE, record)
 
@@ -122,7 +122,7 @@ def initialize(settings: Settings, output: OutputFolder) -> None:
             settings.encoder, text_config=settings.encoder_config, **settings.graph
         )
     tokenizer = build_tokenizer(settings, model)
-    with output.working({}):
+    with output.working({}, [*model_files(settings.model), *MIXING_FILES]):
         if is_main_process():
-            output.publish_model(lambda folder: _save_model(folder, model, tokenizer, settings.encoder))
+            output.publish(lambda folder: _save_model(folder, model, tokenizer, settings.encoder))
     logger.info(f"Saved an untrained {model.family} model in {output.path}.")

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedModel, set_seed
@@ -11,12 +12,13 @@ from ..configuration.errors import GraphpoolError
 from ..data.loading import read_training_data
 from ..data.table import ReadOptions
 from ..processes import require_one_process
-from ..storage import write_text
+from ..storage import write_record, write_text
 from .fitting import run_identity
 from .inputs import prepare_inputs
 from .models import build_model, build_tokenizer, choose_settings
 from .objective import NonFiniteLossError
-from .output_folder import OutputFolder, write_record
+from .output_folder import OutputFolder
+from .ownership import SEARCH_FILES
 from .recipe_files import format_recipe
 from .settings import Request, Settings
 from .splits import complete_splits
@@ -89,7 +91,7 @@ def tune(source: str, options: ReadOptions, request: Request, output: OutputFold
     optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     # The study stays, so that a later run with more trials continues it.
-    with output.working(run_identity(data, settings, searched=sorted(space)), keep=True):
+    with output.working(run_identity(data, settings, searched=sorted(space)), SEARCH_FILES, keep=True):
         args = training_arguments(settings, data.task, output.work)
         args.save_strategy = SaveStrategy.NO
         metric, better = args.metric_for_best_model, max if args.greater_is_better else min
@@ -160,8 +162,13 @@ def _write_results(study: optuna.Study, settings: Settings, metric: str, output:
     trials = [
         {"state": trial.state.name.lower(), "score": trial.value, "settings": trial.params} for trial in study.trials
     ]
-    write_record(output.path / "trials.json", {"metric": metric, "trials": trials})
     description = f"The best of {len(trials)} trials, with validation {metric} {best.value:.4f}."
-    write_text(recipe, format_recipe({"description": description, **settings.changed(**best.params).as_recipe()}))
+    values = {"description": description, **settings.changed(**best.params).as_recipe()}
+
+    def write(folder: Path) -> None:
+        write_record(folder / "trials.json", {"metric": metric, "trials": trials})
+        write_text(folder / recipe.name, format_recipe(values))
+
+    output.publish(write)
     logger.info(f"{description} That score is optimistic, as it chose the trial. Train with --recipe {recipe}.")
     return {"recipe": str(recipe), "validation": {metric: best.value}, "settings": best.params}
