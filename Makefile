@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := build/oldest
 
-.PHONY: demo test test-oldest lint install
+.PHONY: demo test test-slow test-oldest lint install
 
 demo: install
 	$(BIN)/graphpool train --demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m slow
 
 # The model and checkpoint tests on the oldest supported transformers, laid over the same environment.
 # Plugins are not discovered, as the newer huggingface_hub underneath names one that the older lacks.
@@ -19,7 +22,7 @@ test-oldest: $(VENV)/.dev $(OLDEST)/.installed
 		--numprocesses 2 --dist worksteal \
 		tests/configuration tests/modeling tests/workflows/test_checkpoints.py tests/workflows/test_trainer.py
 
-# mypy cannot follow the folder mapping in setup.cfg, so it checks a copy laid out as an install is.
+# mypy and import-linter cannot follow the folder mapping in setup.cfg, so they check a copy laid out as an install is.
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,6 +31,7 @@ lint: $(VENV)/.dev
 	cp -R configuration modeling build/typed/graphpool/
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache \
 		graphpool graphpool_cli scripts
+	cd build/typed && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
 
 install: $(VENV)/.installed
 

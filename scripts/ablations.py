@@ -23,14 +23,14 @@ from joblib import Parallel, delayed
 from torch import Tensor
 
 from graphpool import GraphpoolError
+from graphpool.data.holdout import complete_splits
 from graphpool.data.loading import read_training_data
-from graphpool.data.table import ReadOptions
+from graphpool.evaluation.metrics import MAIN_METRIC
+from graphpool.finetuning.fitting import fit
 from graphpool.modeling import vispool_head
-from graphpool.storage import read_json, write_json
-from graphpool.training.fitting import fit
-from graphpool.training.metrics import MAIN_METRIC
-from graphpool.training.settings import Settings, settings_from
-from graphpool.training.splits import complete_splits
+from graphpool.readers.table import ReadOptions
+from graphpool.runtime.storage import read_json, write_json
+from graphpool.settings.run_settings import Settings, settings_from
 
 STUDIES = Path(__file__).with_suffix(".toml")
 
@@ -49,7 +49,9 @@ def control_graph(kind: str | None) -> Iterator[None]:
 
 def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path) -> dict[str, Any]:
     logging.getLogger("graphpool").setLevel(logging.ERROR)
-    data = complete_splits(read_training_data(dataset, ReadOptions()), settings, needs_test=True)
+    data = complete_splits(
+        read_training_data(dataset, ReadOptions()), settings.validation_fraction, settings.data_seed, needs_test=True
+    )
     with tempfile.TemporaryDirectory() as folder, control_graph(graph):
         result = fit(data, settings, Path(folder), vectors)
     assert result is not None

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import hipool, reading, recipe, vispool
 from benchmarks.measuring import Setup, describe_machine, in_new_process
 
-from graphpool.storage import write_json
+from graphpool.runtime.storage import write_json
 
 BENCHMARKS = {
     "visibility": vispool.visibility,

@@ -12,13 +12,12 @@ import random
 import statistics
 from pathlib import Path
 
-from graphpool.data.table import ReadOptions
-from graphpool.data.texts import Example, stream_examples
-from graphpool.inference.checkpoint import load_classifier
-from graphpool.inference.explaining import Explainer
-from graphpool.inference.explanation import Span
-from graphpool.inference.prediction import predict
-from graphpool.storage import write_json
+from graphpool import Predictor
+from graphpool.data.texts import stream_examples
+from graphpool.explanations.evidence import Span
+from graphpool.readers.table import ReadOptions
+from graphpool.runtime.storage import write_json
+from graphpool.task import trained_columns
 
 RANDOM_DRAWS = 3
 
@@ -43,13 +42,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--output", type=Path)
     arguments = parser.parse_args(argv)
 
-    classifier, generator = load_classifier(arguments.model), random.Random(0)
-    explainer = Explainer(classifier)
+    predictor, generator = Predictor.from_pretrained(arguments.model), random.Random(0)
+    options = ReadOptions(trained_on=trained_columns(predictor.model.config))
     probabilities, top_drops, random_drops = [], [], []
-    for example in stream_examples(arguments.data, classifier.read_options(ReadOptions()), arguments.split, False)[1]:
+    for example in stream_examples(Path(arguments.data), options, arguments.split, False)[1]:
         if len(example.text.split()) < arguments.min_words:
             continue
-        explanation = explainer(example)
+        (explanation,) = predictor.explain([example.text])
         if explanation.label is None or explanation.prediction.get("labels") == []:
             continue
         spans = explanation.spans
@@ -57,10 +56,10 @@ def main(argv: list[str] | None = None) -> None:
             sorted(spans, key=lambda span: -span.score),
             *(generator.sample(spans, len(spans)) for _ in range(RANDOM_DRAWS)),
         ]
-        shortened = [Example(example.place, without_a_fifth(example.text, order)) for order in orders]
+        shortened = [without_a_fifth(example.text, order) for order in orders]
         probabilities.append(explanation.prediction["scores"][explanation.label])
         top, *others = (
-            probabilities[-1] - record["scores"][explanation.label] for record in predict(classifier, shortened, None)
+            probabilities[-1] - record["scores"][explanation.label] for record in predictor.predict(shortened)
         )
         top_drops.append(top)
         random_drops.append(statistics.fmean(others))

@@ -29,9 +29,9 @@ import numpy as np
 from transformers import AutoTokenizer
 
 from graphpool import GraphpoolError, load_data
-from graphpool.data.files import read_file
-from graphpool.data.table import ReadOptions
-from graphpool.training.comparison_table import markdown_table
+from graphpool.experiments.comparison_table import markdown_table
+from graphpool.readers.file_kinds import read_file
+from graphpool.readers.table import ReadOptions
 
 Example = dict[str, str]
 Splits = dict[str, list[Example]]

@@ -10,7 +10,6 @@ read the folders that scripts/long_documents.py builds. hipool-lengths is that p
 import argparse
 import hashlib
 import json
-import logging
 import math
 import shutil
 import sys
@@ -21,15 +20,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from graphpool import GraphpoolError
-from graphpool.data.table import ReadOptions
-from graphpool.storage import read_json, write_json
-from graphpool.training.comparison_table import markdown_table, mean_and_spread
-from graphpool.training.output_folder import OutputFolder
-from graphpool.training.recipe_files import load_recipe, packaged_recipes
-from graphpool.training.run import train
-from graphpool.training.setting_values import parse_assignments
-from graphpool.training.settings import Request
+from graphpool import GraphpoolError, train
+from graphpool.experiments.comparison_table import markdown_table, mean_and_spread
+from graphpool.runtime.storage import read_json, write_json
+from graphpool.settings.recipe_files import load_recipe, packaged_recipes
+from graphpool_cli.options import keywords
 
 # The split and the metric of each figure in a cell.
 GLUE_FIGURES = {
@@ -82,18 +77,18 @@ def cells(table: str) -> Iterator[Cell]:
 
 def run(cell: Cell, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """The scores by split. A run is known by its settings, so tables share runs, and other settings make new ones."""
-    values = cell.values | parse_assignments(arguments.set) | {"seed": seed}
+    values = cell.values | keywords({"assignments": arguments.set}) | {"seed": seed}
     is_glue = cell.recipe.startswith("vispool")
     if is_glue and arguments.data is None:
-        source, options = "nyu-mll/glue", ReadOptions(subset=cell.dataset)
+        source, subset = "nyu-mll/glue", cell.dataset
     else:
-        source, options = str(arguments.data / f"{'glue-' * is_glue}{cell.dataset}"), ReadOptions()
+        source, subset = str(arguments.data / f"{'glue-' * is_glue}{cell.dataset}"), None
     described = json.dumps([load_recipe(cell.recipe) | values, Path(source).name], sort_keys=True)
     folder = arguments.output / cell.recipe / f"seed-{seed}-{hashlib.sha256(described.encode()).hexdigest()[:8]}"
     result = read_json(folder.with_suffix(".json"))
     if result is None:
         print(f"Running {cell.recipe}{cell.variation} with seed {seed}", file=sys.stderr)
-        result = train(source, options, Request(cell.recipe, values), OutputFolder(folder, resume=True))
+        result = train(source, subset=subset, recipe=cell.recipe, output=folder, resume=True, **values).training
         write_json(folder.with_suffix(".json"), result)
         shutil.rmtree(folder)
     return result["scores"]
@@ -132,8 +127,6 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    logging.getLogger("graphpool").addHandler(logging.StreamHandler())
-    logging.getLogger("graphpool").setLevel(logging.INFO)
     try:
         main()
     except GraphpoolError as error:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graphpool.training.comparison_table import format_comparison, markdown_table, mean_and_spread
+from graphpool.experiments.comparison_table import format_comparison, markdown_table, mean_and_spread
 
 ROOT = Path(__file__).resolve().parent.parent
 _BLOCK = re.compile(r"^(<!-- (?!end )(\w+)(.*?) -->\n).*?^(?=<!-- end -->)", flags=re.DOTALL | re.MULTILINE)

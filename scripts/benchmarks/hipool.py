@@ -9,16 +9,16 @@ import torch
 from transformers import AutoModel, AutoModelForSequenceClassification, LongformerConfig
 
 from graphpool import HiPoolForSequenceClassification, explain, load_tokenizer
+from graphpool.assembly.new_model import build_model
+from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
-from graphpool.data.table import ReadOptions
 from graphpool.data.texts import Example
-from graphpool.inference.batching import compute_logits, length_batches
-from graphpool.inference.features import Featurizer
+from graphpool.encoding.batching import compute_logits, length_batches
+from graphpool.encoding.features import Featurizer
+from graphpool.finetuning.fitting import fit
 from graphpool.modeling.chunking import cut_chunks
-from graphpool.training.fitting import fit
-from graphpool.training.models import build_model
-from graphpool.training.settings import Request, resolve_settings
-from graphpool.training.splits import hold_out
+from graphpool.readers.table import ReadOptions
+from graphpool.settings.request import Request, resolve_settings
 
 from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, median_seconds, peak_megabytes, seconds
 
@@ -122,7 +122,7 @@ def frozen_epochs(setup: Setup) -> list[Row]:
     """The whole run, with its evaluations and checkpoints, against the encoder alone on tokenized texts."""
     data = read_training_data(setup.data / "hyperpartisan", ReadOptions())
     del data.splits["test"]
-    examples = data.examples("train")
+    examples = list(data.examples("train"))
     values = {"num_train_epochs": 10, "freeze_encoder": True, "use_cpu": setup.device == "cpu"}
     settings = resolve_settings(Request(values=values), "hipool")
     model = build_model(settings, data).to(setup.device)

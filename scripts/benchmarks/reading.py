@@ -8,12 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from graphpool import HiPoolForSequenceClassification, load_data, load_tokenizer
-from graphpool.data.table import ReadOptions
-from graphpool.data.texts import stream_examples
-from graphpool.inference.checkpoint import Classifier
-from graphpool.inference.prediction import predict
-from graphpool.inference.writers import write_records
+from graphpool import HiPoolForSequenceClassification, Predictor, load_data, load_tokenizer
 
 from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabytes, seconds
 
@@ -50,9 +45,7 @@ def _predict(setup: Setup, path: Path) -> float:
     # An encoder without layers and one chunk a text keep this quick; all that could grow with the file still runs.
     options: dict[str, Any] = {"text_config": {"num_hidden_layers": 0}, "max_chunks": 1}
     model = HiPoolForSequenceClassification.from_encoder_pretrained(TWO_LAYER_BERT, **options).to(setup.device)
-    id_column, examples = stream_examples(path, ReadOptions())
-    classifier = Classifier(model, load_tokenizer(TWO_LAYER_BERT, model.config))
-    write_records(predict(classifier, examples, id_column), Path(os.devnull))
+    Predictor(model, load_tokenizer(TWO_LAYER_BERT, model.config)).predict(path, output=os.devnull)
     return peak_megabytes()
 
 

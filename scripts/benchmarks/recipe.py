@@ -13,11 +13,11 @@ from typing import Any
 from transformers import AutoTokenizer
 
 from graphpool import load_data
+from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
-from graphpool.data.table import ReadOptions
-from graphpool.training.settings import Request, resolve_settings
-from graphpool.training.splits import hold_out
-from graphpool.training.tfidf import fit_tfidf
+from graphpool.experiments.tfidf import fit_tfidf
+from graphpool.readers.table import ReadOptions
+from graphpool.settings.request import Request, resolve_settings
 
 from .measuring import Row, Setup, seconds
 
@@ -50,6 +50,6 @@ def default_recipe(setup: Setup) -> list[Row]:
         ours = seconds(partial(subprocess.run, [*command, f"--set=use_cpu={setup.device == 'cpu'}"], check=True))
         data = hold_out(read_training_data(path, ReadOptions()), "validation", settings.validation_fraction, 0)
     # The baseline always predicts a test split, outside its training time.
-    data.splits["test"], data.places["test"] = data.splits["validation"], data.places["validation"]
+    data.splits["test"] = data.splits["validation"]
     _, peer, _ = fit_tfidf(data, settings, 1.0)
     return [Row(f"`graphpool train`, {len(lines):,} documents of {TOKENS:,} tokens", ours, "TF-IDF + SVM", peer)]

@@ -17,10 +17,10 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 
 from graphpool import VISPoolForSequenceClassification, visibility_graph
 from graphpool.data.loading import read_training_data
-from graphpool.data.table import ReadOptions
-from graphpool.inference.features import Featurizer, pad_batch
+from graphpool.encoding.features import Featurizer, pad_batch
+from graphpool.finetuning.inputs import LengthOrderedDataset
 from graphpool.modeling.graphs import DenseGraph
-from graphpool.training.inputs import LengthOrderedDataset
+from graphpool.readers.table import ReadOptions
 
 from .measuring import Row, Setup, median_seconds, seconds
 

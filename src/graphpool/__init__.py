@@ -14,10 +14,11 @@ from .modeling.tokenization import load_tokenizer
 from .modeling.visibility import visibility_graph
 
 if TYPE_CHECKING:
+    from .api import compare, init, train, tune
     from .data.loading import load_data
-    from .inference.explaining import explain
-    from .training.evaluate_modules import load_metric
-    from .training.graph_plot import GraphPlotCallback
+    from .evaluation.evaluate_modules import load_metric
+    from .finetuning.graph_plot import GraphPlotCallback
+    from .predictor import Predictor, explain
 
 __all__ = [
     "GraphPlotCallback",
@@ -25,13 +26,18 @@ __all__ = [
     "HiPoolConfig",
     "HiPoolForSequenceClassification",
     "HiPoolModel",
+    "Predictor",
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
+    "compare",
     "explain",
+    "init",
     "load_data",
     "load_metric",
     "load_tokenizer",
+    "train",
+    "tune",
     "visibility_graph",
 ]
 
@@ -46,10 +52,12 @@ for _config, _model, _classifier in (
 
 # These pull in datasets, scikit-learn and more, which a script that only runs a model should not wait for.
 _LOADED_ON_FIRST_USE = {
-    "GraphPlotCallback": ".training.graph_plot",
-    "explain": ".inference.explaining",
+    "GraphPlotCallback": ".finetuning.graph_plot",
+    "explain": ".predictor",
+    "Predictor": ".predictor",
+    **dict.fromkeys(("train", "compare", "tune", "init"), ".api"),
     "load_data": ".data.loading",
-    "load_metric": ".training.evaluate_modules",
+    "load_metric": ".evaluation.evaluate_modules",
 }
 
 

@@ -2,77 +2,61 @@
 
 import functools
 import json
-import logging
 import os
-import re
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 import typer
 
-Parameters = ParamSpec("Parameters")
+from .options import add_flags, as_flag, keywords
 
-
-def printable(text: str) -> str:
-    """Users' text without the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+Command = Callable[..., None]
 
 
 def print_result(result: Any) -> None:
-    from graphpool.processes import is_main_process
+    from graphpool.runtime.processes import is_main_process
 
     if is_main_process():
         print(json.dumps(result))
 
 
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
+def command(*flags: str) -> Callable[[Command], Command]:
+    """Give a function the shared `flags` as its **options."""
 
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
+    def decorate(function: Command) -> Command:
+        run = functools.wraps(function)(lambda **parameters: _run(function, parameters))
+        signature = run.__signature__ = add_flags(function, flags)  # type: ignore[attr-defined]
+        run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+        return run
 
-
-def _route_messages() -> None:
-    from transformers.utils import logging as transformers_logging
-
-    from graphpool.processes import is_main_process
-
-    logger = logging.getLogger("graphpool")
-    logger.handlers = [_Messages()]
-    logger.setLevel(logging.INFO if is_main_process() else logging.ERROR)
-    # Keep the bars of downloads, but not those of loading and saving weights.
-    transformers_logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True}))
+    return decorate
 
 
-def command(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
-    """Route the library's messages, and end a user's mistake with one message and no traceback."""
+def _run(function: Command, parameters: dict[str, Any]) -> None:
+    """End a user's mistake with one message and no traceback."""
+    from huggingface_hub.errors import StrictDataclassError
 
-    @functools.wraps(function)
-    def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> None:
-        from huggingface_hub.errors import StrictDataclassError
+    from graphpool import GraphpoolError
+    from graphpool.runtime.messages import option_spelling, printable, reporting
+    from graphpool.runtime.processes import leave_process_group
 
-        from graphpool import GraphpoolError
-        from graphpool.processes import leave_process_group
-
-        _route_messages()
-        try:
-            function(*args, **kwargs)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # The reader, such as `head`, has all it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(141) from None
-        except KeyboardInterrupt:
-            print("Stopped." + (" Add --resume to continue." if "resume" in kwargs else ""), file=sys.stderr)
-            raise typer.Exit(130) from None
-        except (GraphpoolError, StrictDataclassError, OSError) as error:
-            cause = error.__cause__ if isinstance(error, StrictDataclassError) and error.__cause__ else error
-            code = getattr(error, "exit_code", 1)
-            print(printable(f"Error: {cause}" if code == 1 else str(cause)), file=sys.stderr)
-            raise typer.Exit(code) from None
-        finally:
-            leave_process_group()
-
-    return run
+    spelling = option_spelling.set(as_flag)
+    try:
+        with reporting(always=True):
+            function(**keywords(parameters))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(141) from None
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped." + " Add --resume to continue." * ("resume" in parameters), file=sys.stderr)
+        raise typer.Exit(getattr(stop, "exit_code", 130)) from None
+    except (GraphpoolError, StrictDataclassError, OSError) as error:
+        cause = error.__cause__ if isinstance(error, StrictDataclassError) and error.__cause__ else error
+        print(printable(f"Error: {cause}"), file=sys.stderr)
+        raise typer.Exit(1) from None
+    finally:
+        option_spelling.reset(spelling)
+        leave_process_group()

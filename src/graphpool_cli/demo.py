@@ -3,6 +3,9 @@
 import itertools
 import logging
 from pathlib import Path
+from typing import Any
+
+from .console import print_result
 
 logger = logging.getLogger("graphpool.demo")
 
@@ -21,19 +24,8 @@ def free_folder() -> Path:
     return next(Path(name) for name in names if not Path(name).exists())
 
 
-def show_predictions(folder: Path) -> None:
-    from graphpool.data.texts import Example
-    from graphpool.inference.batching import compute_logits
-    from graphpool.inference.checkpoint import load_classifier
-    from graphpool.inference.features import Featurizer
-    from graphpool.inference.prediction import to_records
-
-    from .console import print_result
-
-    classifier = load_classifier(str(folder))
-    config = classifier.model.config
-    features = Featurizer(classifier.tokenizer, config)(Example("the demo", text) for text in _NEW_MESSAGES)
+def show_predictions(predictor: Any) -> None:
     logger.info("The sample is synthetic and model-labelled, so its scores say nothing about real data. Predictions:")
-    for text, record in zip(_NEW_MESSAGES, to_records(compute_logits(classifier.model, features), config), strict=True):
+    for text, record in zip(_NEW_MESSAGES, predictor.predict(_NEW_MESSAGES), strict=True):
         print_result({"text": text, "label": record["label"], "score": round(record["score"], 3)})
     logger.info("Next, train on your own file: graphpool train texts.csv --output my-model")

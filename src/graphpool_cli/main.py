@@ -2,7 +2,7 @@
 
 import typer
 
-from . import experiments, predict, train
+from . import running, training
 
 app = typer.Typer(
     help="Train and run text classifiers with a graph on any Hugging Face encoder.",
@@ -11,14 +11,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for function in (
-    train.train,
-    predict.predict,
-    predict.evaluate,
-    predict.explain,
-    experiments.compare,
-    experiments.tune,
-    train.init,
-    train.recipes,
+    training.train,
+    running.predict,
+    running.evaluate,
+    running.explain,
+    training.compare,
+    training.tune,
+    training.init,
+    training.recipes,
 ):
     app.command()(function)
 

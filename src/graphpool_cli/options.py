@@ -1,101 +1,96 @@
-"""Arguments and flags that several commands share."""
+"""Arguments and flags that several commands share. Each flag is the library's keyword of the same name."""
 
-from enum import StrEnum
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
-
-
-class ModelKind(StrEnum):
-    hipool = "hipool"
-    vispool = "vispool"
-    plain = "plain"
-
-
-class GraphKind(StrEnum):
-    hipool = "hipool"
-    vispool = "vispool"
-
-
-class TextUnit(StrEnum):
-    document = "document"
-    lines = "lines"
-
-
-class FileFormat(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
-
-
-def _reading(help_text: str, metavar: str | None = "NAME") -> Any:
-    return typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading the data")
-
 
 DATA_HELP = "A file, a folder, a Hub dataset id, or - for standard input."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Checkpoint = Annotated[str, typer.Argument(metavar="MODEL", help="A trained model's folder or Hub id.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Continue the stopped run in the output folder.")]
-Cache = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Keep a frozen HiPool's chunk vectors here, for other runs to share.")
-]
-
-Model = Annotated[
-    ModelKind | None, typer.Option(metavar="KIND", help="hipool, vispool or plain; by default, chosen by text length.")
-]
-Encoder = Annotated[str | None, typer.Option(metavar="NAME", help="The pretrained encoder's Hub id or folder.")]
-Epochs = Annotated[float | None, typer.Option(metavar="N", help="Passes over the training data.")]
-Freeze = Annotated[
-    bool | None, typer.Option("--freeze-encoder/--no-freeze-encoder", help="Train only the head.", show_default=False)
-]
-Recipe = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="Settings from `graphpool recipes` or a file.")]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A field of the config or of TrainingArguments. Repeatable."),
-]
-
-TextColumn = Annotated[str | None, _reading("The column of texts.")]
-PairColumn = Annotated[str | None, _reading("The column of second texts, for pairs.")]
-LabelColumn = Annotated[str | None, _reading("The column of labels, or several 0/1 columns with commas between.")]
-IdColumn = Annotated[str | None, _reading("The column to carry into the results.")]
-ProblemType = Annotated[str | None, _reading("single-label, multi-label or regression.", "TYPE")]
-Encoding = Annotated[str | None, _reading("The files' encoding, when it is not UTF-8, UTF-16 or Windows-1252.")]
-Subset = Annotated[str | None, _reading("A Hub dataset's subset, or a workbook's sheet.")]
-Split = Annotated[str | None, _reading("The split to read; by default test, else validation.")]
-PlainText = Annotated[TextUnit | None, _reading("Read the input as one document, or as one text a line.", None)]
 
 
-def read_options(parameters: dict[str, Any]) -> Any:
-    """The library's ReadOptions, from a command's parameters."""
-    from graphpool.data.table import ReadOptions
-
-    return ReadOptions(**{key: parameters[key] for key in ReadOptions.__dataclass_fields__ if key in parameters})
+def _flag(kind: Any, metavar: str | None, help_text: str, *names: str, panel: str | None = None) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel=panel)]
 
 
-def output_folder(parameters: dict[str, Any]) -> Any:
-    """The library's OutputFolder, from a command's parameters."""
-    from graphpool.training.output_folder import OutputFolder
+def _reading(help_text: str, kind: Any = str, metavar: str | None = "NAME") -> Any:
+    return _flag(kind, metavar, help_text, panel="Reading the data")
 
-    return OutputFolder(
-        parameters["output"], **{key: parameters[key] for key in ("resume", "overwrite", "cache") if key in parameters}
+
+_FLAGS = {
+    "model": _flag(Literal["hipool", "vispool", "plain"], None, "By default, chosen by the texts' length."),
+    "encoder": _flag(str, "NAME", "The pretrained encoder's Hub id or folder."),
+    "epochs": _flag(float, "N", "Passes over the training data."),
+    "freeze_encoder": _flag(bool, None, "Train only the head.", "--freeze-encoder/--no-freeze-encoder"),
+    "recipe": _flag(str, "NAME|FILE", "Settings from `graphpool recipes` or a file."),
+    "assignments": _flag(list[str], "KEY=VALUE", "A field of the config or of TrainingArguments. Repeatable.", "--set"),
+    "resume": _flag(bool, None, "Continue the stopped run in the output folder.", "--resume"),
+    "overwrite": _flag(bool, None, "Replace an existing output.", "--overwrite"),
+    "cache": _flag(Path, "DIR", "Keep a frozen HiPool's chunk vectors here, for other runs to share."),
+    "text_column": _reading("The column of texts."),
+    "pair_column": _reading("The column of second texts, for pairs."),
+    "label_column": _reading("The column of labels, or several 0/1 columns with commas between."),
+    "id_column": _reading("The column to carry into the results."),
+    "problem_type": _reading("single-label, multi-label or regression.", metavar="TYPE"),
+    "encoding": _reading("The files' encoding, when it is not UTF-8, UTF-16 or Windows-1252."),
+    "subset": _reading("A Hub dataset's subset, or a workbook's sheet."),
+    "split": _reading("The split to read; by default test, else validation."),
+    "plain_text": _reading(
+        "Read the input as one document, or as one text a line.", Literal["document", "lines"], None
+    ),
+}
+_READING = ("text_column", "pair_column", "encoding", "subset")
+LABELLED = (*_READING, "label_column", "problem_type")
+TEXTS = ("overwrite", *_READING, "id_column", "split", "plain_text")
+TRAINING = (
+    "model",
+    "encoder",
+    "epochs",
+    "freeze_encoder",
+    "recipe",
+    "assignments",
+    "resume",
+    "overwrite",
+    "cache",
+    *LABELLED,
+)
+# These flags are settings too, which --set may give.
+_SETTINGS = ("model", "encoder", "freeze_encoder")
+
+
+def add_flags(function: Callable[..., None], names: tuple[str, ...]) -> inspect.Signature:
+    """The signature of `function`, with the named flags in place of its **options."""
+    own = [one for one in inspect.signature(function).parameters.values() if one.kind != one.VAR_KEYWORD]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Signature(
+        [*own, *(inspect.Parameter(name, keyword, default=None, annotation=_FLAGS[name]) for name in names)]
     )
 
 
-def request(parameters: dict[str, Any]) -> Any:
-    """The library's Request, from a command's parameters."""
+def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, with each --set as a keyword of its own."""
     from graphpool import GraphpoolError
-    from graphpool.training.setting_values import parse_assignments
-    from graphpool.training.settings import Request
 
-    values: dict[str, Any] = parse_assignments(parameters["assignments"] or [])
-    flags = {"model": "model", "encoder": "encoder", "epochs": "num_train_epochs", "freeze_encoder": "freeze_encoder"}
-    for flag, key in flags.items():
-        value = parameters.get(flag)
-        if value is not None:
-            if key in values:
-                raise GraphpoolError(f"--{flag.replace('_', '-')} and --set {key} are the same setting. Keep one.")
-            values[key] = str(value) if isinstance(value, StrEnum) else value
-    return Request(parameters.get("recipe"), values)
+    values: dict[str, str] = {}
+    for assignment in parameters.pop("assignments", None) or []:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise GraphpoolError(f"--set takes KEY=VALUE, such as --set seed=1, not {assignment!r}.")
+        if values.setdefault(key, value) != value:
+            raise GraphpoolError(f"--set gives {key} twice, as {values[key]} and as {value}. Keep one.")
+        if key in _SETTINGS and parameters.get(key) is not None:
+            raise GraphpoolError(f"{as_flag(key, None)} and --set {key} are the same setting. Keep one.")
+        if key in parameters and key not in _SETTINGS:
+            raise GraphpoolError(f"{key} cannot be set: use {as_flag(key, None)}.")
+    return {name: value for name, value in parameters.items() if value is not None} | values
+
+
+def as_flag(name: str, value: object) -> str:
+    """How the library's messages name an option here."""
+    flag = name.replace("_", "-")
+    return f"--no-{flag}" if value is False else f"--{flag}" if value in (None, True) else f"--{flag} {value}"

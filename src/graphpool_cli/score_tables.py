@@ -9,18 +9,17 @@ from rich.table import Table
 from rich.text import Text
 from sklearn import metrics
 
-from graphpool.data.problem_type import MULTI_LABEL, REGRESSION
-from graphpool.training.evaluation import Evaluation
-from graphpool.training.metrics import widen
-
-from .console import printable
+from graphpool.evaluation.metrics import widen
+from graphpool.evaluation.scoring import Evaluation
+from graphpool.runtime.messages import printable
+from graphpool.task import MULTI_LABEL, REGRESSION
 
 _WIDEST_MATRIX = 30
 _MOST_CONFUSIONS = 20
 
 
 def show_score_tables(evaluation: Evaluation) -> None:
-    if evaluation.data.task.problem_type == REGRESSION:
+    if evaluation.data.task.problem_type is REGRESSION:
         return
     names = evaluation.data.label_names
     truth, found = evaluation.references, widen(evaluation.predictions, evaluation.references)
@@ -29,7 +28,7 @@ def show_score_tables(evaluation: Evaluation) -> None:
     rows = [[name, *(f"{column[i]:.3f}" for column in scores), int(support[i])] for i, name in enumerate(names)]
     _show("Scores by label", ["Label", "Precision", "Recall", "F1", "Texts"], rows)
 
-    if evaluation.data.task.problem_type == MULTI_LABEL:
+    if evaluation.data.task.problem_type is MULTI_LABEL:
         matrices = metrics.multilabel_confusion_matrix(truth, found)
         rows = [[name, *matrix.ravel()[::-1]] for name, matrix in zip(names, matrices, strict=True)]
         _show("Confusion matrix of each label", ["Label", "Found", "Missed", "False alarm", "Rightly absent"], rows)

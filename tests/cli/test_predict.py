@@ -7,10 +7,10 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from graphpool.assembly.pretrained import load_classifier
 from graphpool.data.texts import Example
-from graphpool.inference import features
-from graphpool.inference.checkpoint import load_classifier
-from graphpool.inference.prediction import predict
+from graphpool.encoding import features
+from graphpool.encoding.batching import stream_logits
 from graphpool.modeling.chunking import MAX_DOCUMENT_TOKENS
 from tests import tiny
 from tests.processes import GRAPHPOOL, cli, cli_error, free_port, json_lines, run
@@ -21,7 +21,7 @@ def labels(*arguments, **options):
 
 
 def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(features, "_WINDOW_TEXTS", 4)
+    monkeypatch.setattr("graphpool.data.texts._WINDOW_TEXTS", 4)
     texts = [tiny.filler(words) for words in (90, 0, 3, 400, 3, 12, 0, 50, 1)]
     with (tmp_path / "new.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("ID", "Text"), *((f"00{index}", text) for index, text in enumerate(texts))])
@@ -44,7 +44,8 @@ def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeyp
 
 def test_prediction_streams(trained):
     endless = (Example("row", "blue river") for _ in itertools.count())
-    assert len(list(itertools.islice(predict(load_classifier(str(trained)), endless, None), 3))) == 3
+    window, logits = next(stream_logits(*load_classifier(str(trained)), endless))
+    assert len(window) == len(logits) == 2048
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_an_output_file_is_replaced_only_on_request_and_only_by_a_whole_one(trai
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("graphpool.inference.prediction.predict", full_disk)
+        patch.setattr("graphpool.predictor.to_records", full_disk)
         assert "No space left" in cli_error("predict", trained, "-", "-o", output, "--overwrite", input="superb")
     assert output.read_text() == before and list(output.parent.iterdir()) == [output]
     cli("predict", trained, "-", "-o", output, "--overwrite", input="superb")

@@ -94,7 +94,7 @@ def test_one_column_for_each_label(yes, no, tmp_path):
     ],
 )
 def test_an_unclear_problem_type_is_asked_for(cells, readings, tmp_path):
-    with pytest.raises(GraphpoolError, match="--problem-type"):
+    with pytest.raises(GraphpoolError, match="problem_type="):
         from_csv(tmp_path, cells)
     for problem_type, expected in readings.items():
         assert from_csv(tmp_path, cells, problem_type=problem_type) == expected
@@ -119,11 +119,11 @@ def test_columns_are_found_by_content(tmp_path):
     assert load_data(path)["train"].to_dict() == {"text": texts(2), "label": [1, 0]}
 
 
-def test_ambiguous_columns_list_the_candidates_and_the_flag(tmp_path):
+def test_ambiguous_columns_list_the_candidates_and_the_option(tmp_path):
     path = table(tmp_path / "data.csv", ["Subject", "Story", "Team", "Mood"], texts(2), texts(3)[1:], "ab", "dc")
-    with pytest.raises(GraphpoolError, match=r"--text-column.*'Subject', 'Story'\."):
+    with pytest.raises(GraphpoolError, match=r"text_column=.*'Subject', 'Story'\."):
         load_data(path)
-    with pytest.raises(GraphpoolError, match=r"--label-column.*'Team', 'Mood'"):
+    with pytest.raises(GraphpoolError, match=r"label_column=.*'Team', 'Mood'"):
         load_data(path, text_column="story", pair_column="subject")
     with pytest.raises(GraphpoolError, match="no column 'body'"):
         load_data(path, text_column="body")

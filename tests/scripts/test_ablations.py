@@ -2,7 +2,7 @@ import json
 
 import torch
 
-from graphpool.storage import write_json
+from graphpool.runtime.storage import write_json
 from scripts import ablations, tables
 from tests import tiny
 

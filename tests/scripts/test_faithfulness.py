@@ -1,9 +1,9 @@
 import json
 
-from graphpool.inference.explanation import Span
+from graphpool.explanations.evidence import Span
 from scripts import faithfulness
 from tests import tiny
-from tests.inference import cues
+from tests.explanations import cues
 
 
 def test_exactly_a_fifth_is_deleted_in_the_order_given():

@@ -1,6 +1,6 @@
 import pytest
 
-from graphpool.training.recipe_files import packaged_recipes
+from graphpool.settings.recipe_files import packaged_recipes
 from scripts import papers
 from tests import tiny
 

@@ -83,5 +83,5 @@ def test_a_rejected_token_stops_the_run_before_it_reads_data(hub, tmp_path):
 
 @pytest.mark.parametrize(("repository", "message"), [("owner/name", "hf auth login"), ("a/b/c", "owner/name")])
 def test_a_missing_token_or_a_bad_name_stops_it_too(repository, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("graphpool.training.hub.get_token", lambda: None)
+    monkeypatch.setattr("graphpool.publishing.hub.get_token", lambda: None)
     assert message in cli_error("train", "absent.csv", "-o", tmp_path / "model", "--push-to-hub", repository)

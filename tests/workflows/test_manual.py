@@ -31,8 +31,14 @@ def in_folder(tmp_path, monkeypatch):
 
 def test_the_workflows_page(in_folder, hub, tmp_path):
     cli(*shlex.split(blocks("docs/workflows.md", "bash")[0])[1:])
-    done = run_python("\n".join(blocks("docs/workflows.md", "python")), cwd=tmp_path, env=hub.environment)
-    assert 0 <= float(done.stdout.splitlines()[-1]) <= 1
+    # The page ends with an accuracy of 0, 0.5 or 1. Here the model is asked again, directly.
+    check = """
+found = [int(model.eval()(**tokenizer(text, return_tensors="pt")).logits.argmax()) for text in data["text"]]
+assert scores["accuracy"] == ((found[0] == 0) + (found[1] == 1)) / 2
+assert not model.classifier.weight.equal(merged.classifier.weight)
+assert classify(data["text"][1])[0]["label"] == f"LABEL_{found[1]}"
+"""
+    run_python("\n".join([*blocks("docs/workflows.md", "python"), check]), cwd=tmp_path, env=hub.environment)
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
 
 

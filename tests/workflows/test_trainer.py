@@ -72,8 +72,20 @@ def test_activation_checkpointing_changes_no_weight(kind, architecture, tmp_path
     )
 
 
-def test_bf16(kind, tmp_path):
-    assert all(weight.isfinite().all() for weight in trained(tiny.model(kind), tmp_path, bf16=True).values())
+def test_bf16_reaches_the_encoder_also_in_replay(kind, tmp_path):
+    model, calls = tiny.model(kind, **({"token_budget": 40} if kind == "hipool" else {})), []
+    exact = trained(model, tmp_path)
+    model.model.encoder.encoder.layer[0].intermediate.register_forward_hook(
+        lambda _, __, output: calls.append((output.dtype, output.requires_grad))
+    )
+    rounded = trained(model, tmp_path, bf16=True)
+    # Only a replay runs the encoder without a graph in training.
+    assert set(calls) == {(torch.bfloat16, True), (torch.bfloat16, kind != "hipool")}
+    steps = [
+        torch.cat([(end[name] - start).flatten() for name, start in model.state_dict().items()])
+        for end in (exact, rounded)
+    ]
+    assert 0.8 < torch.cosine_similarity(*steps, dim=0) < 1
 
 
 def test_predict_gives_one_array_for_mixed_lengths(kind, tmp_path):

@@ -1,1 +1,1 @@
-"""Files and Hub ids in, checked texts and labels out."""
+"""From rows to one checked Arrow dataset: columns, labels and held-out parts."""

@@ -6,9 +6,10 @@ from statistics import fmean
 from typing import Any
 
 from ..configuration.errors import GraphpoolError
-from . import column_names as names
+from ..readers import column_names as names
+from ..readers.table import ReadOptions, Table, column_key, is_empty, listing
+from ..runtime.messages import option
 from .label_values import as_mark
-from .table import ReadOptions, Table, column_key, is_empty, listing
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 200
@@ -42,7 +43,7 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> Column
 
     _check_has_header(table, options, sample)
     labels = _given_labels(table, options) if labelled else ()
-    identifier = _given(table, options.id_column, "--id-column")
+    identifier = _given(table, options.id_column, "id_column")
     free = [key for key in table.columns if key not in (*labels, identifier) and not names.is_unnamed(key)]
     text, pair = _choose_texts(table, options, free, sample)
     free = [key for key in free if key not in (text, pair)]
@@ -55,10 +56,11 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> Column
     return columns
 
 
-def _given(table: Table, name: str | None, flag: str) -> str | None:
+def _given(table: Table, name: str | None, keyword: str) -> str | None:
     if name is not None and column_key(name) not in table.columns:
         raise GraphpoolError(
-            f"{table.name} has no column {name!r}. Give {flag} one of {listing(table.columns.values(), most=40)}."
+            f"{table.name} has no column {name!r}. Give {option(keyword)} one of "
+            f"{listing(table.columns.values(), most=40)}."
         )
     return None if name is None else column_key(name)
 
@@ -69,19 +71,19 @@ def _given_labels(table: Table, options: ReadOptions) -> tuple[str, ...]:
         trained_on = tuple(options.trained_on.get("labels", ()))
         return trained_on if set(trained_on) <= table.columns.keys() else ()
     parts = [given] if column_key(given) in table.columns else given.split(",")
-    return tuple(key for part in parts if (key := _given(table, part, "--label-column")))
+    return tuple(key for part in parts if (key := _given(table, part, "label_column")))
 
 
-def _ambiguous(table: Table, role: str, candidates: list[str], flag: str) -> GraphpoolError:
+def _ambiguous(table: Table, role: str, candidates: list[str], options: str) -> GraphpoolError:
     headers = listing((table.columns[key] for key in candidates or table.columns), most=40)
-    return GraphpoolError(f"{table.name}: cannot tell which column holds the {role}. Give {flag} one of {headers}.")
+    return GraphpoolError(f"{table.name}: cannot tell which column holds the {role}. Give {options} one of {headers}.")
 
 
 def _choose_texts(
     table: Table, options: ReadOptions, free: list[str], sample: dict[str, list[Any]]
 ) -> tuple[str, str | None]:
-    text = _given(table, options.text_column, "--text-column")
-    pair = _given(table, options.pair_column, "--pair-column")
+    text = _given(table, options.text_column, "text_column")
+    pair = _given(table, options.pair_column, "pair_column")
     if text:
         return text, pair
     trained_on = (options.trained_on.get("text"), options.trained_on.get("pair"))
@@ -102,7 +104,7 @@ def _choose_texts(
     # Some scripts have no spaces between words.
     prose = prose or [key for key in possible if fmean(map(len, strings(key))) >= 15] or possible
     if len(prose) != 1:
-        raise _ambiguous(table, "text", prose, "--text-column (and, for pairs, --pair-column)")
+        raise _ambiguous(table, "text", prose, f"{option('text_column')} (and, for pairs, {option('pair_column')})")
     return prose[0], pair
 
 
@@ -116,11 +118,13 @@ def _choose_labels(table: Table, free: list[str], sample: dict[str, list[Any]]) 
         [key for key in possible if key in names.LABELS and not (key in marks and len(marks) > 2)],
     ):
         if len(candidates) > 1:
-            raise _ambiguous(table, "label", candidates, "--label-column")
+            raise _ambiguous(table, "label", candidates, option("label_column"))
         if candidates:
             return (candidates[0],)
     if len(possible) > 1 and marks != possible:
-        raise _ambiguous(table, "label", possible, "--label-column (several 0/1 columns with commas between)")
+        raise _ambiguous(
+            table, "label", possible, f"{option('label_column')} (several 0/1 columns with commas between)"
+        )
     return tuple(possible)
 
 
@@ -134,5 +138,6 @@ def _check_has_header(table: Table, options: ReadOptions, sample: dict[str, list
     if (recurs and len(familiar) < 2) or (not familiar and words >= (3 if len(table.columns) == 1 else 4)):
         raise GraphpoolError(
             f"{table.name} seems to have no header: its first row is {listing(table.columns.values())}. Add a first "
-            "row that names the columns, such as text,label. If that is the header, name it with --text-column."
+            "row that names the columns, such as text,label. "
+            f"If that is the header, name it with {option('text_column')}."
         )

@@ -6,7 +6,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from .table import is_empty
+from ..readers.table import is_empty
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", flags=re.ASCII)
 _WHOLE = re.compile(r"(-?\d{1,30})(\.0+|,00)?", flags=re.ASCII)

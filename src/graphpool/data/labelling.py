@@ -3,24 +3,17 @@
 import logging
 from typing import Any
 
-import datasets
+import pyarrow as pa
 
 from ..configuration.errors import GraphpoolError
+from ..readers.table import ReadOptions, listing
+from ..runtime.messages import option
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
 from .label_values import as_number, as_whole
 from .labelled_data import LabelledData
-from .labels import (
-    Labelled,
-    Task,
-    label_feature,
-    read_names,
-    read_targets,
-    report_unseen,
-    sort_names,
-    tidy_names,
-)
-from .problem_type import MULTI_LABEL, REGRESSION, SHORT_NAMES, SINGLE_LABEL, infer_problem_type, parse_problem_type
-from .splits import Split, check_texts, first_split, has_labels, to_dataset, without_unlabelled
-from .table import ReadOptions, listing
+from .labels import Labelled, read_names, read_targets, report_unseen, sort_names, tidy_names
+from .problem_inference import infer_problem_type
+from .split_reading import Split, check_texts, first_split, has_labels, without_unlabelled
 
 logger = logging.getLogger(__name__)
 
@@ -33,46 +26,42 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
     if not has_labels(first, problem_type, classes):
         raise GraphpoolError(
             f"{first.table.name} has no labels. Its columns are {listing(first.table.columns.values())}. "
-            "Add a column called label, or name one with --label-column."
+            f"Add a column called label, or name one with {option('label_column')}."
         )
     if model is None and not first.table.class_names and any(as_number(cell) == -1 for cell in first.label_cells()):
-        classes = ("-1",) if problem_type != REGRESSION else ()
+        classes = ("-1",) if problem_type is not REGRESSION else ()
     kept = {}
     for name, split in splits.items():
         if has_labels(split, problem_type, classes):
-            kept[name] = split if "-1" in classes or problem_type != SINGLE_LABEL else without_unlabelled(split)
+            kept[name] = split if "-1" in classes or problem_type is not SINGLE_LABEL else without_unlabelled(split)
             check_texts(kept[name])
         else:
             logger.warning(f"{split.table.name} has no labels, so it is not scored.")
 
-    if problem_type == REGRESSION:
+    if problem_type is REGRESSION:
         values: dict[str, list[Any]] = {name: read_targets(s.rows, s.columns.labels[0]) for name, s in kept.items()}
         trained: list[str] = []
         unseen: list[str] = []
         if model is None and len(set(next(iter(values.values())))) < 2:
-            raise GraphpoolError(f"Every target in {first.table.name} is the same. Check --label-column.")
+            raise GraphpoolError(f"Every target in {first.table.name} is the same. Check {option('label_column')}.")
     else:
         values, trained, unseen = _number_classes(kept, problem_type, model)
 
-    feature = label_feature(problem_type, [*trained, *unseen])
     task = Task(problem_type, tuple(trained), pairs=first.columns.pair is not None)
     logger.info(f"Columns of {first.table.name}: {first.columns.describe(first.table)}.")
     if model is None:
-        logger.info(f"Problem type: {SHORT_NAMES[problem_type]}" + (f", with {listing(trained)}." if trained else "."))
-    return LabelledData(
-        datasets.DatasetDict({name: to_dataset(split, values[name], feature) for name, split in kept.items()}),
-        task,
-        first.columns,
-        {name: [row.place for row in split.rows] for name, split in kept.items()},
-    )
+        logger.info(f"Problem type: {problem_type.short_name}" + (f", with {listing(trained)}." if trained else "."))
+    kind = {SINGLE_LABEL: pa.int64(), MULTI_LABEL: pa.list_(pa.int64()), REGRESSION: pa.float64()}[problem_type]
+    tables = {name: split.texts.append_column("label", pa.array(values[name], kind)) for name, split in kept.items()}
+    return LabelledData(tables, task, first.columns, [*trained, *unseen])
 
 
-def _problem_type(split: Split, options: ReadOptions) -> str:
+def _problem_type(split: Split, options: ReadOptions) -> ProblemType:
     labels = split.columns.labels
     if options.problem_type:
-        problem_type = parse_problem_type(options.problem_type)
-        if problem_type == REGRESSION and len(labels) > 1:
-            raise GraphpoolError("Regression takes one target column. Name it with --label-column.")
+        problem_type = ProblemType.parse(options.problem_type)
+        if problem_type is REGRESSION and len(labels) > 1:
+            raise GraphpoolError(f"Regression takes one target column. Name it with {option('label_column')}.")
         return problem_type
     if len(labels) != 1:
         return MULTI_LABEL
@@ -82,7 +71,7 @@ def _problem_type(split: Split, options: ReadOptions) -> str:
 
 
 def _number_classes(
-    splits: dict[str, Split], problem_type: str, model: Task | None
+    splits: dict[str, Split], problem_type: ProblemType, model: Task | None
 ) -> tuple[dict[str, list[Any]], list[str], list[str]]:
     """Each split's class numbers, the labels of the model, and the labels that it will not have."""
     typed = {name: read_names(s.table, s.rows, s.columns.labels, problem_type) for name, s in splits.items()}
@@ -105,7 +94,7 @@ def _number_classes(
             found = f"only the label {listing(present)}" if present else "no label in any row"
             raise GraphpoolError(
                 f"{first.table.name} has {found}, and a classifier needs at least two classes. "
-                "Add examples of another class, or name the right column with --label-column."
+                f"Add examples of another class, or name the right column with {option('label_column')}."
             )
         trained = declared or sort_names(present)
         unseen = [
@@ -117,7 +106,7 @@ def _number_classes(
     number = {label: index for index, label in enumerate([*trained, *unseen])}
 
     def encode(labels: list[str]) -> int | list[int]:
-        return sorted({number[label] for label in labels}) if problem_type == MULTI_LABEL else number[labels[0]]
+        return sorted({number[label] for label in labels}) if problem_type is MULTI_LABEL else number[labels[0]]
 
     return {name: [encode(row.names) for row in rows] for name, rows in named.items()}, trained, unseen
 
@@ -132,7 +121,8 @@ def _match_model(source: str, spelling: dict[str, str], used: set[str], model: T
     if not in_range or any(map(as_whole, model.labels)):
         raise GraphpoolError(
             f"None of the labels in {source} ({listing(sorted(names))}) is one of the model's "
-            f"({listing(model.labels)}). Use the model's labels, or name the right column with --label-column."
+            f"({listing(model.labels)}). Use the model's labels, or name the right column with "
+            f"{option('label_column')}."
         )
     logger.warning(f"Reading the labels in {source} as positions, from 0, among {listing(model.labels)}.")
     return {name: model.labels[number] for name, number in numbers.items()}

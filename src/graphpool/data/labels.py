@@ -3,26 +3,16 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import datasets
-
 from ..configuration.errors import GraphpoolError
+from ..readers.table import Row, Table, check_unicode, is_empty, listing, shorten
+from ..runtime.messages import option
+from ..task import MULTI_LABEL, SINGLE_LABEL, ProblemType
 from .label_values import as_list, as_mark, as_number, as_text, as_whole, split_names
-from .problem_type import MULTI_LABEL, REGRESSION, SINGLE_LABEL, find_separator
-from .table import Row, Table, check_unicode, is_empty, listing, shorten
+from .problem_inference import find_separator
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a model predicts. `labels` are its outputs, in order; regression has none."""
-
-    problem_type: str
-    labels: tuple[str, ...]
-    pairs: bool
 
 
 class Labelled(NamedTuple):
@@ -53,22 +43,24 @@ def read_targets(rows: list[Row], column: str) -> list[float]:
         if number is None or abs(number) > 1e38 or (grouped and "," in text):
             raise GraphpoolError(
                 f"{row.place}: the target {shorten(text)} is not a plain number. Write it as 1234.5 or 1234,5, "
-                "without units or thousands separators. If the labels are classes, pass --problem-type single-label."
+                "without units or thousands separators. If the labels are classes, pass "
+                f"{option('problem_type', 'single-label')}."
             )
         targets.append(number)
     return targets
 
 
-def read_names(table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: str) -> list[Labelled]:
+def read_names(table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: ProblemType) -> list[Labelled]:
     """Each row's labels as typed."""
     if len(columns) > 1:
         names = _names_from_marks(table, rows, columns)
     else:
-        names = _names_from_cells(rows, columns[0], table.class_names.get(columns[0]), problem_type == MULTI_LABEL)
+        names = _names_from_cells(rows, columns[0], table.class_names.get(columns[0]), problem_type is MULTI_LABEL)
     labelled = [Labelled(row.place, row_names) for row, row_names in zip(rows, names, strict=True)]
-    if problem_type == SINGLE_LABEL:
+    if problem_type is SINGLE_LABEL:
         if empty := [place for place, row_names in labelled if not row_names]:
-            fix = "Fill it in or remove the row. If a text may have no label, pass --problem-type multi-label."
+            several = option("problem_type", "multi-label")
+            fix = f"Fill it in or remove the row. If a text may have no label, pass {several}."
             raise missing_values("label", empty, fix)
         for place, row_names in labelled:
             if len(row_names) > 1:
@@ -87,7 +79,7 @@ def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -
             if mark is None:
                 raise GraphpoolError(
                     f"{row.place} has {shorten(as_text(cell))} in the label column {table.columns[column]!r}. "
-                    "Write 0 or 1 there, or name the label columns with --label-column."
+                    f"Write 0 or 1 there, or name the label columns with {option('label_column')}."
                 )
             if mark:
                 row_names.append(table.columns[column])
@@ -177,10 +169,3 @@ def report_unseen(rows: Sequence[Labelled], known: Sequence[str]) -> list[str]:
             "they count as errors in the scores. Add training examples of them, or correct them if they are typos."
         )
     return unseen
-
-
-def label_feature(problem_type: str, names: Sequence[str]) -> Any:
-    if problem_type == REGRESSION:
-        return datasets.Value("float64")
-    classes = datasets.ClassLabel(names=list(names))
-    return datasets.List(classes) if problem_type == MULTI_LABEL else classes

@@ -1,26 +1,24 @@
 """The reader behind every command: from DATA to checked splits."""
 
-import os
-
-import datasets
+import uuid
+from typing import TYPE_CHECKING, Any
 
 from ..configuration.errors import GraphpoolError
+from ..readers.sources import open_source, pick_split
+from ..readers.table import ReadOptions, listing
+from ..runtime.messages import option
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
 from .labelled_data import LabelledData
 from .labelling import label_splits
-from .labels import (
-    Task,
-)
-from .problem_type import SHORT_NAMES, parse_problem_type
-from .sources import open_source, pick_split
-from .splits import first_split, has_labels, read_split, read_splits, to_dataset
-from .table import ReadOptions, listing
+from .split_reading import first_split, has_labels, read_split, read_splits
 from .texts import check_pairing
 
-Source = str | os.PathLike[str]
+if TYPE_CHECKING:
+    import datasets
 
 
 def load_data(
-    source: Source,
+    source: Any,
     *,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -29,19 +27,31 @@ def load_data(
     problem_type: str | None = None,
     encoding: str | None = None,
     subset: str | None = None,
-) -> datasets.DatasetDict:
+) -> "datasets.DatasetDict":
     """Read and check a file, a folder or a Hub dataset, as the command line does.
 
     Data without splits becomes "train". Each split has `text` and, where the data has them, `text_pair`, `id` and
     `label`: a `ClassLabel`, a list of those for multi-label, or a float for regression.
     """
+    import datasets
+
     options = ReadOptions(text_column, pair_column, label_column, id_column, problem_type, encoding, subset)
     splits = read_splits(open_source(source, options, allow_prose=True), options)
-    labelled = label_splits(splits, options).splits if first_split(splits).columns.labels else {}
-    return datasets.DatasetDict({name: labelled.get(name) or to_dataset(split) for name, split in splits.items()})
+    data = label_splits(splits, options) if first_split(splits).columns.labels else None
+    result = datasets.DatasetDict()
+    for name, split in splits.items():
+        rows = (data.splits.get(name, split.texts) if data else split.texts).drop_columns("place")
+        features = datasets.Features({column: datasets.Value("string") for column in rows.column_names})
+        if data and name in data.splits:
+            classes = datasets.ClassLabel(names=data.label_names)
+            kinds = {SINGLE_LABEL: classes, MULTI_LABEL: datasets.List(classes), REGRESSION: datasets.Value("float64")}
+            features["label"] = kinds[data.task.problem_type]
+        # Without a fingerprint, datasets would make one by copying the whole table.
+        result[name] = datasets.Dataset(rows.cast(features.arrow_schema), fingerprint=uuid.uuid4().hex)
+    return result
 
 
-def read_training_data(source: Source, options: ReadOptions) -> LabelledData:
+def read_training_data(source: Any, options: ReadOptions) -> LabelledData:
     tables = open_source(source, options, allow_prose=False)
     if "train" not in tables:
         raise GraphpoolError(f"{source} has no train split, only {listing(tables)}. Add one, or name a single file.")
@@ -49,11 +59,11 @@ def read_training_data(source: Source, options: ReadOptions) -> LabelledData:
 
 
 def read_evaluation_data(
-    source: Source, options: ReadOptions, task: Task, split: str | None = None, pairs: bool | None = None
+    source: Any, options: ReadOptions, task: Task, split: str | None = None, pairs: bool | None = None
 ) -> LabelledData:
     """One split, named "test", with its labels numbered as a trained model's `task` has them."""
-    if options.problem_type and parse_problem_type(options.problem_type) != task.problem_type:
-        raise GraphpoolError(f"The model is {SHORT_NAMES[task.problem_type]}. Leave --problem-type out.")
+    if options.problem_type and ProblemType.parse(options.problem_type) != task.problem_type:
+        raise GraphpoolError(f"The model is {task.problem_type.short_name}. Leave {option('problem_type')} out.")
     tables = open_source(source, options, allow_prose=False)
     usable = None
     if split is None and "test" in tables and len(tables) > 1:

@@ -1,15 +1,12 @@
 """Texts from a table, for training and, one at a time, for prediction."""
 
 import logging
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
-from .columns import Columns, choose_columns
-from .label_values import as_text
-from .sources import open_source, pick_split
-from .table import (
+from ..readers.sources import open_source, pick_split
+from ..readers.table import (
     MAX_CELL_CHARACTERS,
     ReadOptions,
     Row,
@@ -20,8 +17,14 @@ from .table import (
     listing,
     shorten,
 )
+from ..runtime.messages import option
+from .columns import Columns, choose_columns
+from .label_values import as_text
 
 logger = logging.getLogger(__name__)
+
+_WINDOW_TEXTS = 2048
+_WINDOW_CHARACTERS = 1_000_000
 
 
 class Example(NamedTuple):
@@ -29,6 +32,20 @@ class Example(NamedTuple):
     text: str
     pair: str | None = None
     id: Any = None
+
+
+def windows(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    """Runs of consecutive examples that are few and short enough to hold in memory."""
+    window: list[Example] = []
+    characters = 0
+    for example in examples:
+        window.append(example)
+        characters += len(example.text) + len(example.pair or "")
+        if len(window) >= _WINDOW_TEXTS or characters >= _WINDOW_CHARACTERS:
+            yield window
+            window, characters = [], 0
+    if window:
+        yield window
 
 
 def to_example(row: Row, columns: Columns) -> Example:
@@ -46,7 +63,7 @@ def _text(row: Row, column: str) -> str:
     if isinstance(cell, list | dict | bytes):
         raise GraphpoolError(
             f"{row.place}: the column {column!r} holds {shorten(cell)}, not a text. "
-            "Make it one string, or name another column with --text-column."
+            f"Make it one string, or name another column with {option('text_column')}."
         )
     text = as_text(cell)
     if len(text) > MAX_CELL_CHARACTERS:
@@ -60,16 +77,16 @@ def check_pairing(table: Table, columns: Columns, pairs: bool | None) -> None:
     if pairs and columns.pair is None:
         raise GraphpoolError(
             f"The model reads pairs of texts, but no second text was found in {table.name}. "
-            f"Give --text-column and --pair-column two of {listing(table.columns.values())}."
+            f"Give {option('text_column')} and {option('pair_column')} two of {listing(table.columns.values())}."
         )
     if pairs is False and columns.pair is not None:
         raise GraphpoolError(
-            f"The model reads single texts, but {table.name} holds pairs. Name one column with --text-column."
+            f"The model reads single texts, but {table.name} holds pairs. Name one column with {option('text_column')}."
         )
 
 
 def stream_examples(
-    source: str | os.PathLike[str], options: ReadOptions, split: str | None = None, pairs: bool | None = None
+    source: Any, options: ReadOptions, split: str | None = None, pairs: bool | None = None
 ) -> tuple[str | None, Iterator[Example]]:
     """The id column's key, if any, and an example for every row, empty texts included."""
     table = pick_split(open_source(source, options, allow_prose=True), split)

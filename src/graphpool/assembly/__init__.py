@@ -1,0 +1,1 @@
+"""Loading trained models, and choosing and building new ones."""

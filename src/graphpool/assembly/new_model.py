@@ -1,0 +1,109 @@
+"""Choosing and building the model that a run trains."""
+
+import logging
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase, set_seed
+
+from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..encoding.features import Featurizer, length_of
+from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading
+from ..modeling.modeling_hipool import HiPoolForSequenceClassification
+from ..modeling.modeling_vispool import VISPoolForSequenceClassification
+from ..modeling.tokenization import load_tokenizer
+from ..runtime.messages import option
+from ..settings.recipe_files import load_recipe
+from ..settings.request import Request, resolve_settings
+from ..settings.run_settings import Settings
+from .pretrained import explaining_load_errors
+
+logger = logging.getLogger(__name__)
+
+CLASSIFIERS: dict[str, Any] = {"hipool": HiPoolForSequenceClassification, "vispool": VISPoolForSequenceClassification}
+# HiPool is chosen when more than this share of the texts would be truncated.
+_LONG_SHARE = 0.05
+# Above this, reading in chunks is much cheaper even for an encoder that could read further.
+_LONG_TOKENS = 512
+_SAMPLE_TEXTS = 1000
+
+
+def choose_settings(request: Request, data: LabelledData) -> Settings:
+    """Resolve the request, with the model chosen from the texts' lengths when it names none."""
+    if model := request.stated("model"):
+        return resolve_settings(request, model)
+    encoder = request.stated("encoder") or load_recipe("vispool")["encoder"]
+    with explaining_load_errors(encoder):
+        config = load_encoder_config(encoder, {})
+        tokenizer = load_tokenizer(encoder, config)
+    limit = min(tokenizer.model_max_length, _LONG_TOKENS)
+    # One more than the limit, so that a text that was cut shows.
+    tokenizer.model_max_length = limit + 1
+    sample = list(data.examples("train", step=max(1, len(data.splits["train"]) // _SAMPLE_TEXTS)))
+    share = sum(length_of(one) > limit for one in Featurizer(tokenizer, config)(sample)) / len(sample)
+    model = "hipool" if share > _LONG_SHARE else "vispool"
+    logger.info(
+        f"Chose {model}, as {share:.0%} of the training texts are over {limit} tokens. "
+        f"{option('model')} overrides this."
+    )
+    return resolve_settings(request, model)
+
+
+def build_model(settings: Settings, data: LabelledData) -> PreTrainedModel:
+    """The pretrained encoder under a new head, which follows from the seed."""
+    names = data.task.labels or ("score",)
+    outputs = {
+        "id2label": dict(enumerate(names)),
+        "label2id": {name: index for index, name in enumerate(names)},
+        "problem_type": data.task.problem_type.value,
+    }
+    set_seed(settings.seed)
+    with explaining_load_errors(settings.encoder):
+        if settings.model == "plain":
+            model = _build_plain(settings, outputs)
+        else:
+            model = CLASSIFIERS[settings.model].from_encoder_pretrained(
+                settings.encoder,
+                attn_implementation=settings.attn_implementation,
+                text_config=settings.encoder_config,
+                **outputs,
+                **settings.graph,
+            )
+    columns = data.columns
+    model.config.data_columns = {"text": columns.text, "pair": columns.pair, "labels": list(columns.labels)}
+    for parameter in encoder_parameters(model):
+        parameter.requires_grad_(not settings.freeze_encoder)
+    return model
+
+
+def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel:
+    config = load_encoder_config(settings.encoder, settings.encoder_config)
+    config.update(outputs)
+    loading = {"dtype": torch.float32, "attn_implementation": settings.attn_implementation}
+    # Refuses a checkpoint that lacks part of the encoder; below, missing weights are expected.
+    load_encoder(settings.encoder, config, **loading)
+    with quiet_loading():
+        return AutoModelForSequenceClassification.from_pretrained(
+            settings.encoder, config=config, ignore_mismatched_sizes=True, **loading
+        )
+
+
+def encoder_parameters(model: PreTrainedModel) -> list[torch.nn.Parameter]:
+    """The parameters that `learning_rate` and freezing apply to. All others are the head."""
+    encoder = model.base_model.encoder if model.config.model_type in CLASSIFIERS else model.base_model
+    return list(encoder.parameters())
+
+
+def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:
+    with explaining_load_errors(settings.encoder):
+        tokenizer = load_tokenizer(settings.encoder, model.config)
+    if settings.max_length is not None:
+        least = tokenizer.num_special_tokens_to_add(pair=True) + 2
+        if not least <= settings.max_length <= tokenizer.model_max_length:
+            raise GraphpoolError(
+                f"max_length must be between {least} and {tokenizer.model_max_length} for this encoder, not "
+                f"{settings.max_length}. For longer texts, pass {option('model', 'hipool')}."
+            )
+        tokenizer.model_max_length = settings.max_length
+    return tokenizer

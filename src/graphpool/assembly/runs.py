@@ -1,0 +1,38 @@
+"""What any way of training gives, and what makes two runs the same run."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from ..data.labelled_data import LabelledData
+from ..evaluation.scoring import Evaluation
+from ..settings.run_settings import Settings
+
+# Settings that may change between a stop and a resume, as the weights do not depend on them.
+_COSMETIC = ("checkpoint_seconds", "save_steps", "save_total_limit", "disable_tqdm", "logging_steps", "report_to")
+
+
+@dataclass
+class Fit:
+    model: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+    best_epoch: float
+    evaluations: dict[str, Evaluation]  # by split
+    training_seconds: float
+    prediction_seconds: dict[str, float]  # by split
+
+
+def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
+    """What must be the same for one run to continue another."""
+    task = data.task
+    # Stopped runs hold this digest, so its wording is fixed.
+    described = f"Task(problem_type={task.problem_type.value!r}, labels={task.labels!r}, pairs={task.pairs})"
+    digest = hashlib.sha256(described.encode())
+    for split in sorted(data.splits):
+        for example, label in zip(data.examples(split), data.splits[split]["label"].to_pylist(), strict=True):
+            digest.update(json.dumps([split, example.text, example.pair, label]).encode())
+    recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
+    return {"data": digest.hexdigest(), **recipe, **extra}

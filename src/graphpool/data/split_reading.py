@@ -1,0 +1,116 @@
+"""One split's rows and columns, before its labels are read."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..configuration.errors import GraphpoolError
+from ..readers.table import ReadOptions, Row, Table, is_empty, listing
+from ..task import MULTI_LABEL, ProblemType
+from .columns import Columns, choose_columns
+from .label_values import as_number, as_text
+from .labels import (
+    missing_values,
+)
+from .texts import Example, to_example, windows
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Split:
+    table: Table
+    columns: Columns
+    texts: pa.Table  # as `LabelledData` has them, without the labels
+    rows: list[Row]  # the label cells alone, until all splits have been seen
+
+    def label_cells(self) -> list[Any]:
+        return [row.cells.get(self.columns.labels[0]) for row in self.rows]
+
+
+def first_split(splits: dict[str, Split]) -> Split:
+    return next(iter(splits.values()))
+
+
+def read_split(table: Table, options: ReadOptions) -> Split:
+    filled = replace(table, rows=lambda: (row for row in table.rows() if not all(map(is_empty, row.cells.values()))))
+    if next(filled.rows(), None) is None:
+        raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
+    columns, labels = choose_columns(filled, options, labelled=True), []
+
+    def examples() -> Iterator[Example]:
+        for row in filled.rows():
+            labels.append(Row(row.place, {key: row.cells.get(key) for key in columns.labels}))
+            yield to_example(row, columns)
+
+    def to_batch(window: list[Example]) -> pa.RecordBatch:
+        places, texts, pairs, ids = zip(*window, strict=True)
+        cells = {"place": places, "text": texts, "text_pair": columns.pair and pairs}
+        cells["id"] = columns.id and list(map(as_text, ids))
+        return pa.record_batch({name: pa.array(values, pa.large_string()) for name, values in cells.items() if values})
+
+    return Split(table, columns, pa.Table.from_batches(list(map(to_batch, windows(examples())))), labels)
+
+
+def read_splits(tables: dict[str, Table], options: ReadOptions) -> dict[str, Split]:
+    """Train comes first, and the other splits follow its columns."""
+    usual = ["train", "validation", "test"]
+    first, *others = sorted(tables, key=lambda name: usual.index(name) if name in usual else len(usual))
+    splits = {first: read_split(tables[first], options)}
+    columns = splits[first].columns
+    for name in others:
+        table = tables[name]
+        same_labels = set(columns.labels) <= table.columns.keys()
+        like_first = replace(
+            options,
+            trained_on=vars(columns),
+            label_column=options.label_column if same_labels else None,
+            id_column=options.id_column if columns.id in table.columns else None,
+        )
+        split = splits[name] = read_split(table, like_first)
+        if (split.columns.pair is None) != (columns.pair is None):
+            raise GraphpoolError(f"Only one of {tables[first].name} and {table.name} holds pairs. Give both the same.")
+        if not same_labels and not {"label", "labels"} & set(split.columns.labels):
+            split.columns = replace(split.columns, labels=())
+    return splits
+
+
+def has_labels(split: Split, problem_type: ProblemType, classes: tuple[str, ...]) -> bool:
+    """False for a split without a label column, or with GLUE's -1 or nothing in all of it."""
+    if len(split.columns.labels) != 1:
+        return bool(split.columns.labels)
+    cells = split.label_cells()
+    if all(as_number(cell) == -1 for cell in cells):
+        return "-1" in classes
+    return problem_type is MULTI_LABEL or not all(map(is_empty, cells))
+
+
+def without_unlabelled(split: Split) -> Split:
+    if len(split.columns.labels) > 1:
+        return split
+    kept = [as_number(cell) != -1 for cell in split.label_cells()]
+    if all(kept):
+        return split
+    logger.warning(
+        f"{split.table.name}: leaving out {kept.count(False):,} row(s) with the label -1, which means no label."
+    )
+    return replace(split, texts=split.texts.filter(kept), rows=list(compress(split.rows, kept)))
+
+
+def check_texts(split: Split) -> None:
+    for what, name, column in (("text", "text", split.columns.text), ("second text", "text_pair", split.columns.pair)):
+        if column is None:
+            continue
+        empty = pc.or_(pc.utf8_is_space(split.texts[name]), pc.equal(split.texts[name], ""))
+        places = split.texts["place"].filter(empty).to_pylist()
+        if places and split.table.editable:
+            raise missing_values(
+                f"{what} (column {split.table.columns[column]!r})", places, "Fill it in or remove the row."
+            )
+        if places:
+            logger.warning(f"{len(places):,} row(s) have an empty {what} and are kept; the first is {places[0]}.")

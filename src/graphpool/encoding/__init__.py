@@ -1,0 +1,1 @@
+"""From texts to tokens to the encoder's vectors."""

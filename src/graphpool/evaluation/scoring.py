@@ -1,0 +1,28 @@
+"""Scoring a trained model on labelled data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedConfig
+
+from ..data.labelled_data import LabelledData
+from ..task import decide
+from .metrics import compute_metrics, for_json
+
+
+@dataclass
+class Evaluation:
+    data: LabelledData
+    predictions: NDArray[Any]  # as `references`, but with only the model's labels
+    references: NDArray[Any]  # class numbers or targets [texts], or marks [texts, labels]
+
+    def scores(self) -> dict[str, float | None]:
+        task = self.data.task
+        return for_json(compute_metrics(task.problem_type, len(task.labels), self.predictions, self.references))
+
+
+def evaluate_logits(logits: Tensor, config: PreTrainedConfig, data: LabelledData, split: str) -> Evaluation:
+    """Compare logits [texts, labels] with a split's labels."""
+    return Evaluation(data, decide(logits, config).numpy(), data.references(split))

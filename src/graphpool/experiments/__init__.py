@@ -1,0 +1,1 @@
+"""Training many models: comparisons with baselines, and searches."""

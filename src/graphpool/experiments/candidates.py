@@ -1,0 +1,115 @@
+"""The models that `graphpool compare` trains, and one run of each."""
+
+import logging
+import math
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments
+
+from ..assembly.new_model import CLASSIFIERS
+from ..assembly.pretrained import explaining_load_errors
+from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..evaluation.metrics import compute_metric
+from ..finetuning.fitting import fit
+from ..finetuning.objective import NonFiniteLossError
+from ..modeling.encoders import load_encoder_config
+from ..modeling.tokenization import load_tokenizer
+from ..publishing.output_folder import OutputFolder
+from ..runtime.messages import option
+from ..runtime.storage import read_record, write_record
+from ..settings.run_settings import Settings
+from .tfidf import fit_tfidf
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    settings: Settings
+    has_encoder: bool = True
+
+    def tuned_value(self, steps: float) -> tuple[str, float]:
+        """The setting that matters most, and its value so many steps above the recipe's."""
+        if not self.has_encoder:
+            return "C", 10.0**steps
+        if self.settings.freeze_encoder:
+            return "head_learning_rate", self.settings.head_learning_rate * 10.0**steps
+        rate = self.settings.training.get("learning_rate", TrainingArguments.learning_rate)
+        return "learning_rate", rate * 3.0**steps
+
+
+def next_steps(tried: dict[float, float]) -> float:
+    """Where to try next, given the score of each number of steps so far. Higher is better, and -inf diverged.
+
+    It goes on past a best value at the edge, as the recipe's rate can be far from what suits a baseline.
+    """
+    if not tried:
+        return 0
+    best = max(tried, key=tried.__getitem__)
+    if tried[best] == -math.inf:
+        return min(tried) - 1
+    below, above = [steps for steps in tried if steps < best], [steps for steps in tried if steps > best]
+    if not (below and above):
+        return best - 1 if above else best + 1
+    return (best + max(max(below), min(above), key=tried.__getitem__)) / 2
+
+
+def choose_candidates(settings: Settings) -> list[Candidate]:
+    """The graph model first, then what a user would try instead, on the same encoder and settings."""
+    if settings.model == "plain":
+        raise GraphpoolError(
+            f"compare trains plain as a baseline. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
+        )
+    candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
+    plain = replace(settings, model="plain", graph={})
+    if settings.model == "vispool":
+        return [*candidates, Candidate("Plain head", plain)]
+
+    chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
+    mean = replace(settings, graph=chunks | {"hierarchy": "none", "readout": "mean"})
+    with explaining_load_errors(settings.encoder):
+        limit = load_tokenizer(settings.encoder, load_encoder_config(settings.encoder, {})).model_max_length
+    truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
+    if settings.freeze_encoder:
+        # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.
+        first_chunk = mean.changed(chunk_length=limit, chunk_overlap=0, max_chunks=1)
+        truncation = Candidate(f"Linear head, first {limit:,} tokens", first_chunk)
+    return [*candidates, truncation, Candidate("Mean of chunks", mean)]
+
+
+def run_candidate(
+    candidate: Candidate, steps: float, seed: int, data: LabelledData, metric: str, output: OutputFolder, folder: Path
+) -> dict[str, Any] | None:
+    """The run's validation score, test predictions and times, kept beside `folder`. None when it diverged."""
+    path = folder.with_suffix(".json")
+    if record := read_record(path):
+        return record["run"]
+    key, value = candidate.tuned_value(steps)
+    logger.info(f"Training {candidate.name} with {key}={value:.3g} and seed {seed}.")
+    settings = candidate.settings.changed(seed=seed, **({key: value} if candidate.has_encoder else {}))
+    run = None
+    try:
+        if candidate.has_encoder:
+            result = fit(data, settings, folder, output.cache)
+            assert result is not None
+            predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
+            training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]
+        else:
+            predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, value)
+        score = compute_metric(metric, predictions["validation"], data.references("validation"))
+        run = {
+            "validation": 0.0 if math.isnan(score) else score,
+            "predictions": predictions["test"].tolist(),
+            "training_seconds": training_seconds,
+            "prediction_seconds": prediction_seconds,
+        }
+    except NonFiniteLossError:
+        logger.warning(f"{candidate.name} diverged with {key}={value:.3g}.")
+    write_record(path, {"run": run})
+    shutil.rmtree(folder, ignore_errors=True)
+    return run

@@ -1,0 +1,120 @@
+"""Does the graph help on this data?"""
+
+import logging
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..assembly.runs import run_identity
+from ..configuration.errors import GraphpoolError
+from ..data.holdout import complete_splits, report_shared_texts
+from ..data.labelled_data import LabelledData
+from ..evaluation.intervals import difference_intervals
+from ..evaluation.metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metric, selection_metric
+from ..publishing.output_folder import OutputFolder
+from ..publishing.ownership import COMPARISON_FILES
+from ..runtime.messages import at_level, option
+from ..runtime.storage import write_record, write_text
+from ..settings.run_settings import Settings
+from .candidates import Candidate, choose_candidates, next_steps, run_candidate
+from .comparison_table import format_comparison
+
+_RESULT_FILE, _TABLE_FILE = COMPARISON_FILES
+
+
+def run_comparison(
+    data: LabelledData, settings: Settings, output: OutputFolder, seeds: int, trials: int
+) -> dict[str, Any]:
+    """Give every candidate `trials` values on the first seed, then all `seeds` with its best on validation."""
+    finished = output.check(_RESULT_FILE)
+    data = complete_splits(data, settings.validation_fraction, settings.data_seed, needs_test=True)
+    data = data.only("train", "validation", "test")
+    report_shared_texts(data)
+    identity = run_identity(data, settings, seeds=seeds, trials=trials)
+    if finished:
+        output.check_same_run(finished["identity"], identity)
+        return finished
+
+    metric = selection_metric(settings, data.task)
+    # An SVM has no comparable loss.
+    metric = MAIN_METRIC[data.task.problem_type] if metric == "loss" else metric
+    candidates = choose_candidates(settings)
+    seed_values = [settings.seed + offset for offset in range(seeds)]
+    with output.working(identity, COMPARISON_FILES), at_level("graphpool.finetuning.callbacks", logging.WARNING):
+        measured = [
+            _measure(one, index, data, metric, seed_values, trials, output) for index, one in enumerate(candidates)
+        ]
+        rows, predictions = zip(*measured, strict=True)
+        intervals = difference_intervals(metric, data.references("test"), predictions)
+        for row, interval in zip(rows[1:], intervals, strict=True):
+            row |= {"difference": rows[0]["score"] - row["score"], "interval": interval}
+            row["verdict"] = _verdict(interval, metric)
+        result = {
+            "metric": metric,
+            "texts": {split: len(split_rows) for split, split_rows in data.splits.items()},
+            "seeds": seed_values,
+            "trials": trials,
+            "models": rows,
+            "identity": identity,
+        }
+
+        def write(folder: Path) -> None:
+            write_text(folder / _TABLE_FILE, format_comparison(result))
+            write_record(folder / _RESULT_FILE, result)
+
+        output.publish(write)
+    return result
+
+
+def _measure(
+    candidate: Candidate,
+    index: int,
+    data: LabelledData,
+    metric: str,
+    seeds: list[int],
+    trials: int,
+    output: OutputFolder,
+) -> tuple[dict[str, Any], list[Any]]:
+    """A candidate's row of the table, and its test predictions for each seed."""
+
+    def run(steps: float, seed: int) -> Any:
+        folder = output.work / f"run-{index}-{steps:g}-{seed}".replace(".", "_")
+        return run_candidate(candidate, steps, seed, data, metric, output, folder)
+
+    sign = -1 if metric in LOWER_IS_BETTER else 1
+    tried: dict[float, float] = {}
+    for _ in range(trials):
+        steps = next_steps(tried)
+        result = run(steps, seeds[0])
+        tried[steps] = sign * result["validation"] if result else -math.inf
+    best = max(tried, key=tried.__getitem__)
+    runs = list(map(partial(run, best), seeds))
+    if not all(runs):
+        raise GraphpoolError(
+            f"{candidate.name} diverged. Lower the learning rates, and pass {option('overwrite', True)}."
+        )
+    predictions = [np.array(result["predictions"]) for result in runs]
+    scores = np.nan_to_num([compute_metric(metric, one, data.references("test")) for one in predictions])
+    key, value = candidate.tuned_value(best)
+    row = {
+        "name": candidate.name,
+        "score": float(scores.mean()),
+        "scores": scores.tolist(),
+        "tuned": {key: value},
+        "tried": [
+            {key: candidate.tuned_value(steps)[1], "validation": None if score == -math.inf else sign * score}
+            for steps, score in tried.items()
+        ],
+        **{key: float(np.mean([result[key] for result in runs])) for key in ("training_seconds", "prediction_seconds")},
+    }
+    return row, predictions
+
+
+def _verdict(interval: tuple[float, float], metric: str) -> str:
+    low, high = interval
+    if low <= 0 <= high:
+        return "tie"
+    return "graph" if (low > 0) != (metric in LOWER_IS_BETTER) else "baseline"

@@ -1,0 +1,55 @@
+"""A comparison as a Markdown table, with what it means in plain words."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from ..evaluation.metrics import LOWER_IS_BETTER
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "".join("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
+
+
+def mean_and_spread(scores: Sequence[float], scale: float = 100, digits: int = 1) -> str:
+    spread = f" ± {scale * statistics.stdev(scores):.{digits}f}" if len(scores) > 1 else ""
+    return f"{scale * statistics.fmean(scores):.{digits}f}{spread}"
+
+
+def format_comparison(result: dict[str, Any]) -> str:
+    metric, (graph, *baselines) = result["metric"], result["models"]
+    # Errors are in the targets' units, and all other scores in points out of 100.
+    scale, digits = (1, 3) if metric in LOWER_IS_BETTER else (100, 1)
+    verdicts = {"tie": "tie: within noise", "graph": f"{graph['name']} wins", "baseline": "baseline wins"}
+
+    def line(row: dict[str, Any]) -> list[str]:
+        difference = ""
+        if row is not graph:
+            values = (f"{scale * value:+.{digits}f}" for value in (row["difference"], *row["interval"]))
+            difference = "{} [{}, {}]".format(*values)
+        times = [f"{row[key]:,.1f} s" for key in ("training_seconds", "prediction_seconds")]
+        return [
+            row["name"],
+            mean_and_spread(row["scores"], scale, digits),
+            difference,
+            verdicts.get(row.get("verdict", ""), ""),
+            *times,
+        ]
+
+    header = ["Model", metric, f"{graph['name']} minus it", "Verdict", "Training", "Prediction"]
+    names = {verdict: "; ".join(row["name"] for row in baselines if row["verdict"] == verdict) for verdict in verdicts}
+    findings = {
+        "baseline": f"A baseline beats {graph['name']} on this data: {names['baseline']}.",
+        "tie": f"The difference is within noise, so this data does not show which is better, for: {names['tie']}.",
+        "graph": f"{graph['name']} is better than: {names['graph']}.",
+    }
+    method = (
+        f"Mean ± standard deviation over {len(result['seeds'])} seed(s) on {result['texts']['test']:,} test texts, "
+        f"with 95% paired bootstrap intervals.\nEach model had {result['trials']} trial(s) on "
+        f"{result['texts']['validation']:,} validation texts. Times are for one run, encoding included."
+    )
+    said = "\n".join(finding for verdict, finding in findings.items() if names[verdict])
+    return f"{markdown_table(header, [line(row) for row in result['models']])}\n{said}\n\n{method}\n"

@@ -1,0 +1,1 @@
+"""The passages and words that decided a prediction."""

@@ -1,0 +1,1 @@
+"""Everything that needs Trainer: the loss, the rates, checkpoints and callbacks."""

@@ -1,0 +1,40 @@
+"""Regression in standard units. A new head starts near 0 and moves slowly, so it would never reach prices or years."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from ..encoding.features import Features
+from ..task import REGRESSION, ProblemType
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """The mean and standard deviation of the training targets. The default changes nothing."""
+
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @classmethod
+    def of(cls, problem_type: ProblemType, train: list[Features]) -> Self:
+        if problem_type is not REGRESSION:
+            return cls()
+        targets = torch.stack([one["labels"] for one in train]).double()
+        return cls(targets.mean().item(), targets.std(correction=0).item() or 1.0)
+
+    def standardize(self, targets: Tensor) -> Tensor:
+        """targets [texts] in standard units."""
+        return (targets - self.mean) / self.deviation
+
+    def restore(self, outputs: Tensor) -> Tensor:
+        """outputs [texts, 1] in the targets' units."""
+        return outputs * self.deviation + self.mean
+
+    @torch.no_grad()
+    def fold_into(self, model: nn.Module) -> None:
+        """Move the scale into the output layer, so that the model predicts in the targets' units for any caller."""
+        *_, layer = (module for module in model.modules() if isinstance(module, nn.Linear) and module.out_features == 1)
+        layer.weight.mul_(self.deviation)
+        layer.bias.copy_(self.restore(layer.bias))

@@ -1,1 +1,0 @@
-"""Running trained models on texts: predictions and explanations."""

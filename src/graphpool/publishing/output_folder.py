@@ -1,0 +1,159 @@
+"""An output folder: never overwritten by accident, and never holding half a model that looks whole."""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..configuration.errors import GraphpoolError
+from ..runtime.messages import option
+from ..runtime.processes import is_main_process, on_main
+from ..runtime.storage import WORK_FOLDER, checksum, flush_to_disk, read_record, write_failed, write_record
+from .ownership import COMPARISON_FILES, SEARCH_FILES, claim, refuse_clashes
+
+logger = logging.getLogger(__name__)
+
+_RUN_FILE = "run.json"
+# What runs write in the work folder.
+_WORK_ENTRY = re.compile(
+    r"\.?(run\.json|run-\d.*|checkpoint-\d+|study\.sqlite.*|staged|runs|chunk-vectors)(\.\d+\.partial)?"
+)
+
+
+class OutputFolder:
+    """A command's results, and under `work` what it needs to resume, which goes once the results are whole."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], resume: bool = False, overwrite: bool = False, cache: Any = None
+    ) -> None:
+        if resume and overwrite:
+            raise GraphpoolError(
+                f"{option('resume', True)} continues a run and {option('overwrite', True)} starts it again. "
+                "Pass one of them."
+            )
+        self.path, self.work = Path(path), Path(path) / WORK_FOLDER
+        self.cache = Path(cache) if cache else self.work / "chunk-vectors"
+        self.resume, self._overwrite = resume, overwrite
+
+    def check(self, result_file: str | None = None) -> dict[str, Any] | None:
+        """Refuse a folder that is in use. On resuming, return the `result_file` of a run that has finished."""
+        if self.path.exists() and not self.path.is_dir():
+            raise GraphpoolError(f"{self.path} is a file. Name a folder with {option('output')}.")
+        unfinished = "identity" in (read_record(self.work / _RUN_FILE) or {})
+        if not unfinished and (self.work.is_file() or any(self.work.glob("*"))):
+            raise GraphpoolError(
+                f"{self.work} holds files that graphpool did not write. Choose another {option('output')}."
+            )
+        if self._overwrite or (self.resume and unfinished):
+            return None
+        if unfinished:
+            raise GraphpoolError(
+                f"{self.path} holds an unfinished run. Pass {option('resume', True)} to continue it, or "
+                f"{option('overwrite', True)} to start again."
+            )
+        if self.resume and result_file and (finished := read_record(self.path / result_file)):
+            return finished
+        if self.path.is_dir() and any(path != self.work for path in _visible(self.path)):
+            raise GraphpoolError(
+                f"{self.path} is not empty. Choose another {option('output')}, or pass {option('overwrite', True)}."
+            )
+        if self.resume:
+            logger.warning(f"{self.path} holds no run to resume, so a new one starts.")
+        return None
+
+    @contextmanager
+    def working(self, identity: dict[str, Any], files: Iterable[str], keep: bool = False) -> Iterator[None]:
+        """Hold the folder for a run that will write `files`. `identity` must equal that of the run being resumed."""
+        on_main(lambda: refuse_clashes(self.path, files))
+        lock = FileLock(self.path / ".graphpool.lock", timeout=0)
+        created = not self.path.exists()
+        on_main(lambda: self._begin(lock, identity))
+        finished = False
+        try:
+            yield
+            finished = not keep
+        finally:
+            if is_main_process():
+                # A run that failed before it had anything to lose leaves nothing in the way of the next.
+                if finished or not any(path.is_file() and path.name != _RUN_FILE for path in self.work.rglob("*")):
+                    self._discard_work()
+                Path(lock.lock_file).unlink(missing_ok=True)
+                lock.release()
+                if created and not any(self.path.iterdir()):
+                    self.path.rmdir()
+
+    def _begin(self, lock: FileLock, identity: dict[str, Any]) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise GraphpoolError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another {option('output')}."
+            ) from None
+        except OSError as error:
+            raise write_failed(self.path, error) from error
+        if self._overwrite:
+            self._discard_work()
+        earlier = read_record(self.work / _RUN_FILE)
+        if earlier is None:
+            write_record(self.work / _RUN_FILE, {"identity": identity})
+        else:
+            self.check_same_run(earlier["identity"], identity)
+
+    def check_same_run(self, earlier: dict[str, Any], identity: dict[str, Any]) -> None:
+        changed = sorted(key for key in earlier.keys() | identity.keys() if earlier.get(key) != identity.get(key))
+        if changed:
+            raise GraphpoolError(
+                f"The run in {self.path} differs from this one in: {', '.join(changed)}. "
+                f"Resume it with the same data and settings, or start again with {option('overwrite', True)}."
+            )
+
+    def _discard_work(self) -> None:
+        # Renamed first, so that a stop in the middle leaves no half-removed checkpoint to resume from.
+        discarded = self.path / ".graphpool-discarded"
+        shutil.rmtree(discarded, ignore_errors=True)
+        entries = list(self.work.glob("*"))
+        own = [path for path in entries if _WORK_ENTRY.fullmatch(path.name)]
+        if own == entries and self.work.is_dir() and not self.work.is_symlink():
+            self.work.rename(discarded)
+        else:
+            for path in sorted(own, key=lambda path: path.name == _RUN_FILE):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        shutil.rmtree(discarded, ignore_errors=True)
+
+    def publish(self, write: Callable[[Path], None]) -> None:
+        """Have `write` fill a folder, then move its files into place. Earlier results stay until they are whole."""
+        staged = self.work / "staged"
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            staged.mkdir(parents=True)
+            write(staged)
+            # Nothing loads without config.json, so it goes first and returns last.
+            files = sorted(staged.iterdir(), key=lambda path: path.name == "config.json")
+            for path in files:
+                flush_to_disk(path)
+        except Exception as error:  # tokenizers and safetensors each report a full disk in their own way.
+            shutil.rmtree(staged, ignore_errors=True)
+            raise write_failed(
+                self.path, error, f"try again (train continues with {option('resume', True)})"
+            ) from error
+        new = {path.name: checksum(path) for path in files}
+        own = refuse_clashes(self.path, new)
+        claim(self.path, own, new)
+        if "config.json" in new:
+            for name in sorted(own.keys() - {*COMPARISON_FILES, *SEARCH_FILES}, key=lambda name: name != "config.json"):
+                (self.path / name).unlink()
+                del own[name]
+        for path in files:
+            path.replace(self.path / path.name)
+        claim(self.path, own | new)
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.iterdir() if not path.name.startswith("."))

@@ -1,0 +1,109 @@
+"""Parquet files, saved `datasets` folders and Hub datasets."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from ..configuration.errors import GraphpoolError
+from ..runtime.messages import first_line, option
+from .raw_file import RawFile, check_expansion
+from .table import Row, Table, column_key, index_columns, listing
+
+_BATCH_ROWS = 64
+
+
+def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
+    columns = index_columns(name, schema.names)
+    class_names = {}
+    # Only `datasets` names classes, in the schema's metadata.
+    if b"huggingface" in (schema.metadata or {}):
+        import datasets
+
+        for header, feature in datasets.Features.from_arrow_schema(schema).items():
+            if isinstance(element := getattr(feature, "feature", feature), datasets.ClassLabel):
+                class_names[column_key(header)] = list(element.names)
+
+    def rows() -> Iterator[Row]:
+        records = (record for batch in batches() for record in batch.to_pylist())
+        for number, record in enumerate(records, start=1):
+            yield Row(f"{name}, row {number}", dict(zip(columns, record.values(), strict=True)))
+
+    return Table(name, columns, rows, class_names, editable)
+
+
+def read_parquet(raw: RawFile) -> Table:
+    stored = raw.size()
+
+    def damaged(error: Exception) -> GraphpoolError:
+        return GraphpoolError(f"{raw.name} is a damaged Parquet file ({error}). Copy or export it again.")
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        expanded = 0
+        try:
+            with raw.open() as stream:
+                for batch in parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20).iter_batches(
+                    _BATCH_ROWS
+                ):
+                    # The stated sizes do not count the repeats of a dictionary's values.
+                    expanded += batch.nbytes
+                    check_expansion(raw.name, stored, expanded)
+                    yield batch
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from error
+
+    try:
+        with raw.open() as stream:
+            file = parquet.ParquetFile(stream)
+            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+            check_expansion(raw.name, stored, sum(group.total_byte_size for group in groups))
+            return _arrow_table(raw.name, file.schema_arrow, batches)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from error
+
+
+def dataset_tables(name: str, loaded: Any, editable: bool) -> dict[str, Table]:
+    def table(split: str, dataset: Any) -> Table:
+        arrow = dataset.with_format("arrow")
+        return _arrow_table(
+            f"{name} ({split})", dataset.features.arrow_schema, lambda: arrow.iter(_BATCH_ROWS), editable
+        )
+
+    splits = loaded if isinstance(loaded, dict) else {"train": loaded}
+    return {str(split): table(split, dataset) for split, dataset in splits.items()}
+
+
+def is_saved_dataset(folder: Path) -> bool:
+    return (folder / "dataset_dict.json").is_file() or all(
+        (folder / name).is_file() for name in ("state.json", "dataset_info.json")
+    )
+
+
+def read_saved_dataset(folder: Path) -> dict[str, Table]:
+    import datasets
+
+    try:
+        return dataset_tables(str(folder), datasets.load_from_disk(str(folder)), editable=True)
+    except (OSError, ValueError, KeyError) as error:
+        raise GraphpoolError(f"{folder} is a damaged saved dataset ({error}). Save it again.") from error
+
+
+def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
+    import datasets
+
+    try:
+        loaded = datasets.load_dataset(repository, subset)
+    except ValueError as error:
+        if "Config name is missing" not in str(error) and "BuilderConfig" not in str(error):
+            raise GraphpoolError(f"Cannot read the Hub dataset {repository}: {error}") from error
+        subsets = listing(datasets.get_dataset_config_names(repository), most=40)
+        raise GraphpoolError(f"Choose a subset of {repository} with {option('subset')}: {subsets}.") from error
+    except Exception as error:  # The Hub clients raise many unrelated types.
+        raise GraphpoolError(
+            f"{repository!r} is neither a file or folder here nor a dataset that the Hub would give "
+            f"({first_line(error)}). "
+            "Check the name and the network, and run `hf auth login` for a private dataset."
+        ) from error
+    return dataset_tables(repository, loaded, editable=False)

@@ -1,0 +1,101 @@
+"""The one shape that every kind of input takes before its columns and labels are understood."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+from ..configuration.errors import GraphpoolError
+
+MAX_CELL_CHARACTERS = 32_000_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user settled about their data. Whatever is None is worked out from the data."""
+
+    text_column: str | None = None
+    pair_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    problem_type: str | None = None
+    encoding: str | None = None
+    subset: str | None = None
+    plain_text: Literal["document", "lines"] | None = None
+    # The columns that a model was trained on, by role. They are used where the data has them.
+    trained_on: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The options among a call's keywords, and the other keywords."""
+        own = {key: value for key, value in keywords.items() if key in cls.__dataclass_fields__}
+        return cls(**own), {key: value for key, value in keywords.items() if key not in own}
+
+    def named_columns(self) -> set[str]:
+        names = [self.text_column, self.pair_column, self.label_column, self.id_column]
+        names += [self.trained_on.get("text"), self.trained_on.get("pair")]
+        return {column_key(name) for name in names if name}
+
+
+class Row(NamedTuple):
+    place: str  # the file and the row, for messages
+    cells: dict[str, Any]  # by column key
+
+
+@dataclass
+class Table:
+    name: str
+    columns: dict[str, str]  # from column key to the header as typed
+    rows: Callable[[], Iterator[Row]]  # reads from the start each time, one row in memory at a time
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of the ClassLabel columns
+    editable: bool = True  # false for Hub datasets, whose rows a user cannot fix
+
+
+def column_key(header: object) -> str:
+    """Headers match whatever their letter case and spacing."""
+    return "_".join(str(header).replace("\ufeff", "").casefold().split())
+
+
+def index_columns(name: str, headers: Iterable[object]) -> dict[str, str]:
+    """Headers by key. An unnamed column, such as a data frame's index, is keyed by its position."""
+    columns: dict[str, str] = {}
+    for position, header in enumerate(headers, start=1):
+        typed = f"unnamed: {position}" if is_empty(header) else str(header).strip()
+        if column_key(typed) in columns:
+            raise GraphpoolError(f"{name} has two columns named {typed!r}. Rename or remove one of them.")
+        columns[column_key(typed)] = typed
+    return columns
+
+
+def is_empty(cell: object) -> bool:
+    if isinstance(cell, str):
+        return not cell or cell.isspace()
+    return cell is None or (isinstance(cell, float) and cell != cell)
+
+
+def cell_too_long(place: str) -> GraphpoolError:
+    return GraphpoolError(
+        f"{place} holds more than {MAX_CELL_CHARACTERS:,} characters, the limit for one text. "
+        "Split the text, or look for a quote that is never closed."
+    )
+
+
+def check_unicode(text: str, place: str) -> None:
+    """Refuse what JSON's escapes can spell but no tokenizer or file can hold."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise GraphpoolError(
+            f"{place}: character {error.start + 1} of {shorten(text)} is half of a Unicode pair, as when an emoji is "
+            "cut in two. Remove it."
+        ) from None
+
+
+def shorten(value: object) -> str:
+    """A value as quoted in a message."""
+    shown = repr(value[:100] if isinstance(value, str) else value)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    shown = [shorten(value) for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")

@@ -1,0 +1,1 @@
+"""Typed settings, recipes, and how options, a recipe and the defaults combine."""

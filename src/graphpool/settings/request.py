@@ -1,0 +1,57 @@
+"""What a caller asked for. Options beat the recipe, the recipe beats class defaults, and nothing is ignored."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from ..configuration.errors import GraphpoolError
+from ..runtime.messages import option
+from .field_types import coerce
+from .recipe_files import load_recipe
+from .run_settings import ENCODER_PREFIX, Settings, check_model_name, settings_from
+
+
+@dataclass(frozen=True)
+class Request:
+    """A recipe, if any, and the settings given beside it."""
+
+    recipe: str | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, recipe: Any = None, epochs: float | None = None, **values: Any) -> Self:
+        """From a call's keywords. None stands for "not given" only where that is a keyword's default."""
+        if epochs is not None and "num_train_epochs" in values:
+            raise GraphpoolError(f"{option('epochs')} and num_train_epochs are the same setting. Keep one.")
+        values |= {"num_train_epochs": epochs} if epochs is not None else {}
+        if isinstance(values.get("text_config"), dict):
+            values |= {ENCODER_PREFIX + key: value for key, value in values.pop("text_config").items()}
+        unset = [key for key in ("model", "encoder", "freeze_encoder") if values.get(key) is None]
+        values = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in values.items()}
+        return cls(recipe and os.fspath(recipe), {key: value for key, value in values.items() if key not in unset})
+
+    def stated(self, key: str) -> Any:
+        return self.values.get(key) or (load_recipe(self.recipe).get(key) if self.recipe else None)
+
+
+def resolve_settings(request: Request, model: str) -> Settings:
+    """Lay the user's values over their recipe, or over the default recipe of `model`."""
+    model = check_model_name(model)
+    default = load_recipe(model)
+    recipe = load_recipe(request.recipe) if request.recipe else default
+    recipe.pop("description", None)
+    fine_tuning = recipe.pop("fine_tuning", {})
+
+    given = request.values
+    frozen = given.get("freeze_encoder", "learning_rate" not in given and recipe.get("freeze_encoder", False))
+    frozen = coerce("freeze_encoder", frozen, bool)
+    if frozen and ("learning_rate" in given or ("learning_rate" in recipe and "freeze_encoder" not in given)):
+        raise GraphpoolError(
+            "learning_rate is the encoder's, and a frozen encoder does not learn. "
+            "Set head_learning_rate instead, or do not freeze the encoder."
+        )
+    if frozen:
+        recipe.pop("learning_rate", None)
+    values = {"encoder": default["encoder"]} | recipe | ({} if frozen else fine_tuning) | given
+    return settings_from(values | {"model": model, "freeze_encoder": frozen})

@@ -1,1 +1,0 @@
-"""Training on the stock Trainer: settings, metrics, checkpoints, cards, tuning and comparison."""

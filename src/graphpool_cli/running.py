@@ -1,0 +1,63 @@
+"""The commands that run a trained model."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from . import options as o
+from .console import command, print_result
+
+
+class _Source(str):
+    """DATA names a source, where the library would take a plain string for a text."""
+
+    def __fspath__(self) -> str:
+        return str(self)
+
+
+def _load(model: str, options: dict[str, Any]) -> Any:
+    from graphpool import Predictor
+
+    return Predictor.from_pretrained(model)
+
+
+@command(*o.TEXTS)
+def predict(
+    model: o.Checkpoint,
+    data: o.Data,
+    output: o.OutputFile = None,
+    format: Annotated[
+        Literal["jsonl", "csv"] | None, typer.Option(help="By default, csv for a .csv output and otherwise jsonl.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write one prediction for each text, in input order."""
+    _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options)
+
+
+@command(*o.LABELLED, "split")
+def evaluate(model: o.Checkpoint, data: o.Data, **options: Any) -> None:
+    """Score a model on labelled texts."""
+    from graphpool.runtime.processes import is_main_process
+
+    from .score_tables import show_score_tables
+
+    scores = _load(model, options).evaluate(data, **options)
+    if is_main_process():
+        show_score_tables(scores)
+    print_result(scores.scores() | {"texts": len(scores.references)})
+
+
+@command(*o.TEXTS)
+def explain(
+    model: o.Checkpoint,
+    data: o.Data,
+    label: Annotated[str | None, typer.Option(metavar="NAME", help="By default, each text's most likely.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page that shows it all.")] = None,
+    output: o.OutputFile = None,
+    **options: Any,
+) -> None:
+    """Score the passages or words that decided each prediction."""
+    _load(model, options).explain(_Source(data), label=label, html=html, output=output or sys.stdout, **options)
