@@ -21,6 +21,14 @@ class Chunks:
     token_type_ids: Tensor | None  # [chunks, width]
     counts: Tensor  # [batch]: how many chunks each text has
 
+    @torch.compiler.disable
+    def select(self, rows: list[int], width: int) -> dict[str, Tensor]:
+        """The encoder's inputs [rows, width] for some of the chunks."""
+        inputs = {"input_ids": self.input_ids[rows, :width], "attention_mask": self.attention_mask[rows, :width].long()}
+        if self.token_type_ids is not None:
+            inputs["token_type_ids"] = self.token_type_ids[rows, :width]
+        return inputs
+
 
 def count_chunks(content_lengths: Tensor, config: HiPoolConfig) -> Tensor:
     """The chunks read of texts with content_lengths [batch] tokens between their special tokens."""

@@ -162,17 +162,9 @@ class HiPoolModel(HiPoolPreTrainedModel):
 
     def _encode_group(self, chunks: Chunks, rows: list[int], width: int) -> Tensor:
         """The vectors [rows, dim] of some chunks, none longer than `width`."""
-        inputs = _select(chunks, rows, width)
+        inputs = chunks.select(rows, width)
         tokens = self.encoder(**inputs, return_dict=True).last_hidden_state
         return read_out(tokens, inputs["attention_mask"].bool(), self.config.chunk_pooling)
-
-
-@torch.compiler.disable
-def _select(chunks: Chunks, rows: list[int], width: int) -> dict[str, Tensor]:
-    inputs = {"input_ids": chunks.input_ids[rows, :width], "attention_mask": chunks.attention_mask[rows, :width].long()}
-    if chunks.token_type_ids is not None:
-        inputs["token_type_ids"] = chunks.token_type_ids[rows, :width]
-    return inputs
 
 
 class HiPoolForSequenceClassification(HiPoolPreTrainedModel):

@@ -1,6 +1,6 @@
 """Fine-tune a checkpoint with stock Hugging Face classes alone.
 
-    graphpool init FacebookAI/roberta-base --model hipool --output start
+    graphpool init FacebookAI/roberta-base --recipe hipool --output start
     python scripts/finetune.py start reviews.jsonl tuned
 
 The data is JSON Lines with "text" and "label". Nothing here is particular to graphpool.

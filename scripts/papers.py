@@ -77,7 +77,7 @@ def cells(table: str) -> Iterator[Cell]:
 
 def run(cell: Cell, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
     """The scores by split. A run is known by its settings, so tables share runs, and other settings make new ones."""
-    values = cell.values | keywords({"assignments": arguments.set}) | {"seed": seed}
+    values: dict[str, Any] = cell.values | keywords({"assignments": arguments.set}) | {"seed": seed}
     is_glue = cell.recipe.startswith("vispool")
     if is_glue and arguments.data is None:
         source, subset = "nyu-mll/glue", cell.dataset

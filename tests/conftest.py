@@ -1,5 +1,6 @@
-import logging
 import os
+import uuid
+from pathlib import Path
 
 # Before the libraries read them. Two test workers share two cores.
 os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false", HF_UPDATE_DOWNLOAD_COUNTS="0")
@@ -44,11 +45,23 @@ def hub(tmp_path):
 
 @pytest.fixture(autouse=True)
 def fresh_accelerate():
-    """Accelerate keeps the first Trainer's settings for the whole process, and the CLI adds a log handler."""
+    """Accelerate keeps the settings of a stock Trainer for the whole process."""
     yield
     AcceleratorState._reset_state(reset_partial_state=True)
     os.environ.pop("ACCELERATE_MIXED_PRECISION", None)
-    logging.getLogger("graphpool").handlers.clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_cache(tmp_path_factory):
+    os.environ["GRAPHPOOL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def cache(_session_cache, monkeypatch):
+    """Each test has a cache folder of its own."""
+    folder = Path(os.environ["GRAPHPOOL_CACHE"]) / uuid.uuid4().hex
+    monkeypatch.setenv("GRAPHPOOL_CACHE", str(folder))
+    return folder
 
 
 # Enough for the tiny encoder to learn the cue words.

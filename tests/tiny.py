@@ -19,6 +19,8 @@ CUES = {"bad": "awful", "good": "superb", "plain": "neutral"}
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FILLER, *CUES.values(), ".", ","]
 VOCABULARY += [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase if prefix + letter != "a"]
 POSITIONS = 64
+# What `train` needs to be told for these encoders.
+SETTINGS = {"vispool": {}, "hipool": {"chunk_length": 12}}
 
 _BERT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 ARCHITECTURES = {

@@ -61,7 +61,13 @@ _LOADED_ON_FIRST_USE = {
 }
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "estimators"]
+
+
 def __getattr__(name: str) -> Any:
+    if name == "estimators":
+        return importlib.import_module(".estimators", __name__)
     if name not in _LOADED_ON_FIRST_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_LOADED_ON_FIRST_USE[name], __name__), name)

@@ -1,31 +1,29 @@
 """Training, comparing and tuning. Each function reads as a list of steps."""
 
 import logging
+import numbers
 import os
 from typing import Any, cast
 
-from transformers import set_seed
-
-from .assembly.new_model import build_tokenizer, choose_settings
-from .assembly.pretrained import explaining_load_errors
+from .assembly.new_model import build_base_model, build_tokenizer, choose_settings
 from .assembly.runs import run_identity
 from .configuration.errors import GraphpoolError
 from .data.holdout import complete_splits, report_shared_texts
 from .data.loading import read_training_data
 from .experiments.comparison import run_comparison
+from .experiments.comparison_table import Comparison
 from .finetuning.fitting import fit
-from .modeling.modeling_hipool import HiPoolModel
-from .modeling.modeling_vispool import VISPoolModel
+from .pages.tables import Search
 from .predictor import Predictor
-from .publishing.hub import check_can_push, push
-from .publishing.output_folder import OutputFolder
+from .publishing.hub import check_can_push, push_trained
+from .publishing.output_folder import OutputFolder, output_folder
 from .publishing.ownership import COMPARISON_FILES, RECORD_FILE
 from .publishing.saving import describe_run, files_to_write, without_paths, write_model
 from .readers.table import ReadOptions
+from .runtime.isolation import isolated
 from .runtime.messages import option, reporting
-from .runtime.processes import is_main_process, on_main, process_group, require_one_process
-from .settings.request import Request
-from .settings.run_settings import settings_from
+from .runtime.processes import is_main_process, on_main, process_count, require_one_process
+from .settings.request import Request, starting_settings
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +32,14 @@ Folder = str | os.PathLike[str]
 
 
 @reporting()
+@isolated()
 def train(
     data: Any,
     *,
-    output: Folder,
+    output: Folder | None = None,
     model: str | None = None,
     encoder: Folder | None = None,
-    recipe: Folder | None = None,
+    recipe: Folder | dict[str, Any] | None = None,
     epochs: float | None = None,
     freeze_encoder: bool | None = None,
     push_to_hub: str | None = None,
@@ -50,97 +49,155 @@ def train(
     cache: Folder | None = None,
     **options: Any,
 ) -> Predictor:
-    """Train a classifier on labelled texts."""
+    """Train a classifier on labelled texts.
+
+    Args:
+        data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
+        output: A folder to save the model in. Without one, a stopped run cannot resume.
+        model: "hipool", "vispool" or "plain". By default, chosen by the texts' length.
+        encoder: The pretrained encoder's Hub id or folder.
+        recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
+        epochs: Passes over the training data.
+        freeze_encoder: Train only the head.
+        push_to_hub: A repository to upload the model to.
+        private: Make that repository private, if it is new.
+        resume: Continue the stopped run in `output`.
+        overwrite: Replace what graphpool wrote in `output`.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed`.
+
+    Returns:
+        The trained model. Of the processes that a launcher started, all but the main one get None.
+
+    Example:
+        predictor = graphpool.train(frame, text_column=["title", "body"], label_column="topic")
+    """
     if private and not push_to_hub:
         raise GraphpoolError(f"{option('private', True)} is about the Hub repository. Add {option('push_to_hub')}.")
     repository = on_main(lambda: check_can_push(push_to_hub)) if push_to_hub else None
     reading, values = ReadOptions.split(options)
     request = Request.of(recipe, epochs, model=model, encoder=encoder, freeze_encoder=freeze_encoder, **values)
-    folder = OutputFolder(output, resume, overwrite, cache)
-    finished = on_main(lambda: folder.check(RECORD_FILE))
-    labelled = read_training_data(data, reading)
-    settings = choose_settings(request, labelled)
-    labelled = complete_splits(labelled, settings.validation_fraction, settings.data_seed)
-    report_shared_texts(labelled)
-    identity = run_identity(labelled, settings, processes=process_group().num_processes)
+    with output_folder(output, resume, overwrite, cache) as folder:
+        finished = on_main(lambda: folder.check(RECORD_FILE))
+        labelled = read_training_data(data, reading)
+        settings = choose_settings(request, labelled)
+        labelled = complete_splits(labelled, settings.validation_fraction, settings.data_seed)
+        report_shared_texts(labelled)
+        identity = run_identity(labelled, settings, processes=process_count())
 
-    predictor = None
-    if finished:
-        folder.check_same_run(finished["identity"], without_paths(identity))
-        logger.info(f"The run in {folder.path} has already finished.")
-        predictor = Predictor.from_pretrained(folder.path) if is_main_process() else None
-    else:
-        logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
-        with folder.working(identity, files_to_write(settings.model, trained=True)):
-            if result := fit(labelled, settings, folder.work, folder.cache):
-                record = describe_run(result, labelled, settings, identity, data)
-                predictor = Predictor(result.model, result.tokenizer, record)
-                folder.publish(lambda staged: write_model(staged, result.model, result.tokenizer, record, repository))
-                logger.info(f"Saved the model in {folder.path}.")
-    if predictor and repository:
-        push(folder.path, predictor.training["files"], repository, private)
+        predictor = None
+        if finished:
+            folder.check_same_run(finished["identity"], without_paths(identity))
+            logger.info(f"The run in {folder.path} has already finished.")
+            predictor = Predictor.from_pretrained(folder.path) if is_main_process() else None
+        else:
+            logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
+            with folder.working(identity, files_to_write(settings.model, trained=True)):
+                if result := fit(labelled, settings, folder.work, folder.cache, resumable=output is not None):
+                    record = describe_run(result, labelled, settings, identity, data)
+                    predictor = Predictor(result.model, result.tokenizer, record)
+                    if output is not None or repository:
+                        folder.publish(
+                            lambda staged: write_model(staged, result.model, result.tokenizer, record, repository)
+                        )
+                    if output is not None:
+                        logger.info(f"Saved the model in {folder.path}.")
+        if predictor and repository:
+            push_trained(folder, predictor.training["files"], repository, private)
     return cast(Predictor, predictor)
 
 
 @reporting()
+@isolated()
 def compare(
     data: Any,
     *,
-    output: Folder,
+    output: Folder | None = None,
     seeds: int = 3,
     trials: int = 3,
     resume: bool = False,
     overwrite: bool = False,
     cache: Folder | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """Train the model beside what you would try instead."""
+) -> Comparison:
+    """Train the model beside what you would try instead, and score all on the same test texts.
+
+    Args:
+        seeds: Runs of each model.
+        trials: Learning rates (for the SVM, values of C) that each model tries on the validation texts.
+        data, output, resume, overwrite, cache, options: As in `train`.
+    """
     require_one_process("compare")
+    _require_counts(seeds=seeds, trials=trials)
     reading, values = ReadOptions.split(options)
-    folder = OutputFolder(output, resume, overwrite, cache)
-    folder.check(COMPARISON_FILES[0])
-    labelled = read_training_data(data, reading)
-    return run_comparison(labelled, choose_settings(Request.of(**values), labelled), folder, seeds, trials)
+    with output_folder(output, resume, overwrite, cache) as folder:
+        finished = folder.check(COMPARISON_FILES[0])
+        labelled = read_training_data(data, reading)
+        settings = choose_settings(Request.of(**values), labelled)
+        return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials))
 
 
 @reporting()
+@isolated()
 def tune(
     data: Any,
     *,
-    output: Folder,
+    output: Folder | None = None,
     trials: int = 20,
     resume: bool = False,
     overwrite: bool = False,
     cache: Folder | None = None,
     **options: Any,
-) -> dict[str, Any]:
-    """Search for good settings on the validation data."""
+) -> Search:
+    """Search for good settings on the validation data. Pass the result's "recipe" to `train`.
+
+    Args:
+        trials: Trials in all, with those of a resumed search.
+        data, output, resume, overwrite, cache, options: As in `train`. A setting that is given is not searched.
+    """
     from .experiments.tuning import run_search  # Optuna is an extra.
 
     require_one_process("tune")
+    _require_counts(trials=trials)
     reading, values = ReadOptions.split(options)
-    request, folder = Request.of(**values), OutputFolder(output, resume, overwrite, cache)
-    folder.check()
-    labelled = read_training_data(data, reading)
-    return run_search(labelled, choose_settings(request, labelled), request, folder, trials)
+    request = Request.of(**values)
+    with output_folder(output, resume, overwrite, cache) as folder:
+        folder.check()
+        labelled = read_training_data(data, reading)
+        return Search(run_search(labelled, choose_settings(request, labelled), request, folder, trials))
 
 
 @reporting()
-def init(encoder: Folder, *, output: Folder, model: str, overwrite: bool = False, **values: Any) -> None:
-    """Save an untrained graph on a pretrained encoder. It has no classifier, so a script may ask for any labels."""
-    settings = settings_from(Request.of(model=model, encoder=encoder, **values).values)
-    given = settings.as_recipe().keys() - {"model", "encoder", "seed", *settings.graph}
-    if unused := sorted(key for key in given if not key.startswith("text_config.")):
-        raise GraphpoolError(f"init does not train, so it takes no {unused[0]}. Set only config fields and seed.")
+@isolated()
+def init(
+    encoder: Folder | None = None,
+    *,
+    output: Folder,
+    model: str | None = None,
+    recipe: Folder | dict[str, Any] | None = None,
+    overwrite: bool = False,
+    **values: Any,
+) -> None:
+    """Save an untrained graph on a pretrained encoder. It has no classifier, so a script may ask for any labels.
+
+    Args:
+        encoder: The encoder's Hub id or folder; by default, the recipe's.
+        model: "hipool" or "vispool"; by default, the recipe's.
+        recipe: Its config fields take the place of the class defaults.
+        values: Config fields, and `seed`.
+    """
+    settings = starting_settings(Request.of(recipe, model=model, encoder=encoder, **values))
     folder = OutputFolder(output, overwrite=overwrite)
     folder.check()
     with folder.working({}, files_to_write(settings.model, trained=False)):
-        set_seed(settings.seed)
-        with explaining_load_errors(settings.encoder):
-            built = (HiPoolModel if settings.model == "hipool" else VISPoolModel).from_encoder_pretrained(
-                settings.encoder, text_config=settings.encoder_config, **settings.graph
-            )
+        built = build_base_model(settings)
         tokenizer = build_tokenizer(settings, built)
         if is_main_process():
             folder.publish(lambda staged: write_model(staged, built, tokenizer))
     logger.info(f"Saved an untrained {built.family} model in {folder.path}.")
+
+
+def _require_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, numbers.Integral) or count < 1:
+            raise GraphpoolError(f"{option(name)} takes a whole number of at least 1, not {count!r}.")

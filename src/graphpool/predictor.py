@@ -1,35 +1,65 @@
 """A trained model with its tokenizer, and all that can be done with them."""
 
 import os
+import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import safetensors.torch
 import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import cached_file
 
 from .assembly.pretrained import load_classifier
-from .configuration.errors import GraphpoolError
+from .configuration.errors import GraphpoolError, reject_unknown
 from .data.loading import read_evaluation_data
 from .data.texts import Example, stream_examples
-from .encoding.batching import stream_logits
-from .evaluation.scoring import Evaluation, evaluate_logits
+from .encoding.batching import compute_logits, stream_rows
+from .encoding.embedding import Embedder
+from .encoding.features import Featurizer
+from .evaluation.scoring import evaluate_logits
 from .explanations.evidence import Explanation
 from .explanations.explainer import Explainer
 from .modeling.tokenization import load_tokenizer
 from .pages.explanation_page import render_page
+from .pages.tables import Records, Scores, html_table
+from .publishing.hub import check_can_push, push
+from .publishing.output_folder import OutputFolder
 from .publishing.ownership import RECORD_FILE
+from .publishing.saving import files_to_write, write_model
 from .publishing.writers import Output, choose_format, with_id, write_records
-from .readers.table import ReadOptions
+from .readers.sources import as_source, is_one_text
+from .readers.table import ReadOptions, listing
 from .runtime.messages import option, reporting
-from .runtime.processes import process_group, require_one_process
+from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
 from .runtime.storage import check_output_file, read_record, write_text
-from .task import Task, to_records, trained_columns
+from .task import REGRESSION, Task, to_records, trained_columns
+
+PathName = str | os.PathLike[str]
 
 
 class Predictor:
+    """A trained classifier, from `graphpool.train` or `Predictor.from_pretrained`.
+
+    Wherever a method takes `texts`, that is a string, a sequence of strings or of pairs, or anything that `train`
+    takes as data. `reading` stands for `pairs` (a second text for each), `split`, `plain_text`, and the keywords of
+    `load_data`.
+
+    Attributes:
+        model: The stock transformers model.
+        tokenizer: Its tokenizer.
+        training: The record of the run, as in training.json; empty for a model that a script trained.
+    """
+
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, training: dict[str, Any] | None = None
     ) -> None:
@@ -37,31 +67,65 @@ class Predictor:
 
     @classmethod
     @reporting()
-    def from_pretrained(cls, name: str | os.PathLike[str]) -> Self:
-        model, tokenizer = load_classifier(os.fspath(name))
-        return cls(model.to(process_group().device), tokenizer, read_record(Path(name) / RECORD_FILE))
+    def from_pretrained(cls, name: PathName, *, device: str | torch.device | None = None) -> Self:
+        """Load a folder or a Hub repository, by default on the accelerator if there is one."""
+        name, device = os.fspath(name), check_device(device)
+        model, tokenizer = load_classifier(name)
+        record = cached_file(
+            name,
+            RECORD_FILE,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        return cls(model.to(device), tokenizer, read_record(Path(record)) if record else None)
+
+    @property
+    def labels(self) -> list[str]:
+        """In the order of the model's outputs. A regression model has none."""
+        return list(Task.of(self.model.config).labels)
 
     @reporting()
     def predict(
-        self, texts: Any, *, output: Output, format: str | None = None, overwrite: bool = False, **reading: Any
-    ) -> None:
+        self,
+        texts: Any,
+        *,
+        output: Output | None = None,
+        format: str | None = None,
+        overwrite: bool = False,
+        **reading: Any,
+    ) -> Records:
+        """One record for each text, in order: `label`, `score` and `scores`; `labels` and `scores`; or `score`.
+
+        With `output`, a file or an open stream, the records go there as "jsonl" or "csv" and none is kept in memory.
+        """
         file_format = choose_format(output, format, overwrite)
         id_column, examples = self._read(texts, **reading)
         records = (
             with_id(record, example, id_column)
-            for window, logits in stream_logits(self.model, self.tokenizer, examples)
+            for window, logits in self._logits(examples)
             for example, record in zip(window, to_records(logits, self.model.config), strict=True)
         )
-        write_records(records, output, file_format)
+        if output is not None:
+            write_records(records, output, file_format)
+        return Records(records)
 
     @reporting()
-    def evaluate(self, data: Any, *, split: str | None = None, **reading: Any) -> Evaluation:
+    def predict_proba(self, texts: Any, **reading: Any) -> NDArray[np.float64]:
+        """Probabilities [texts, labels], in the order of `labels`."""
+        problem_type = Task.of(self.model.config).problem_type
+        if problem_type is REGRESSION:
+            raise GraphpoolError("A regression model gives no probabilities. Call predict.")
+        return problem_type.scores(self._all_logits(self._read(texts, **reading)[1]).double()).numpy()
+
+    @reporting()
+    def evaluate(self, data: Any, *, split: str | None = None, **reading: Any) -> Scores:
+        """The metrics on labelled `data`, and the number of `texts`."""
         config = self.model.config
         labelled = read_evaluation_data(data, self._options(reading), Task.of(config), split, self._reads_pairs)
-        logits = torch.cat(
-            [logits for _, logits in stream_logits(self.model, self.tokenizer, labelled.examples("test"))]
-        )
-        return evaluate_logits(logits, config, labelled, "test")
+        evaluation = evaluate_logits(self._all_logits(labelled.examples("test")), config, labelled, "test")
+        scores = Scores(evaluation.scores(), texts=len(evaluation.references))
+        scores.evaluation = evaluation
+        return scores
 
     @reporting()
     def explain(
@@ -69,13 +133,18 @@ class Predictor:
         texts: Any,
         *,
         label: str | int | None = None,
-        html: str | os.PathLike[str] | None = None,
+        html: PathName | None = None,
         output: Output | None = None,
         overwrite: bool = False,
         **reading: Any,
     ) -> Any:
+        """An `Explanation` for one string, or a list of them, of `label` or else of each text's most likely label.
+
+        `html` names a page to write. With `output`, a file or an open stream, the results go there as JSON Lines.
+        """
         require_one_process("explain")
-        if choose_format(output, None, overwrite) == "csv" or (html and str(output) == str(html)):
+        same_file = html and isinstance(output, str | os.PathLike) and Path(output).resolve() == Path(html).resolve()
+        if choose_format(output, None, overwrite) == "csv" or same_file:
             raise GraphpoolError(f"explain writes JSON Lines to {option('output')}, and the page to another file.")
         if html:
             check_output_file(Path(html), overwrite)
@@ -83,33 +152,122 @@ class Predictor:
         explainer, kept = Explainer(self.model, self.tokenizer, label), []
 
         def records() -> Iterator[dict[str, Any]]:
-            with progress_bar("Explaining", None, "texts") as bar:
-                for example in examples:
-                    explanation = explainer(example)
-                    if html or output is None:
-                        kept.append(explanation)
-                    bar.update()
-                    yield with_id(explanation.to_dict(), example, id_column)
+            for example in examples:
+                explanation = explainer(example)
+                kept.extend([explanation] if html or output is None else [])
+                bar.update()
+                yield with_id(explanation.to_dict(), example, id_column)
 
-        deque(records(), maxlen=0) if output is None else write_records(records(), output)
+        with _evaluating(self.model), progress_bar("Explaining", None, "texts") as bar:
+            deque(records(), maxlen=0) if output is None else write_records(records(), output)
         explainer.featurizer.report_truncation()
         if html:
             write_text(Path(html), render_page(kept))
-        return kept
+        return kept[0] if kept and is_one_text(texts) else kept
+
+    @reporting()
+    def embed(
+        self,
+        texts: Any,
+        *,
+        output: Output | None = None,
+        format: str | None = None,
+        overwrite: bool = False,
+        **reading: Any,
+    ) -> NDArray[np.float32]:
+        """Vectors [texts, width]: the mean of the encoder's last layer over the whole of each text.
+
+        With `output`, each goes there as a record with an `embedding`, as in `predict`, and none is kept in memory.
+        """
+        file_format = choose_format(output, format, overwrite)
+        id_column, examples = self._read(texts, any_pairing=True, **reading)
+        embedder = Embedder(self.model, self.tokenizer)
+        with _evaluating(self.model):
+            results = stream_rows(embedder, embedder.featurizer, examples, "Embedding")
+            if output is not None:
+                records = (
+                    with_id({"embedding": vector}, example, id_column)
+                    for window, vectors in results
+                    for example, vector in zip(window, vectors.tolist(), strict=True)
+                )
+                write_records(records, output, file_format)
+            return torch.cat([torch.empty(0, embedder.width), *(vectors for _, vectors in results)]).numpy()
+
+    @reporting()
+    def save_pretrained(self, folder: PathName) -> None:
+        """Save the model, its tokenizer and its card. They replace an earlier model there, and no other file."""
+        output = OutputFolder(folder)
+        output.check(may_hold_files=True)
+        with output.working({}, files_to_write(self.model.config.model_type, trained=bool(self.training))):
+            if is_main_process():
+                output.publish(lambda staged: write_model(staged, self.model, self.tokenizer, self.training))
+
+    @reporting()
+    def push_to_hub(self, repository: str, *, private: bool = False) -> None:
+        """Upload what `save_pretrained` writes, in one commit."""
+        repository = check_can_push(repository)
+        with tempfile.TemporaryDirectory() as name:
+            write_model(Path(name), self.model, self.tokenizer, self.training, repository)
+            push(Path(name), os.listdir(name), repository, private, "The model is still in memory, so try again.")  # noqa: PTH208
+
+    def __repr__(self) -> str:
+        task = Task.of(self.model.config)
+        labels = f", labels: {listing(task.labels)}" if task.labels else ""
+        return f"Predictor({type(self.model).__name__}, {task.problem_type.short_name}{labels})"
+
+    def _repr_html_(self) -> str:
+        rows = [{"split": split, **scores} for split, scores in self.training.get("scores", {}).items()]
+        return html_table(rows, repr(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The model itself holds hooks that cannot be pickled.
+        tensors = {name: tensor.cpu().clone().contiguous() for name, tensor in self.model.state_dict().items()}
+        model = type(self.model), self.model.config, safetensors.torch.save(tensors), self.model.device.type == "cpu"
+        return type(self)._unpickle, (*model, self.tokenizer, self.training)
+
+    @classmethod
+    @reporting()
+    def _unpickle(cls, kind: Any, config: PreTrainedConfig, weights: bytes, on_cpu: bool, *others: Any) -> Self:
+        model = kind.from_pretrained(None, config=config, state_dict=safetensors.torch.load(weights))
+        return cls(model if on_cpu else model.to(default_device()), *others)
 
     @property
     def _reads_pairs(self) -> bool | None:
         return Task.of(self.model.config).pairs if trained_columns(self.model.config) else None
 
     def _options(self, reading: dict[str, Any]) -> ReadOptions:
-        return ReadOptions(**reading, trained_on=trained_columns(self.model.config))
+        options, others = ReadOptions.split(reading)
+        reject_unknown(others, [*ReadOptions.keywords(), "pairs", "split"], "This method")
+        return replace(options, trained_on=trained_columns(self.model.config))
 
-    def _read(self, texts: Any, split: str | None = None, **reading: Any) -> tuple[str | None, Iterator[Example]]:
-        return stream_examples(texts, self._options(reading), split, self._reads_pairs)
+    def _read(
+        self, texts: Any, pairs: Any = None, split: str | None = None, any_pairing: bool = False, **reading: Any
+    ) -> tuple[str | None, Iterator[Example]]:
+        source = as_source(texts, pairs)
+        return stream_examples(source, self._options(reading), split, None if any_pairing else self._reads_pairs)
+
+    def _logits(self, examples: Iterable[Example]) -> Iterator[tuple[list[Example], Tensor]]:
+        featurizer = Featurizer(self.tokenizer, self.model.config)
+        with _evaluating(self.model):
+            yield from stream_rows(partial(compute_logits, self.model), featurizer, examples, "Predicting")
+
+    def _all_logits(self, examples: Iterable[Example]) -> Tensor:
+        empty = torch.empty(0, self.model.config.num_labels)
+        return torch.cat([empty, *(logits for _, logits in self._logits(examples))])
+
+
+@contextmanager
+def _evaluating(model: PreTrainedModel) -> Iterator[None]:
+    was_training = model.training
+    try:
+        model.eval()
+        yield
+    finally:
+        model.train(was_training)
 
 
 def explain(
-    model: str | os.PathLike[str] | PreTrainedModel,
+    model: PathName | PreTrainedModel,
     texts: str | Sequence[str],
     *,
     pairs: str | Sequence[str] | None = None,
@@ -126,26 +284,12 @@ def explain(
         tokenizer: Needed only for a model that was not loaded from a checkpoint with its tokenizer.
     """
     if isinstance(model, str | os.PathLike):
-        classifier = Predictor.from_pretrained(model)
+        predictor = Predictor.from_pretrained(model)
     elif tokenizer is None and not model.name_or_path:
         raise GraphpoolError("This model was not loaded from a checkpoint, so pass its tokenizer as tokenizer=.")
     else:
-        classifier = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config))
-    firsts = [texts] if isinstance(texts, str) else list(texts)
-    seconds = [None] * len(firsts) if pairs is None else [pairs] if isinstance(pairs, str) else list(pairs)
-    given = firsts if pairs is None else [*firsts, *seconds]
-    if len(seconds) != len(firsts) or not all(isinstance(text, str) for text in given):
-        raise GraphpoolError("texts must be a string or a list of strings, and pairs as many strings again.")
-
-    was_training = classifier.model.training
-    explainer = Explainer(classifier.model.eval(), classifier.tokenizer, label)
-    try:
-        examples = (
-            Example(f"Text {number}", *pair) for number, pair in enumerate(zip(firsts, seconds, strict=True), 1)
-        )
-        explanations = list(map(explainer, examples))
-    finally:
-        if was_training:
-            classifier.model.train()
-    explainer.featurizer.report_truncation()
+        predictor = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config))
+    explanations = predictor.explain(
+        [texts] if isinstance(texts, str) else texts, pairs=pairs, label=label, any_pairing=True
+    )
     return explanations[0] if isinstance(texts, str) else explanations

@@ -101,3 +101,9 @@ def to_records(logits: Tensor, config: PreTrainedConfig) -> Iterator[dict[str, A
             yield {"label": task.labels[decision], "score": row[decision], "scores": scores}
         else:
             yield {"labels": [name for name, mark in zip(task.labels, decision, strict=True) if mark], "scores": scores}
+
+
+def flatten_record(record: dict[str, Any]) -> dict[str, Any]:
+    """A record as a row of a table, with one column for each label's score."""
+    cells = {key: value for key, value in record.items() if key != "scores"}
+    return cells | {f"score:{label}": score for label, score in record.get("scores", {}).items()}

@@ -15,6 +15,7 @@ for function in (
     running.predict,
     running.evaluate,
     running.explain,
+    running.embed,
     training.compare,
     training.tune,
     training.init,

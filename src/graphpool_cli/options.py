@@ -12,6 +12,9 @@ Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Checkpoint = Annotated[str, typer.Argument(metavar="MODEL", help="A trained model's folder or Hub id.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
+Format = Annotated[
+    Literal["jsonl", "csv"] | None, typer.Option(help="By default, csv for a .csv output and otherwise jsonl.")
+]
 
 
 def _flag(kind: Any, metavar: str | None, help_text: str, *names: str, panel: str | None = None) -> Any:
@@ -32,7 +35,8 @@ _FLAGS = {
     "resume": _flag(bool, None, "Continue the stopped run in the output folder.", "--resume"),
     "overwrite": _flag(bool, None, "Replace an existing output.", "--overwrite"),
     "cache": _flag(Path, "DIR", "Keep a frozen HiPool's chunk vectors here, for other runs to share."),
-    "text_column": _reading("The column of texts."),
+    "device": _flag(str, "NAME", "Such as cpu or cuda:1; by default, the accelerator if there is one."),
+    "text_column": _reading("The column of texts, or several to join, with commas between.", list[str]),
     "pair_column": _reading("The column of second texts, for pairs."),
     "label_column": _reading("The column of labels, or several 0/1 columns with commas between."),
     "id_column": _reading("The column to carry into the results."),
@@ -46,7 +50,7 @@ _FLAGS = {
 }
 _READING = ("text_column", "pair_column", "encoding", "subset")
 LABELLED = (*_READING, "label_column", "problem_type")
-TEXTS = ("overwrite", *_READING, "id_column", "split", "plain_text")
+TEXTS = ("overwrite", "device", *_READING, "id_column", "split", "plain_text")
 TRAINING = (
     "model",
     "encoder",

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -20,7 +20,7 @@ class _Source(str):
 def _load(model: str, options: dict[str, Any]) -> Any:
     from graphpool import Predictor
 
-    return Predictor.from_pretrained(model)
+    return Predictor.from_pretrained(model, device=options.pop("device", None))
 
 
 @command(*o.TEXTS)
@@ -28,16 +28,14 @@ def predict(
     model: o.Checkpoint,
     data: o.Data,
     output: o.OutputFile = None,
-    format: Annotated[
-        Literal["jsonl", "csv"] | None, typer.Option(help="By default, csv for a .csv output and otherwise jsonl.")
-    ] = None,
+    format: o.Format = None,
     **options: Any,
 ) -> None:
     """Write one prediction for each text, in input order."""
     _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options)
 
 
-@command(*o.LABELLED, "split")
+@command("device", *o.LABELLED, "split")
 def evaluate(model: o.Checkpoint, data: o.Data, **options: Any) -> None:
     """Score a model on labelled texts."""
     from graphpool.runtime.processes import is_main_process
@@ -46,8 +44,8 @@ def evaluate(model: o.Checkpoint, data: o.Data, **options: Any) -> None:
 
     scores = _load(model, options).evaluate(data, **options)
     if is_main_process():
-        show_score_tables(scores)
-    print_result(scores.scores() | {"texts": len(scores.references)})
+        show_score_tables(scores.evaluation)
+    print_result(scores)
 
 
 @command(*o.TEXTS)
@@ -61,3 +59,11 @@ def explain(
 ) -> None:
     """Score the passages or words that decided each prediction."""
     _load(model, options).explain(_Source(data), label=label, html=html, output=output or sys.stdout, **options)
+
+
+@command(*o.TEXTS)
+def embed(
+    model: o.Checkpoint, data: o.Data, output: o.OutputFile = None, format: o.Format = None, **options: Any
+) -> None:
+    """Write one vector for each text, for search and clustering."""
+    _load(model, options).embed(_Source(data), output=output or sys.stdout, format=format, **options)

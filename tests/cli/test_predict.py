@@ -7,10 +7,9 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from graphpool.assembly.pretrained import load_classifier
+import graphpool
 from graphpool.data.texts import Example
 from graphpool.encoding import features
-from graphpool.encoding.batching import stream_logits
 from graphpool.modeling.chunking import MAX_DOCUMENT_TOKENS
 from tests import tiny
 from tests.processes import GRAPHPOOL, cli, cli_error, free_port, json_lines, run
@@ -44,7 +43,7 @@ def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeyp
 
 def test_prediction_streams(trained):
     endless = (Example("row", "blue river") for _ in itertools.count())
-    window, logits = next(stream_logits(*load_classifier(str(trained)), endless))
+    window, logits = next(graphpool.Predictor.from_pretrained(trained)._logits(endless))
     assert len(window) == len(logits) == 2048
 
 

@@ -6,6 +6,7 @@ import shlex
 import pytest
 from huggingface_hub import ModelCard
 
+import graphpool
 from scripts import tables
 from tests import tiny
 from tests.loopback_hub import OWNER
@@ -42,8 +43,22 @@ assert classify(data["text"][1])[0]["label"] == f"LABEL_{found[1]}"
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
 
 
+def test_the_readmes_python(in_folder, tmp_path, capsys):
+    names = {}
+    exec(blocks("README.md", "python")[0], names)
+    saved = graphpool.Predictor.from_pretrained(tmp_path / "my-model")
+    assert capsys.readouterr().out.strip() == str(saved.predict("Slow to start, but worth the wait."))
+    assert saved.evaluate("held-out.csv")["accuracy"] > 0.9
+
+
+def test_the_python_page(in_folder, tmp_path):
+    names = {}
+    exec("\n".join(blocks("docs/python.md", "python")), names)
+    assert names["vectors"].shape == (20, 16) and names["scores"].mean() > 0.8
+
+
 def test_the_readmes_commands(in_folder, tmp_path):
-    for line in blocks("README.md", "bash")[1].splitlines():
+    for line in blocks("README.md", "bash")[0].splitlines():
         words = shlex.split(line, comments=True)[1:]
         cli(*words, *(["--seeds=1", "--trials=1"] if words[0] == "compare" else []))
     assert (tmp_path / "why.html").is_file() and (tmp_path / "comparison" / "comparison.md").is_file()
@@ -54,7 +69,7 @@ def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
         for line in "".join(blocks(page, "bash")).splitlines():
             cli(*shlex.split(line)[1:])
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
-    for page in ("README.md", "docs/models.md", "docs/explanations.md"):
+    for page in ("docs/models.md", "docs/explanations.md"):
         exec(blocks(page, "python")[0], {})
     assert capsys.readouterr().out.splitlines()[-1].startswith(("bad", "good"))
 

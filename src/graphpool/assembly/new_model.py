@@ -8,10 +8,11 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel, Pr
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
+from ..encoding.embedding import encoder_of
 from ..encoding.features import Featurizer, length_of
 from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading
-from ..modeling.modeling_hipool import HiPoolForSequenceClassification
-from ..modeling.modeling_vispool import VISPoolForSequenceClassification
+from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
+from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
 from ..settings.recipe_files import load_recipe
@@ -70,11 +71,18 @@ def build_model(settings: Settings, data: LabelledData) -> PreTrainedModel:
                 **outputs,
                 **settings.graph,
             )
-    columns = data.columns
-    model.config.data_columns = {"text": columns.text, "pair": columns.pair, "labels": list(columns.labels)}
+    model.config.data_columns = data.columns.as_record()
     for parameter in encoder_parameters(model):
         parameter.requires_grad_(not settings.freeze_encoder)
     return model
+
+
+def build_base_model(settings: Settings) -> PreTrainedModel:
+    """The encoder and a new graph, without a classifier."""
+    set_seed(settings.seed)
+    with explaining_load_errors(settings.encoder):
+        kind = HiPoolModel if settings.model == "hipool" else VISPoolModel
+        return kind.from_encoder_pretrained(settings.encoder, text_config=settings.encoder_config, **settings.graph)
 
 
 def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel:
@@ -91,8 +99,7 @@ def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel
 
 def encoder_parameters(model: PreTrainedModel) -> list[torch.nn.Parameter]:
     """The parameters that `learning_rate` and freezing apply to. All others are the head."""
-    encoder = model.base_model.encoder if model.config.model_type in CLASSIFIERS else model.base_model
-    return list(encoder.parameters())
+    return list(encoder_of(model).parameters())
 
 
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..readers import column_names as names
-from ..readers.table import ReadOptions, Table, column_key, is_empty, listing
+from ..readers.table import ReadOptions, Table, as_names, column_key, is_empty, listing
 from ..runtime.messages import option
 from .label_values import as_mark
 
@@ -17,15 +17,23 @@ _SAMPLE_CHARACTERS = 200
 
 @dataclass(frozen=True)
 class Columns:
-    """Column keys. Several label columns are one 0/1 column for each label."""
+    """Column keys. Several text columns are joined, and several label columns are one 0/1 column for each label."""
 
-    text: str
+    text: tuple[str, ...]
     pair: str | None
     labels: tuple[str, ...]
     id: str | None
 
+    def as_record(self) -> dict[str, Any]:
+        """What a model remembers of them."""
+        return {
+            "text": list(self.text) if len(self.text) > 1 else self.text[0],
+            "pair": self.pair,
+            "labels": list(self.labels),
+        }
+
     def describe(self, table: Table) -> str:
-        roles: dict[str, list[str | None]] = {"text": [self.text], "second text": [self.pair]}
+        roles: dict[str, list[str | None]] = {"text": list(self.text), "second text": [self.pair]}
         roles |= {"label": list(self.labels), "id": [self.id]}
         used = {key for keys in roles.values() for key in keys}
         roles["not used"] = [key for key in table.columns if key not in used]
@@ -46,12 +54,12 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> Column
     identifier = _given(table, options.id_column, "id_column")
     free = [key for key in table.columns if key not in (*labels, identifier) and not names.is_unnamed(key)]
     text, pair = _choose_texts(table, options, free, sample)
-    free = [key for key in free if key not in (text, pair)]
+    free = [key for key in free if key not in (*text, pair)]
     if labelled and not labels:
         labels = _choose_labels(table, free, sample)
     ids = [key for key in (*names.IDS, *free) if key in free and key not in labels and names.is_id(key)]
     columns = Columns(text, pair, labels, identifier or next(iter(ids), None))
-    if {text, pair} & set(labels) or text == pair:
+    if {*text, pair} & set(labels) or pair in text:
         raise GraphpoolError(f"One column has two roles ({columns.describe(table)}). Name a column for each.")
     return columns
 
@@ -65,13 +73,19 @@ def _given(table: Table, name: str | None, keyword: str) -> str | None:
     return None if name is None else column_key(name)
 
 
+def _given_several(table: Table, given: Any, keyword: str) -> tuple[str, ...]:
+    """A list of names, or names with commas between."""
+    parts = [
+        part for name in as_names(given) for part in ([name] if column_key(name) in table.columns else name.split(","))
+    ]
+    return tuple(key for part in parts if (key := _given(table, part, keyword)))
+
+
 def _given_labels(table: Table, options: ReadOptions) -> tuple[str, ...]:
-    given = options.label_column
-    if given is None:
-        trained_on = tuple(options.trained_on.get("labels", ()))
+    if options.label_column is None:
+        trained_on = as_names(options.trained_on.get("labels"))
         return trained_on if set(trained_on) <= table.columns.keys() else ()
-    parts = [given] if column_key(given) in table.columns else given.split(",")
-    return tuple(key for part in parts if (key := _given(table, part, "label_column")))
+    return _given_several(table, options.label_column, "label_column")
 
 
 def _ambiguous(table: Table, role: str, candidates: list[str], options: str) -> GraphpoolError:
@@ -81,20 +95,27 @@ def _ambiguous(table: Table, role: str, candidates: list[str], options: str) -> 
 
 def _choose_texts(
     table: Table, options: ReadOptions, free: list[str], sample: dict[str, list[Any]]
-) -> tuple[str, str | None]:
-    text = _given(table, options.text_column, "text_column")
+) -> tuple[tuple[str, ...], str | None]:
+    text = _given_several(table, options.text_column, "text_column")
     pair = _given(table, options.pair_column, "pair_column")
     if text:
         return text, pair
-    trained_on = (options.trained_on.get("text"), options.trained_on.get("pair"))
-    if pair is None and trained_on[0] in free and trained_on[1] in (*free, None):
-        return trained_on[0], trained_on[1]
+    trained, trained_pair = as_names(options.trained_on.get("text")), options.trained_on.get("pair")
+    missing = [key for key in trained if key not in free]
+    if trained and not missing and pair is None and trained_pair in (*free, None):
+        return trained, trained_pair
+    # A table with nothing but "text" holds texts that are already joined.
+    if 0 < len(missing) < len(trained) and set(free) - {"text_pair"} != {"text"}:
+        raise GraphpoolError(
+            f"The model joins the columns {listing(trained)}, and {table.name} lacks {listing(missing)}. "
+            f"Add that, or name the columns to read with {option('text_column')}."
+        )
     for first, second in names.PAIRS:
         if first in free and second in free and pair in (second, None):
-            return first, second
+            return (first,), second
     free = [key for key in free if key != pair]
     if "text" in free:
-        return "text", pair
+        return ("text",), pair
 
     def strings(key: str) -> list[str]:
         return [cell for cell in sample[key] if isinstance(cell, str)] or [""]
@@ -105,7 +126,7 @@ def _choose_texts(
     prose = prose or [key for key in possible if fmean(map(len, strings(key))) >= 15] or possible
     if len(prose) != 1:
         raise _ambiguous(table, "text", prose, f"{option('text_column')} (and, for pairs, {option('pair_column')})")
-    return prose[0], pair
+    return (prose[0],), pair
 
 
 def _choose_labels(table: Table, free: list[str], sample: dict[str, list[Any]]) -> tuple[str, ...]:
@@ -130,7 +151,11 @@ def _choose_labels(table: Table, free: list[str], sample: dict[str, list[Any]]) 
 
 def _check_has_header(table: Table, options: ReadOptions, sample: dict[str, list[Any]]) -> None:
     """Refuse a file whose first row is data, which would be lost as the header."""
-    if options.text_column or table.columns.keys() & ({"text", "label"} | options.named_columns()):
+    if (
+        table.header_is_certain
+        or options.text_column
+        or table.columns.keys() & ({"text", "label"} | options.named_columns())
+    ):
         return
     recurs = any(header in map(str, sample[key]) for key, header in table.columns.items())
     familiar = table.columns.keys() & (names.ANY_TEXT | names.LABELS)

@@ -1,6 +1,7 @@
 """The reader behind every command: from DATA to checked splits."""
 
 import uuid
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..configuration.errors import GraphpoolError
@@ -20,15 +21,15 @@ if TYPE_CHECKING:
 def load_data(
     source: Any,
     *,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     pair_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
     id_column: str | None = None,
     problem_type: str | None = None,
     encoding: str | None = None,
     subset: str | None = None,
 ) -> "datasets.DatasetDict":
-    """Read and check a file, a folder or a Hub dataset, as the command line does.
+    """Read and check a file, a folder, a Hub dataset or data in memory, as `train` does.
 
     Data without splits becomes "train". Each split has `text` and, where the data has them, `text_pair`, `id` and
     `label`: a `ClassLabel`, a list of those for multi-label, or a float for regression.
@@ -54,7 +55,7 @@ def load_data(
 def read_training_data(source: Any, options: ReadOptions) -> LabelledData:
     tables = open_source(source, options, allow_prose=False)
     if "train" not in tables:
-        raise GraphpoolError(f"{source} has no train split, only {listing(tables)}. Add one, or name a single file.")
+        raise GraphpoolError(f"The data has no train split, only {listing(tables)}. Add one, or name a single file.")
     return label_splits(read_splits(tables, options), options)
 
 

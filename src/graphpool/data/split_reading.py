@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..configuration.errors import GraphpoolError
-from ..readers.table import ReadOptions, Row, Table, is_empty, listing
+from ..readers.table import ReadOptions, Row, Table, as_names, is_empty, listing
 from ..task import MULTI_LABEL, ProblemType
 from .columns import Columns, choose_columns
 from .label_values import as_number, as_text
@@ -103,14 +103,19 @@ def without_unlabelled(split: Split) -> Split:
 
 
 def check_texts(split: Split) -> None:
-    for what, name, column in (("text", "text", split.columns.text), ("second text", "text_pair", split.columns.pair)):
-        if column is None:
+    for what, name, keys in (
+        ("text", "text", split.columns.text),
+        ("second text", "text_pair", as_names(split.columns.pair)),
+    ):
+        if not keys:
             continue
         empty = pc.or_(pc.utf8_is_space(split.texts[name]), pc.equal(split.texts[name], ""))
         places = split.texts["place"].filter(empty).to_pylist()
         if places and split.table.editable:
             raise missing_values(
-                f"{what} (column {split.table.columns[column]!r})", places, "Fill it in or remove the row."
+                f"{what} (column {listing(split.table.columns[key] for key in keys)})",
+                places,
+                "Fill it in or remove the row.",
             )
         if places:
             logger.warning(f"{len(places):,} row(s) have an empty {what} and are kept; the first is {places[0]}.")

@@ -55,7 +55,9 @@ def to_example(row: Row, columns: Columns) -> Example:
         identifier = None if is_empty(identifier) else as_text(identifier)
     if isinstance(identifier, str):
         check_unicode(identifier, row.place)
-    return Example(row.place, _text(row, columns.text), pair, identifier)
+    parts = [_text(row, column) for column in columns.text]
+    text = parts[0] if len(parts) == 1 else "\n\n".join(part for part in parts if not is_empty(part))
+    return Example(row.place, text, pair, identifier)
 
 
 def _text(row: Row, column: str) -> str:
@@ -91,8 +93,9 @@ def stream_examples(
     """The id column's key, if any, and an example for every row, empty texts included."""
     table = pick_split(open_source(source, options, allow_prose=True), split)
     columns = choose_columns(table, options, labelled=False)
-    check_pairing(table, columns, pairs)
-    if len(table.columns) > 1:
+    if next(table.rows(), None):
+        check_pairing(table, columns, pairs)
+    if table.columns.keys() - {"text", "text_pair"}:
         logger.info(f"Columns of {table.name}: {columns.describe(table)}.")
     # A first pass, so that a bad row stops the run before any result is written.
     empty = sum(is_empty(to_example(row, columns).text) for row in table.rows())

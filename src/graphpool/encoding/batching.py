@@ -1,11 +1,10 @@
 """Running a model over texts in batches of similar length, with the results in input order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel
 
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Example, windows
@@ -47,14 +46,13 @@ def compute_logits(model: PreTrainedModel, features: Sequence[Features]) -> Tens
     return result
 
 
-def stream_logits(
-    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, examples: Iterable[Example]
+def stream_rows(
+    compute: Callable[[list[Features]], Tensor], featurizer: Featurizer, examples: Iterable[Example], description: str
 ) -> Iterator[tuple[list[Example], Tensor]]:
-    """Window after window of examples, with their logits [texts, labels]. Several processes share each window."""
-    featurizer = Featurizer(tokenizer, model.config)
-    with progress_bar("Predicting", None, "texts") as bar:
+    """Window after window of examples, with what `compute` gives [texts, width]. Several processes share each one."""
+    with progress_bar(description, None, "texts") as bar:
         for window in windows(examples):
-            logits = shared_out(partial(compute_logits, model), featurizer(window))
+            rows = shared_out(compute, featurizer(window))
             bar.update(len(window))
-            yield window, logits
+            yield window, rows
     featurizer.report_truncation()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..data.texts import Example, windows
 from ..modeling.chunking import MAX_DOCUMENT_TOKENS, check_document_length
@@ -68,8 +69,10 @@ class Featurizer:
     @property
     def limit(self) -> int:
         """The most tokens of a text that the model reads."""
-        if getattr(self.config, "max_chunks", None) is None:
+        if self.config.model_type != "hipool":
             return self.tokenizer.model_max_length
+        if self.config.max_chunks is None:
+            return VERY_LARGE_INTEGER
         return self.config.chunk_length + (self.config.max_chunks - 1) * self.config.chunk_stride
 
     def report_truncation(self, subject: str = "texts") -> None:

@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -66,12 +66,12 @@ def choose_candidates(settings: Settings) -> list[Candidate]:
             f"compare trains plain as a baseline. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
         )
     candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
-    plain = replace(settings, model="plain", graph={})
+    plain = settings.model_copy(update={"model": "plain", "graph": {}})
     if settings.model == "vispool":
         return [*candidates, Candidate("Plain head", plain)]
 
     chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
-    mean = replace(settings, graph=chunks | {"hierarchy": "none", "readout": "mean"})
+    mean = settings.model_copy(update={"graph": chunks | {"hierarchy": "none", "readout": "mean"}})
     with explaining_load_errors(settings.encoder):
         limit = load_tokenizer(settings.encoder, load_encoder_config(settings.encoder, {})).model_max_length
     truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
@@ -95,7 +95,7 @@ def run_candidate(
     run = None
     try:
         if candidate.has_encoder:
-            result = fit(data, settings, folder, output.cache)
+            result = fit(data, settings, folder, output.cache, not output.is_scratch)
             assert result is not None
             predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
             training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]

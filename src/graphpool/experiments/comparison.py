@@ -26,10 +26,14 @@ _RESULT_FILE, _TABLE_FILE = COMPARISON_FILES
 
 
 def run_comparison(
-    data: LabelledData, settings: Settings, output: OutputFolder, seeds: int, trials: int
+    data: LabelledData,
+    settings: Settings,
+    output: OutputFolder,
+    finished: dict[str, Any] | None,
+    seeds: int,
+    trials: int,
 ) -> dict[str, Any]:
     """Give every candidate `trials` values on the first seed, then all `seeds` with its best on validation."""
-    finished = output.check(_RESULT_FILE)
     data = complete_splits(data, settings.validation_fraction, settings.data_seed, needs_test=True)
     data = data.only("train", "validation", "test")
     report_shared_texts(data)

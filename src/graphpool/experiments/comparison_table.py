@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..evaluation.metrics import LOWER_IS_BETTER
+from ..pages.tables import html_table
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -19,7 +20,23 @@ def mean_and_spread(scores: Sequence[float], scale: float = 100, digits: int = 1
     return f"{scale * statistics.fmean(scores):.{digits}f}{spread}"
 
 
+class Comparison(dict[str, Any]):
+    """The content of comparison.json. It prints as a table, and displays as one in a notebook."""
+
+    def __str__(self) -> str:
+        return format_comparison(self)
+
+    def _repr_html_(self) -> str:
+        header, lines, notes = _parts(self)
+        return html_table([dict(zip(header, line, strict=True)) for line in lines], notes)
+
+
 def format_comparison(result: dict[str, Any]) -> str:
+    header, lines, notes = _parts(result)
+    return f"{markdown_table(header, lines)}\n{notes}\n"
+
+
+def _parts(result: dict[str, Any]) -> tuple[list[str], list[list[str]], str]:
     metric, (graph, *baselines) = result["metric"], result["models"]
     # Errors are in the targets' units, and all other scores in points out of 100.
     scale, digits = (1, 3) if metric in LOWER_IS_BETTER else (100, 1)
@@ -52,4 +69,4 @@ def format_comparison(result: dict[str, Any]) -> str:
         f"{result['texts']['validation']:,} validation texts. Times are for one run, encoding included."
     )
     said = "\n".join(finding for verdict, finding in findings.items() if names[verdict])
-    return f"{markdown_table(header, [line(row) for row in result['models']])}\n{said}\n\n{method}\n"
+    return header, [line(row) for row in result["models"]], f"{said}\n\n{method}"

@@ -169,7 +169,11 @@ def _write_results(study: optuna.Study, settings: Settings, metric: str, output:
         write_text(folder / recipe.name, format_recipe(values))
 
     output.publish(write)
-    logger.info(
-        f"{description} That score is optimistic, as it chose the trial. Train with {option('recipe', str(recipe))}."
-    )
-    return {"recipe": str(recipe), "validation": {metric: best.value}, "settings": best.params}
+    logger.info(f"{description} That score is optimistic, as it chose the trial.")
+    if not output.is_scratch:
+        logger.info(f"Train with {option('recipe', str(recipe))}.")
+    return {
+        "recipe": values if output.is_scratch else str(recipe),
+        "validation": {metric: best.value},
+        "settings": best.params,
+    }

@@ -15,7 +15,7 @@ from transformers import TrainerCallback, TrainingArguments
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
-from ..runtime.processes import process_group
+from ..runtime.processes import is_launched, process_group
 from ..runtime.storage import checksum, flush_to_disk, read_json, write_failed, write_json
 
 logger = logging.getLogger(__name__)
@@ -93,10 +93,10 @@ class Checkpoints(TrainerCallback):
         self.last_seal: dict[str, Any] | None = None
 
     @contextmanager
-    def guarding(self) -> Iterator[None]:
+    def guarding(self, resumable: bool) -> Iterator[None]:
         """While training: turn the first stop signal into a checkpoint, and a failed save into a message."""
         in_main_thread = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+        numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread and resumable else ()
         previous = {number: signal.signal(number, self._on_signal) for number in numbers}
         try:
             yield
@@ -113,7 +113,7 @@ class Checkpoints(TrainerCallback):
                 signal.signal(number, handler)
 
     def _on_signal(self, number: int, frame: Any) -> None:
-        if self._signal == signal.SIGINT == number and process_group().num_processes == 1:
+        if self._signal == signal.SIGINT == number and not is_launched():
             raise KeyboardInterrupt
         self._signal = number
 

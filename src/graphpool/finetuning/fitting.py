@@ -24,7 +24,7 @@ from .trainer import build_trainer, training_arguments
 logger = logging.getLogger(__name__)
 
 
-def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fit | None:
+def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path, resumable: bool = True) -> Fit | None:
     """Train, or continue from the checkpoints in `folder`. Of several processes, only the main one gets the result."""
     args = training_arguments(settings, data.task, folder.resolve())
     model = build_model(settings, data)
@@ -41,7 +41,7 @@ def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fi
         checkpoints = Checkpoints(folder, settings.checkpoint_seconds, given.get("save_steps"), keep)
         trainer = build_trainer(settings, data.task, args, model, inputs)
         trainer.add_callback(checkpoints)
-        with checkpoints.guarding():
+        with checkpoints.guarding(resumable):
             trainer.train(resume_from_checkpoint=seal and str(checkpoint_path(folder, seal["step"])))
         seal = checkpoints.last_seal
         del trainer
@@ -55,7 +55,7 @@ def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> Fi
     model = AutoModelForSequenceClassification.from_pretrained(best, attn_implementation=settings.attn_implementation)
     if data.task.problem_type is REGRESSION:
         TargetScale.of(REGRESSION, inputs.features["train"]).fold_into(model)
-    model.to(args.device)
+    model.to(args.device).name_or_path = model.config.name_or_path = ""
     logits, seconds = {}, {}
     for split in data.evaluation_splits:
         started = time.perf_counter()

@@ -10,6 +10,7 @@ from huggingface_hub.utils import validate_repo_id
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import first_line, option
+from .output_folder import OutputFolder
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def check_can_push(repository: str) -> str:
     return repository if "/" in repository else f"{account['name']}/{repository}"
 
 
-def push(folder: Path, files: list[str], repository: str, private: bool) -> None:
+def push(folder: Path, files: list[str], repository: str, private: bool, advice: str) -> None:
     """Upload the model's own files in one commit, and nothing else that lies in the folder."""
     api = HfApi()
     try:
@@ -48,9 +49,16 @@ def push(folder: Path, files: list[str], repository: str, private: bool) -> None
             commit_message="Upload a model trained with graphpool",
         )
     except Exception as error:
-        reason = first_line(error)
-        raise GraphpoolError(
-            f"The push to {repository} failed ({reason}). The model is whole in {folder}. To retry without training "
-            f"again, repeat it with {option('resume', True)} (and without {option('overwrite', True)})."
-        ) from error
+        raise GraphpoolError(f"The push to {repository} failed ({first_line(error)}). {advice}") from error
     logger.info(f"Pushed to {created}")
+
+
+def push_trained(output: OutputFolder, files: list[str], repository: str, private: bool) -> None:
+    """If the push fails, even a folder that the caller did not ask for stays."""
+    resume, overwrite = option("resume", True), option("overwrite", True)
+    retry = f"To retry without training again, repeat it with {resume} (and without {overwrite})."
+    was_scratch, output.is_scratch = output.is_scratch, False
+    if was_scratch:
+        retry = "Load it with Predictor.from_pretrained, and call push_to_hub."
+    push(output.path, files, repository, private, f"The model is whole in {output.path}. {retry}")
+    output.is_scratch = was_scratch

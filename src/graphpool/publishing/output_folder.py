@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,15 @@ from filelock import FileLock, Timeout
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process, on_main
-from ..runtime.storage import WORK_FOLDER, checksum, flush_to_disk, read_record, write_failed, write_record
+from ..runtime.storage import (
+    WORK_FOLDER,
+    cache_folder,
+    checksum,
+    flush_to_disk,
+    read_record,
+    write_failed,
+    write_record,
+)
 from .ownership import COMPARISON_FILES, SEARCH_FILES, claim, refuse_clashes
 
 logger = logging.getLogger(__name__)
@@ -40,8 +49,9 @@ class OutputFolder:
         self.path, self.work = Path(path), Path(path) / WORK_FOLDER
         self.cache = Path(cache) if cache else self.work / "chunk-vectors"
         self.resume, self._overwrite = resume, overwrite
+        self.is_scratch = False
 
-    def check(self, result_file: str | None = None) -> dict[str, Any] | None:
+    def check(self, result_file: str | None = None, may_hold_files: bool = False) -> dict[str, Any] | None:
         """Refuse a folder that is in use. On resuming, return the `result_file` of a run that has finished."""
         if self.path.exists() and not self.path.is_dir():
             raise GraphpoolError(f"{self.path} is a file. Name a folder with {option('output')}.")
@@ -59,7 +69,7 @@ class OutputFolder:
             )
         if self.resume and result_file and (finished := read_record(self.path / result_file)):
             return finished
-        if self.path.is_dir() and any(path != self.work for path in _visible(self.path)):
+        if not may_hold_files and self.path.is_dir() and any(path != self.work for path in _visible(self.path)):
             raise GraphpoolError(
                 f"{self.path} is not empty. Choose another {option('output')}, or pass {option('overwrite', True)}."
             )
@@ -153,6 +163,28 @@ class OutputFolder:
         for path in files:
             path.replace(self.path / path.name)
         claim(self.path, own | new)
+
+
+@contextmanager
+def output_folder(path: Any, resume: bool, overwrite: bool, cache: Any) -> Iterator[OutputFolder]:
+    """The folder that the caller named, or else one in the cache folder that goes when the call ends."""
+    if path is not None:
+        yield OutputFolder(path, resume, overwrite, cache)
+        return
+    if resume:
+        raise GraphpoolError(f"{option('resume', True)} needs the {option('output')} folder of the stopped run.")
+    parent = cache_folder(cache) / "runs"
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        scratch = OutputFolder(on_main(lambda: tempfile.mkdtemp(dir=parent)), cache=cache)
+    except OSError as error:
+        raise write_failed(parent, error, f"try again, or name another folder with {option('cache')}") from error
+    scratch.is_scratch = True
+    try:
+        yield scratch
+    finally:
+        if is_main_process() and scratch.is_scratch:
+            shutil.rmtree(scratch.path, ignore_errors=True)
 
 
 def _visible(folder: Path) -> Iterator[Path]:

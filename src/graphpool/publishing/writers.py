@@ -15,8 +15,9 @@ from ..data.texts import Example
 from ..readers.file_kinds import extension
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, whole_file
+from ..task import flatten_record
 
-_RESULT_KEYS = ("label", "labels", "score", "scores", "spans", "explained_label")
+_RESULT_KEYS = ("label", "labels", "score", "scores", "spans", "explained_label", "embedding")
 # What a spreadsheet takes for the start of a formula, with the full-width forms that some locales accept.
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _PLAIN_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
@@ -63,9 +64,9 @@ def _write_csv(records: Iterable[dict[str, Any]], stream: IO[str]) -> None:
     # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     for index, record in enumerate(records):
-        cells = {key: "|".join(map(str, value)) if isinstance(value, list) else value for key, value in record.items()}
-        cells.pop("scores", None)
-        cells |= {f"score:{label}": score for label, score in record.get("scores", {}).items()}
+        cells = flatten_record(record)
+        cells |= {f"embedding:{number}": value for number, value in enumerate(cells.pop("embedding", ()))}
+        cells = {key: "|".join(map(str, value)) if isinstance(value, list) else value for key, value in cells.items()}
         if index == 0:
             writer.writerow(map(_as_literal, cells))
         writer.writerow(map(_as_literal, cells.values()))

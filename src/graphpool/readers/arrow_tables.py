@@ -31,7 +31,7 @@ def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[An
         for number, record in enumerate(records, start=1):
             yield Row(f"{name}, row {number}", dict(zip(columns, record.values(), strict=True)))
 
-    return Table(name, columns, rows, class_names, editable)
+    return Table(name, columns, rows, class_names, editable, header_is_certain=True)
 
 
 def read_parquet(raw: RawFile) -> Table:
@@ -64,15 +64,14 @@ def read_parquet(raw: RawFile) -> Table:
         raise damaged(error) from error
 
 
-def dataset_tables(name: str, loaded: Any, editable: bool) -> dict[str, Table]:
-    def table(split: str, dataset: Any) -> Table:
-        arrow = dataset.with_format("arrow")
-        return _arrow_table(
-            f"{name} ({split})", dataset.features.arrow_schema, lambda: arrow.iter(_BATCH_ROWS), editable
-        )
+def dataset_table(name: str, dataset: Any, editable: bool) -> Table:
+    arrow = dataset.with_format("arrow")
+    return _arrow_table(name, dataset.features.arrow_schema, lambda: arrow.iter(_BATCH_ROWS), editable)
 
+
+def _dataset_tables(name: str, loaded: Any, editable: bool) -> dict[str, Table]:
     splits = loaded if isinstance(loaded, dict) else {"train": loaded}
-    return {str(split): table(split, dataset) for split, dataset in splits.items()}
+    return {str(split): dataset_table(f"{name} ({split})", dataset, editable) for split, dataset in splits.items()}
 
 
 def is_saved_dataset(folder: Path) -> bool:
@@ -85,7 +84,7 @@ def read_saved_dataset(folder: Path) -> dict[str, Table]:
     import datasets
 
     try:
-        return dataset_tables(str(folder), datasets.load_from_disk(str(folder)), editable=True)
+        return _dataset_tables(str(folder), datasets.load_from_disk(str(folder)), editable=True)
     except (OSError, ValueError, KeyError) as error:
         raise GraphpoolError(f"{folder} is a damaged saved dataset ({error}). Save it again.") from error
 
@@ -106,4 +105,4 @@ def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
             f"({first_line(error)}). "
             "Check the name and the network, and run `hf auth login` for a private dataset."
         ) from error
-    return dataset_tables(repository, loaded, editable=False)
+    return _dataset_tables(repository, loaded, editable=False)

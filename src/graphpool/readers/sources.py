@@ -5,13 +5,15 @@ import os
 import re
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .arrow_tables import is_saved_dataset, read_hub_dataset, read_saved_dataset
 from .file_kinds import TABLE_EXTENSIONS, extension, read_file
+from .frames import read_objects
 from .plain_text import read_documents
-from .table import ReadOptions, Table, listing
+from .table import ReadOptions, Table, listing, shorten
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +24,10 @@ _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<subset>[\w.-]+
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
-def open_source(source: str | os.PathLike[str], options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
+def open_source(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
     """Tables by split. Data without splits is "train". With `allow_prose`, text files may be the texts themselves."""
+    if not isinstance(source, str | os.PathLike):
+        return _renamed(read_objects(source))
     name = os.fspath(source)
     path = Path(name).expanduser()
     if name == "-":
@@ -38,6 +42,29 @@ def open_source(source: str | os.PathLike[str], options: ReadOptions, allow_pros
             f"There is no file or folder {name!r}. Check the path, or give a Hub dataset's full id, as in owner/name."
         )
     return _renamed(read_hub_dataset(hub_id["repository"], options.subset or hub_id["subset"]))
+
+
+def is_one_text(texts: Any) -> bool:
+    """Whether `texts` is a string to classify. It is a path only if it both looks like one and exists."""
+    if not isinstance(texts, str) or isinstance(texts, os.PathLike):
+        return False
+    has_folder = bool(re.search(r"\w", texts) and re.search(r"[/\\]", texts))
+    looks_like_path = has_folder or extension(Path(texts)) in TABLE_EXTENSIONS | {".txt"}
+    return not (looks_like_path and os.path.exists(os.path.expanduser(texts)))  # noqa: PTH110, PTH111 (never raises)
+
+
+def as_source(texts: Any, pairs: Any = None) -> Any:
+    """What `open_source` takes, from the texts of a call and any second texts."""
+    if is_one_text(texts):
+        if extension(Path(texts)) in TABLE_EXTENSIONS and len(texts.split()) == 1:
+            logger.warning(f"There is no file {shorten(texts)}, so that name is itself taken as the text.")
+        texts = [texts]
+    if pairs is None:
+        return texts
+    firsts, seconds = ([value] if isinstance(value, str) else list(value) for value in (texts, pairs))
+    if len(firsts) != len(seconds) or not all(isinstance(text, str) for text in (*firsts, *seconds)):
+        raise GraphpoolError("texts must be a string or a list of strings, and pairs as many strings again.")
+    return {"text": firsts, "text_pair": seconds}
 
 
 def pick_split(tables: dict[str, Table], split: str | None, usable: list[str] | None = None) -> Table:

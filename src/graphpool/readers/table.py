@@ -1,6 +1,6 @@
 """The one shape that every kind of input takes before its columns and labels are understood."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,9 +13,9 @@ MAX_CELL_CHARACTERS = 32_000_000
 class ReadOptions:
     """What the user settled about their data. Whatever is None is worked out from the data."""
 
-    text_column: str | None = None
+    text_column: str | Sequence[str] | None = None
     pair_column: str | None = None
-    label_column: str | None = None
+    label_column: str | Sequence[str] | None = None
     id_column: str | None = None
     problem_type: str | None = None
     encoding: str | None = None
@@ -25,15 +25,27 @@ class ReadOptions:
     trained_on: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
+    def keywords(cls) -> set[str]:
+        return cls.__dataclass_fields__.keys() - {"trained_on"}
+
+    @classmethod
     def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
         """The options among a call's keywords, and the other keywords."""
-        own = {key: value for key, value in keywords.items() if key in cls.__dataclass_fields__}
+        own = {key: value for key, value in keywords.items() if key in cls.keywords()}
         return cls(**own), {key: value for key, value in keywords.items() if key not in own}
 
     def named_columns(self) -> set[str]:
         names = [self.text_column, self.pair_column, self.label_column, self.id_column]
         names += [self.trained_on.get("text"), self.trained_on.get("pair")]
-        return {column_key(name) for name in names if name}
+        typed = [name for value in names for name in as_names(value)]
+        return {column_key(part) for name in typed for part in (name, *name.split(","))}
+
+
+def as_names(value: Any) -> tuple[str, ...]:
+    """An option that names no column, one or several. A frame's columns may be numbers."""
+    if value is None:
+        return ()
+    return tuple(map(str, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
 
 
 class Row(NamedTuple):
@@ -48,6 +60,7 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # reads from the start each time, one row in memory at a time
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of the ClassLabel columns
     editable: bool = True  # false for Hub datasets, whose rows a user cannot fix
+    header_is_certain: bool = False  # false where the first row of data could have been taken for it
 
 
 def column_key(header: object) -> str:

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from transformers.utils import logging as transformers_logging
 
 from .processes import is_main_process
+from .progress import in_notebook, one_notebook_bar
 
 
 def _as_keyword(name: str, value: object) -> str:
@@ -59,11 +60,13 @@ def reporting(always: bool = False) -> Iterator[None]:
     level = logger.level
     if always or not logger.hasHandlers():
         logger.addHandler(handler)
+    # Some notebooks set up logging before their user does.
+    if handler in logger.handlers or in_notebook():
         level = level or (logging.INFO if is_main_process() else logging.ERROR)
     # Keep the bars of downloads, but not those of loading and saving weights.
-    hook = transformers_logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    hook = transformers_logging.set_tqdm_hook(lambda _, args, kwargs: transformers_logging.EmptyTqdm(*args, **kwargs))
     try:
-        with at_level("graphpool", level):
+        with at_level("graphpool", level), one_notebook_bar():
             yield
     finally:
         transformers_logging.set_tqdm_hook(hook)

@@ -32,6 +32,25 @@ def uses_cpu() -> bool:
     return not torch.accelerator.is_available() or os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("true", "1")
 
 
+def process_count() -> int:
+    return process_group().num_processes if is_launched() else 1
+
+
+def default_device() -> torch.device:
+    if is_launched():
+        return process_group().device
+    return torch.device("cpu") if uses_cpu() else torch.accelerator.current_accelerator() or torch.device("cpu")
+
+
+def check_device(name: str | torch.device | None) -> torch.device:
+    try:
+        return default_device() if name is None else torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise GraphpoolError(
+            f"Cannot use the device {name!r} ({str(error).partition(chr(10))[0]}). Try 'cpu'."
+        ) from error
+
+
 def process_group() -> PartialState:
     on_cpu = uses_cpu()
     return PartialState(cpu=on_cpu, **({"backend": "gloo"} if on_cpu and is_launched() else {}))

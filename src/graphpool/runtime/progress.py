@@ -1,10 +1,53 @@
-"""Progress bars."""
+"""Progress bars, for a terminal, a log file or a notebook."""
 
+import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from html import escape
+from typing import Any
 
 from tqdm import tqdm
 
 from .processes import is_main_process
+
+# The notebook output that all the bars of one call are drawn in, once there is one.
+_notebook_output: ContextVar[list[Any] | None] = ContextVar("notebook_output", default=None)
+
+
+def in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+@contextmanager
+def one_notebook_bar() -> Iterator[None]:
+    outer = _notebook_output.get()
+    token = _notebook_output.set([] if outer is None else outer)
+    try:
+        yield
+    finally:
+        _notebook_output.reset(token)
+
+
+class _Bar(tqdm):
+    # tqdm's watching thread would outlive the call.
+    monitor_interval = 0
+
+
+class _NotebookBar(_Bar):
+    """Plain HTML, which needs no widget extension."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        self.ncols = 0  # the figures alone
+        text = str(self)
+        value = f' value="{self.n}" max="{self.total}"' if self.total else ""
+        content = {"text/plain": text, "text/html": f"<progress{value}></progress> {escape(text)}"}
+        if output := _notebook_output.get():
+            output[0].update(content, raw=True)
+        elif output is not None:
+            output.append(sys.modules["IPython"].display.display(content, raw=True, display_id=True))
 
 
 class _WholeLines:
@@ -16,19 +59,12 @@ class _WholeLines:
 
 
 def progress_bar(description: str, total: int | None, unit: str, initial: int = 0) -> tqdm:
-    """A bar on standard error that appears after a moment, and updates seldom when that is not a terminal."""
-    live = sys.stderr.isatty()
-    return tqdm(
-        desc=description,
-        total=total,
-        initial=initial,
-        unit=f" {unit}",
-        file=sys.stderr if live else _WholeLines(),
-        leave=False,
-        position=0,
-        delay=1 if live else 10,
-        mininterval=0.2 if live else 30,
-        miniters=1,
-        dynamic_ncols=live,
-        disable=not is_main_process(),
-    )
+    """A bar that appears after a moment, and updates seldom in a log file."""
+    options: dict[str, Any] = {"desc": description, "total": total, "initial": initial, "unit": f" {unit}"}
+    options |= {"position": 0, "miniters": 1, "delay": 1, "mininterval": 0.2, "disable": not is_main_process()}
+    if in_notebook():
+        return _NotebookBar(file=io.StringIO(), **options)
+    if sys.stderr.isatty():
+        return _Bar(file=sys.stderr, leave=False, dynamic_ncols=True, **options)
+    options |= {"file": _WholeLines(), "delay": 10, "mininterval": 30}
+    return _Bar(leave=False, **options)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
 from ..configuration.errors import GraphpoolError
 from .messages import first_line, option
 
@@ -15,6 +17,10 @@ from .messages import first_line, option
 WORK_FOLDER = "checkpoints"
 # Of the JSON files that runs write, beside the models' own format_version.
 FORMAT_VERSION = 1
+
+
+def cache_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    return Path(given or os.environ.get("GRAPHPOOL_CACHE") or platformdirs.user_cache_dir("graphpool")).expanduser()
 
 
 def write_failed(path: Path, error: BaseException, advice: str = "try again") -> GraphpoolError:

@@ -41,8 +41,10 @@ def _members(family: str, content: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return members
 
 
-def load_recipe(name: str) -> dict[str, Any]:
-    """A TOML or JSON file's settings, or a packaged recipe's."""
+def load_recipe(name: str | dict[str, Any]) -> dict[str, Any]:
+    """The settings of a TOML or JSON file, of a packaged recipe, or of a dict."""
+    if isinstance(name, dict):
+        return dict(name)
     path = Path(name)
     if not path.is_file():
         if path.suffix in (".toml", ".json"):

@@ -1,5 +1,6 @@
 """What a caller asked for. Options beat the recipe, the recipe beats class defaults, and nothing is ignored."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +10,16 @@ from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .field_types import coerce
 from .recipe_files import load_recipe
-from .run_settings import ENCODER_PREFIX, Settings, check_model_name, settings_from
+from .run_settings import CONFIGS, ENCODER_PREFIX, Settings, check_model_name, settings_from
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Request:
     """A recipe, if any, and the settings given beside it."""
 
-    recipe: str | None = None
+    recipe: str | dict[str, Any] | None = None
     values: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -29,7 +32,10 @@ class Request:
             values |= {ENCODER_PREFIX + key: value for key, value in values.pop("text_config").items()}
         unset = [key for key in ("model", "encoder", "freeze_encoder") if values.get(key) is None]
         values = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in values.items()}
-        return cls(recipe and os.fspath(recipe), {key: value for key, value in values.items() if key not in unset})
+        return cls(
+            os.fspath(recipe) if isinstance(recipe, Path) else recipe,
+            {key: value for key, value in values.items() if key not in unset},
+        )
 
     def stated(self, key: str) -> Any:
         return self.values.get(key) or (load_recipe(self.recipe).get(key) if self.recipe else None)
@@ -55,3 +61,24 @@ def resolve_settings(request: Request, model: str) -> Settings:
         recipe.pop("learning_rate", None)
     values = {"encoder": default["encoder"]} | recipe | ({} if frozen else fine_tuning) | given
     return settings_from(values | {"model": model, "freeze_encoder": frozen})
+
+
+def starting_settings(request: Request) -> Settings:
+    """The settings of an untrained checkpoint: the class defaults, or else a recipe's."""
+    model = request.stated("model")
+    if model not in CONFIGS or not (request.recipe or request.stated("encoder")):
+        raise GraphpoolError(
+            f"init needs an encoder and {option('model', 'hipool')} or {option('model', 'vispool')}, "
+            f"or a recipe for one of them, such as {option('recipe', 'hipool')}."
+        )
+    settings = resolve_settings(request, model) if request.recipe else settings_from(request.values)
+    used = {"model", "encoder", "seed", *settings.graph, *(ENCODER_PREFIX + key for key in settings.encoder_config)}
+    if unused := sorted(request.values.keys() - used):
+        raise GraphpoolError(f"init does not train, so it takes no {unused[0]}. Set only config fields and seed.")
+    if training := [
+        f"{key}={value}" for key, value in settings.as_recipe().items() if key not in {*used, "max_length"}
+    ]:
+        logger.info(
+            f"A checkpoint cannot hold how the recipe trains, so set that in the script: {', '.join(training)}."
+        )
+    return settings

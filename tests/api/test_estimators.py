@@ -1,0 +1,96 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import metrics
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_checks
+
+from graphpool import GraphpoolError
+from graphpool.estimators import TextClassifier, TextRegressor
+from tests import tiny
+
+ROWS = tiny.labelled_rows(60, labels=("bad", "good", "plain"))
+TEXTS, CLASSES = [row["text"] for row in ROWS], np.arange(60) % 3
+
+
+@pytest.fixture
+def options(encoder):
+    return {"encoder": encoder}
+
+
+@pytest.mark.parametrize("kind", [TextClassifier, TextRegressor])
+def test_the_conventions_that_need_no_numeric_input(kind):
+    estimator = kind(encoder="name", readout="max")
+    for check in (
+        "get_params_invariance",
+        "set_params",
+        "estimator_repr",
+        "estimator_cloneable",
+        "valid_tag_types",
+        "mixin_order",
+    ):
+        getattr(estimator_checks, f"check_{check}")(kind.__name__, estimator)
+    assert clone(estimator.set_params(seed=1)).get_params().items() >= {"readout": "max", "seed": 1}.items()
+    assert (is_classifier(estimator), is_regressor(estimator)) == (kind is TextClassifier, kind is TextRegressor)
+    with pytest.raises(NotFittedError):
+        estimator.predict(TEXTS)
+
+
+@pytest.mark.parametrize(
+    "values", [[10, -1, 9], ["b", "B", "a, b"], [3.0, 1.0, 2.0], [True, False, False], ["10", "9", "09"]]
+)
+def test_classes_keep_their_values_and_types(values, options):
+    y = np.array(values)[CLASSES]
+    fitted = TextClassifier(**options).fit(TEXTS, pd.Series(y, index=range(60, 0, -1)))
+    assert fitted.classes_.tolist() == sorted(set(values)) and fitted.predict(TEXTS).dtype.kind in (y.dtype.kind, "O")
+    assert (fitted.classes_[fitted.predict_proba(TEXTS).argmax(axis=1)] == fitted.predict(TEXTS)).all()
+    assert fitted.score(TEXTS, y) > 0.9 and metrics.get_scorer("neg_log_loss")(fitted, TEXTS, y) > -0.5
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_matrix])
+def test_a_matrix_of_marks_is_multi_label(form, options):
+    marks = np.column_stack([CLASSES == 0, np.zeros(60), CLASSES < 2]).astype(int)
+    fitted = TextClassifier(**options).fit(TEXTS, form(marks))
+    assert fitted.classes_.tolist() == [0, 1, 2] and fitted.predict_proba(TEXTS).shape == (60, 3)
+    assert metrics.f1_score(marks, fitted.predict(TEXTS), average="micro") > 0.9
+
+
+def test_searching_a_pipeline_and_pickling_it(options):
+    frame = pd.DataFrame({"title": "blue", "body": TEXTS, "label": "not the target"})
+    classifier = TextClassifier(text_column=["title", "body"], **options)
+    search = GridSearchCV(
+        make_pipeline(FunctionTransformer(), classifier),
+        {"textclassifier__readout": ["mean", "max"]},
+        cv=2,
+        error_score="raise",
+    ).fit(frame, CLASSES)
+    assert search.best_score_ > 0.8
+    assert search.best_estimator_[-1].predictor_.model.config.readout == search.best_params_["textclassifier__readout"]
+    assert (pickle.loads(pickle.dumps(search)).predict_proba(frame) == search.predict_proba(frame)).all()
+
+
+def test_whole_numbers_are_targets_to_the_regressor(options):
+    assert cross_val_score(TextRegressor(**options), TEXTS, 1000 * CLASSES, cv=2, error_score="raise").min() > 0.6
+
+
+def test_transform_feeds_another_estimator(options):
+    pipeline = make_pipeline(TextClassifier(**options), LogisticRegression()).fit(TEXTS, CLASSES)
+    assert (pipeline[0].transform(TEXTS) == pipeline[0].predictor_.embed(TEXTS)).all() and pipeline[1].coef_.shape == (
+        3,
+        16,
+    )
+
+
+def test_bad_input(options):
+    with pytest.raises(GraphpoolError, match="60 texts and y has 59"):
+        TextClassifier(**options).fit(TEXTS, CLASSES[1:])
+    with pytest.raises(ValueError, match="continuous"):
+        TextClassifier(**options).fit(TEXTS, CLASSES / 7)
