@@ -4,14 +4,31 @@
 import dataclasses
 import difflib
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from huggingface_hub.dataclasses import strict
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
 from .errors import GraphpoolError, reject_unknown
 
-FORMAT_VERSION = 1
+# The newest that this code reads. A checkpoint states 1 unless it needs more, so that older releases load it.
+FORMAT_VERSION = 2
+
+
+class BlendShape(NamedTuple):
+    """The terms that a blend has beside its graph. Layers count from 1."""
+
+    outputs: int  # of label attention and of the n-grams
+    node_layers: list[int]  # what the graph and label attention read
+    attention: bool
+    mean_layers: list[int]
+    embeddings: bool
+    buckets: int  # 0 without n-grams
+    ngram_rows: int
+
+    @property
+    def layers(self) -> list[int]:
+        return sorted({*self.node_layers, *self.mean_layers})
 
 
 def _check_format_version(version: int) -> None:
@@ -30,7 +47,9 @@ class GraphpoolConfig(PreTrainedConfig):
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions", "graphs"]
 
     text_config: dict | PreTrainedConfig | None = None
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
+    # The fields of a BlendShape, in a model that `graphpool.train` fitted as a blend.
+    blend: dict | None = None
     graph_hidden_size: int = 128
     graph_dropout: float | int = 0.1
     layer_norm: bool = True
@@ -42,12 +61,18 @@ class GraphpoolConfig(PreTrainedConfig):
             self._reject_misspelt(kwargs)
         if not isinstance(self.text_config, PreTrainedConfig):
             self.text_config = self._build_text_config(dict(self.text_config or {"model_type": "bert"}))
+        if self.blend is not None:
+            self.format_version = max(self.format_version, 2)
         encoder_attention = getattr(self.text_config, "_attn_implementation", None)
         if kwargs.get("attn_implementation") is None:
             kwargs["attn_implementation"] = {"text_config": encoder_attention}
         super().__post_init__(**kwargs)
         if getattr(self, "label2id", None) is None:
             self.label2id = {name: index for index, name in self.id2label.items()}
+
+    @property
+    def blend_shape(self) -> BlendShape | None:
+        return None if self.blend is None else BlendShape(**self.blend)
 
     @staticmethod
     def _build_text_config(fields: dict[str, Any]) -> PreTrainedConfig:
@@ -62,7 +87,11 @@ class GraphpoolConfig(PreTrainedConfig):
     @classmethod
     def graph_options(cls) -> list[str]:
         """The fields that choose the model's behaviour."""
-        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} | {"text_config", "format_version"}
+        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} | {
+            "text_config",
+            "format_version",
+            "blend",
+        }
         return [field.name for field in dataclasses.fields(cls) if field.name not in inherited]
 
     @classmethod

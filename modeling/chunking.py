@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
+from .token_terms import Tokens
 
 MAX_DOCUMENT_TOKENS = 2_000_000
 
@@ -20,6 +21,18 @@ class Chunks:
     attention_mask: Tensor  # [chunks, width]
     token_type_ids: Tensor | None  # [chunks, width]
     counts: Tensor  # [batch]: how many chunks each text has
+
+    @torch.compiler.disable
+    def tokens(self, config: HiPoolConfig) -> Tokens:
+        """Each token of the texts once, without special tokens. One that two chunks share belongs to the first."""
+        texts = torch.repeat_interleave(self.counts)
+        is_later = F.pad(texts, (1, 0), value=-1)[:-1] == texts
+        first = len(config.chunk_prefix_ids or ()) + is_later * (config.chunk_capacity - config.chunk_stride)
+        end = self.attention_mask.sum(dim=1) - len(config.chunk_suffix_ids or ())
+        column = torch.arange(self.input_ids.shape[1], device=texts.device)
+        owned = (column >= first[:, None]) & (column < end[:, None])
+        sizes = owned.sum(dim=1)
+        return Tokens(self.input_ids[owned], texts.repeat_interleave(sizes), sizes.cumsum(dim=0) - sizes)
 
     @torch.compiler.disable
     def select(self, rows: list[int], width: int) -> dict[str, Tensor]:

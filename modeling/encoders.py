@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from transformers import CONFIG_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
@@ -87,3 +87,11 @@ def position_limit(encoder: PreTrainedModel) -> int | None:
 
 def takes_token_types(encoder: PreTrainedModel) -> bool:
     return "token_type_ids" in inspect.signature(encoder.forward).parameters
+
+
+def hidden_layers(output: Any) -> tuple[Tensor, ...]:
+    """Each layer's [batch, length, dim] in an encoder's output, from the embeddings up."""
+    last = output.last_hidden_state
+    # Some encoders pad inside, or have layers of other widths, or normalise after the last.
+    states = [state[:, : last.shape[1]] for state in (output.hidden_states or ())[:-1]]
+    return *(state for state in states if state.shape == last.shape), last

@@ -15,15 +15,17 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
+from .blend_head import build_head
 from .chunking import Chunks, count_chunks, cut_chunks
 from .classification import GraphClassifierOutput, classifier_output
 from .cluster_pooling import CrossClusterAttention
-from .encoders import position_limit, prepare_encoder, takes_token_types
+from .encoders import hidden_layers, position_limit, prepare_encoder, takes_token_types
 from .hipool_head import HiPoolHead
 from .length_groups import group_by_length, ungroup
 from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
 from .readouts import read_out
 from .replay import needs_single_call, run_with_replay
+from .token_terms import Tokens
 from .tokenization import enclosing_token_ids, load_stock_tokenizer
 
 # A CPU is quickest on groups whose activations stay in its cache: about this many values of the hidden state.
@@ -34,7 +36,9 @@ _CPU_GROUP_VALUES = 1 << 20
 class HiPoolOutput(ModelOutput):
     """The last three fields come only on request."""
 
-    last_hidden_state: Tensor | None = None  # [batch, chunks, dim]: the chunk vectors
+    last_hidden_state: Tensor | None = (
+        None  # [batch, chunks, dim]: the chunk vectors, which in a blend are `BlendHead`'s nodes
+    )
     pooler_output: Tensor | None = None  # [batch, width of the readout]
     chunk_mask: Tensor | None = None  # [batch, chunks]: true for real chunks
     hidden_states: tuple[Tensor, ...] | None = None  # the chunk vectors, then each layer's nodes
@@ -76,7 +80,7 @@ class HiPoolModel(HiPoolPreTrainedModel):
                 f"chunk_length is {config.chunk_length}, but the encoder reads at most {limit} tokens. "
                 f"Set chunk_length to {limit} or less."
             )
-        self.pre_classifier = HiPoolHead(config, self.encoder.config.hidden_size)
+        self.pre_classifier = build_head(config, partial(HiPoolHead, config), self.encoder)
         self.takes_token_types = takes_token_types(self.encoder)
         # Lets activation checkpointing be switched on for any encoder; token_budget already bounds the memory.
         self.gradient_checkpointing = False
@@ -125,15 +129,35 @@ class HiPoolModel(HiPoolPreTrainedModel):
         self, input_ids: Tensor, attention_mask: Tensor | None = None, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """[batch, length] tensors -> chunk vectors [batch, chunks, dim] and their boolean mask [batch, chunks]."""
-        chunks, groups, widths, chunk_mask = self._plan(input_ids, attention_mask, token_type_ids)
-        pieces = [partial(self._encode_group, chunks, rows, width) for rows, width in zip(groups, widths, strict=True)]
+        blend = self.config.blend_shape
+        chunks, vectors, chunk_mask = self._encode(blend and blend.layers, input_ids, attention_mask, token_type_ids)
+        if blend:
+            shares = self.pre_classifier(chunks.tokens(self.config), self.encoder.get_input_embeddings())
+            sizes = chunks.attention_mask.sum(dim=1, keepdim=True)
+            vectors = torch.cat([vectors, sizes.to(vectors.dtype), shares], dim=1)
+        return _by_text(vectors, chunk_mask), chunk_mask
+
+    def read_layers(
+        self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """[batch, length] tensors -> the chunks' vectors in `layers` [batch, chunks, layers * dim], and their mask."""
+        _, vectors, chunk_mask = self._encode(layers, input_ids, attention_mask, token_type_ids)
+        return _by_text(vectors, chunk_mask), chunk_mask
+
+    def read_tokens(self, input_ids: Tensor, attention_mask: Tensor) -> Tokens:
+        """What a blend's n-grams see of [batch, length] tensors."""
+        return cut_chunks(input_ids, attention_mask.bool(), None, self.config).tokens(self.config)
+
+    def _encode(self, layers: list[int] | None, *inputs: Any) -> tuple[Chunks, Tensor, Tensor]:
+        """The chunks, their vectors [chunks, dim] in `layers` or else in the last layer, and the mask of `_plan`."""
+        chunks, groups, widths, chunk_mask = self._plan(*inputs)
+        pieces = [partial(self._encode_group, chunks, *group, layers) for group in zip(groups, widths, strict=True)]
         positions = sum(len(rows) * width for rows, width in zip(groups, widths, strict=True))
         if len(pieces) > 1 and positions > self.config.token_budget:
             vectors = run_with_replay(pieces, self.encoder)
         else:
             vectors = torch.cat([piece() for piece in pieces])
-        padded = vectors.new_zeros(*chunk_mask.shape, vectors.shape[1])
-        return padded.masked_scatter(chunk_mask[:, :, None], ungroup(vectors, groups)), chunk_mask
+        return chunks, ungroup(vectors, groups), chunk_mask
 
     # The plan depends on the values in the batch, which would recompile at every step.
     @torch.compiler.disable
@@ -160,11 +184,17 @@ class HiPoolModel(HiPoolPreTrainedModel):
         chunk_mask = torch.arange(slots, device=input_ids.device) < chunks.counts[:, None]
         return chunks, groups, [max(lengths[row] for row in rows) for rows in groups], chunk_mask
 
-    def _encode_group(self, chunks: Chunks, rows: list[int], width: int) -> Tensor:
+    def _encode_group(self, chunks: Chunks, rows: list[int], width: int, layers: list[int] | None) -> Tensor:
         """The vectors [rows, dim] of some chunks, none longer than `width`."""
         inputs = chunks.select(rows, width)
-        tokens = self.encoder(**inputs, return_dict=True).last_hidden_state
-        return read_out(tokens, inputs["attention_mask"].bool(), self.config.chunk_pooling)
+        states = hidden_layers(self.encoder(**inputs, output_hidden_states=bool(layers), return_dict=True))
+        mask = inputs["attention_mask"].bool()
+        return torch.cat([read_out(states[layer], mask, self.config.chunk_pooling) for layer in layers or [-1]], dim=1)
+
+
+def _by_text(vectors: Tensor, chunk_mask: Tensor) -> Tensor:
+    """vectors [chunks, dim] -> [batch, chunks, dim], padded as chunk_mask [batch, chunks] is."""
+    return vectors.new_zeros(*chunk_mask.shape, vectors.shape[1]).masked_scatter(chunk_mask[:, :, None], vectors)
 
 
 class HiPoolForSequenceClassification(HiPoolPreTrainedModel):

@@ -3,10 +3,12 @@
 Unlike the paper, each graph layer has a LayerNorm, padding is not in the graph, and the logits are raw.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
@@ -14,10 +16,12 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..configuration.configuration_vispool import VISPoolConfig
 from ..configuration.errors import GraphpoolError
+from .blend_head import build_head
 from .classification import GraphClassifierOutput, classifier_output
-from .encoders import position_limit, prepare_encoder, takes_token_types
+from .encoders import hidden_layers, position_limit, prepare_encoder, takes_token_types
 from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
 from .replay import needs_single_call, run_with_replay
+from .token_terms import Tokens
 from .vispool_head import VISPoolHead
 
 # Activation checkpointing of an encoder that has none of its own replays the batch in this many slices.
@@ -46,7 +50,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
     def __init__(self, config: VISPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
         super().__init__(config, **unknown)
         self.encoder = prepare_encoder(config.text_config, encoder)
-        self.pre_classifier = VISPoolHead(config, self.encoder.config.hidden_size)
+        self.pre_classifier = build_head(config, partial(VISPoolHead, config), self.encoder)
         self.max_tokens = position_limit(self.encoder)
         self.takes_token_types = takes_token_types(self.encoder)
         self.gradient_checkpointing = False
@@ -64,33 +68,43 @@ class VISPoolModel(VISPoolPreTrainedModel):
         output_graphs: bool = False,
     ) -> VISPoolOutput:
         """Takes the tokenizer's [batch, length] tensors, or inputs_embeds [batch, length, dim] for input_ids."""
+        blend = self.config.blend_shape
         if input_ids is not None and inputs_embeds is None:
             check_input_ids(input_ids)
             inputs = {"input_ids": input_ids}
-        elif inputs_embeds is not None and input_ids is None:
+        elif inputs_embeds is not None and input_ids is None and not blend:
             inputs = {"inputs_embeds": inputs_embeds}
         else:
-            raise GraphpoolError("Pass either input_ids or inputs_embeds.")
+            raise GraphpoolError(
+                "A blend counts tokens, so pass input_ids alone."
+                if blend
+                else "Pass either input_ids or inputs_embeds."
+            )
         mask = real_tokens(next(iter(inputs.values())), attention_mask)
-        inputs["attention_mask"] = mask.long()
-        if token_type_ids is not None and self.takes_token_types:
-            inputs["token_type_ids"] = token_type_ids
-
-        # The encoder sees the real tokens first, so that their positions do not depend on the padding.
-        order = (~mask).int().argsort(dim=1, stable=True)
-        inputs = {name: _reorder(tensor, order[:, : self._fitting_width(mask)]) for name, tensor in inputs.items()}
-        encoded = self._encode(
+        if output_attentions is None:
+            output_attentions = self.config.output_attentions
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+        encoded, restore = self._read(
             inputs,
-            output_attentions=self.config.output_attentions if output_attentions is None else output_attentions,
-            output_hidden_states=(
-                self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
-            ),
+            mask,
+            token_type_ids,
+            output_attentions=output_attentions,
+            output_hidden_states=output_hidden_states or bool(blend),
         )
-        restore = partial(_reorder, order=order.argsort(dim=1))
-        tokens = restore(encoded.last_hidden_state)
-        pooled, weights = self.pre_classifier(tokens, mask)
+        nodes = tokens = restore(encoded.last_hidden_state)
+        if blend:
+            layers = restore(_joined_layers(encoded, blend.layers))
+            shares = self.pre_classifier(
+                self.read_tokens(inputs["input_ids"], mask), self.encoder.get_input_embeddings()
+            )
+            nodes = torch.cat([layers, mask[:, :, None].to(layers.dtype), shares.unflatten(0, mask.shape)], dim=-1)
+        pooled, weights = self.pre_classifier(nodes, mask)
 
-        hidden_states, attentions = encoded.get("hidden_states"), encoded.get("attentions")
+        hidden_states, attentions = (
+            encoded.get("hidden_states") if output_hidden_states else None,
+            encoded.get("attentions"),
+        )
         return VISPoolOutput(
             last_hidden_state=tokens,
             pooler_output=pooled,
@@ -98,6 +112,32 @@ class VISPoolModel(VISPoolPreTrainedModel):
             attentions=attentions and tuple(restore(restore(layer, dim=2), dim=3) for layer in attentions),
             graphs=(weights,) if output_graphs else None,
         )
+
+    def read_layers(
+        self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """[batch, length] tensors -> the tokens' vectors in `layers` [batch, length, layers * dim], and their mask."""
+        mask = attention_mask.bool()
+        encoded, restore = self._read({"input_ids": input_ids}, mask, token_type_ids, output_hidden_states=True)
+        return restore(_joined_layers(encoded, layers)), mask
+
+    @torch.compiler.disable
+    def read_tokens(self, input_ids: Tensor, attention_mask: Tensor) -> Tokens:
+        """What a blend's n-grams see of [batch, length] tensors. Every position is a node."""
+        mask = attention_mask.bool()
+        return Tokens(input_ids[mask], mask.nonzero()[:, 0], mask.flatten().cumsum(dim=0) - mask.flatten().long())
+
+    def _read(
+        self, inputs: dict[str, Tensor], mask: Tensor, token_type_ids: Tensor | None, **requests: bool
+    ) -> tuple[ModelOutput, Callable[..., Tensor]]:
+        """The encoder's output for [batch, length] tensors, and what puts its positions back in the input's order."""
+        inputs = inputs | {"attention_mask": mask.long()}
+        if token_type_ids is not None and self.takes_token_types:
+            inputs["token_type_ids"] = token_type_ids
+        # The encoder sees the real tokens first, so that their positions do not depend on the padding.
+        order = (~mask).int().argsort(dim=1, stable=True)
+        inputs = {name: _reorder(tensor, order[:, : self._fitting_width(mask)]) for name, tensor in inputs.items()}
+        return self._encode(inputs, **requests), partial(_reorder, order=order.argsort(dim=1))
 
     def _fitting_width(self, mask: Tensor) -> int:
         """How many columns of mask [batch, length] the encoder reads. Only padding may lie beyond its limit."""
@@ -130,6 +170,11 @@ class VISPoolModel(VISPoolPreTrainedModel):
         slices = zip(*(tensor.chunk(_CHECKPOINT_SLICES) for tensor in inputs.values()), strict=True)
         tokens = run_with_replay([partial(encode_slice, tensors) for tensors in slices], self.encoder)
         return VISPoolOutput(last_hidden_state=tokens)
+
+
+def _joined_layers(encoded: ModelOutput, layers: list[int]) -> Tensor:
+    states = hidden_layers(encoded)
+    return torch.cat([states[layer] for layer in layers], dim=-1)
 
 
 def _reorder(tensor: Tensor, order: Tensor, dim: int = 1) -> Tensor:

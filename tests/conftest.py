@@ -10,6 +10,7 @@ import torch
 from accelerate.state import AcceleratorState
 from hypothesis import HealthCheck, settings
 
+from graphpool.encoding.frozen_pass import FrozenPass
 from tests import tiny
 from tests.loopback_hub import LoopbackHub
 from tests.processes import cli
@@ -33,6 +34,12 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture(params=["vispool", "hipool"])
 def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=["vispool", "hipool", "vispool blend", "hipool blend"])
+def variant(request):
+    """What `tiny.model` builds: each kind, alone and as a blend."""
     return request.param
 
 
@@ -94,3 +101,13 @@ def train(encoder, tmp_path):
         return ["train", data, "--output", tmp_path / output, "--encoder", encoder, *chosen]
 
     return command
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Grows by one for each text that a frozen encoder reads."""
+    texts, encode = [], FrozenPass._encode
+    monkeypatch.setattr(
+        FrozenPass, "_encode", lambda self, inputs: texts.extend(inputs["input_ids"]) or encode(self, inputs)
+    )
+    return texts

@@ -14,6 +14,7 @@ CLASSIFIERS = {
     "vispool": graphpool.VISPoolForSequenceClassification,
     "hipool": graphpool.HiPoolForSequenceClassification,
 }
+VARIANTS = [*CLASSIFIERS, *(f"{kind} blend" for kind in CLASSIFIERS)]
 FILLER = ["the", "a", "of", "and", "river", "stone", "window", "paper", "walk", "blue", "seven", "table"]
 CUES = {"bad": "awful", "good": "superb", "plain": "neutral"}
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FILLER, *CUES.values(), ".", ","]
@@ -59,11 +60,29 @@ def save_encoder(folder, **changes):
 
 def model(kind, architecture="bert", dropout=0.0, encoder_changes=None, **options):
     """A random classifier in evaluation mode. HiPool's chunks hold 10 tokens of text and advance by 4."""
+    kind, _, is_blend = kind.partition(" ")
     defaults = {"num_labels": 3, "graph_hidden_size": 8, "graph_dropout": dropout}
     if kind == "hipool":
         defaults |= {"chunk_length": 12, "chunk_prefix_ids": [2], "chunk_suffix_ids": [3]}
     text_config = encoder_config(architecture, dropout, **(encoder_changes or {}))
-    return CLASSIFIERS[kind](CLASSIFIERS[kind].config_class(text_config=text_config, **(defaults | options))).eval()
+    if is_blend:
+        layers = list(range(1, text_config.num_hidden_layers + 1))
+        shape = {"outputs": 3, "node_layers": layers, "attention": True, "mean_layers": layers[-1:], "embeddings": True}
+        defaults["blend"] = shape | {"buckets": 64, "ngram_rows": 20}
+    built = CLASSIFIERS[kind](CLASSIFIERS[kind].config_class(text_config=text_config, **(defaults | options))).eval()
+    if is_blend:
+        head = built.model.pre_classifier
+        head.ngrams.rows.random_(20)
+        for tensor in (head.attention.weight, head.ngrams.table, head.node_scale.mean, head.mean_scale.mean):
+            tensor.data.normal_(std=0.3)
+        for tensor in (head.ngrams.idf, head.node_scale.deviation, head.mean_scale.deviation):
+            tensor.uniform_(0.5, 2)
+    return built
+
+
+def replaying(variant, budget=40):
+    """Options under which HiPool replays its encoder in training."""
+    return {"token_budget": budget} if variant.startswith("hipool") else {}
 
 
 def save_checkpoint(folder, kind, **options):

@@ -9,16 +9,16 @@ import torch
 from transformers import AutoModel, AutoModelForSequenceClassification, LongformerConfig
 
 from graphpool import HiPoolForSequenceClassification, explain, load_tokenizer
-from graphpool.assembly.new_model import build_model
+from graphpool.assembly.new_model import build_model_and_tokenizer
 from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
 from graphpool.data.texts import Example
 from graphpool.encoding.batching import compute_logits, length_batches
 from graphpool.encoding.features import Featurizer
-from graphpool.finetuning.fitting import fit
 from graphpool.modeling.chunking import cut_chunks
 from graphpool.readers.table import ReadOptions
 from graphpool.settings.request import Request, resolve_settings
+from graphpool.training_run import fit
 
 from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, median_seconds, peak_megabytes, seconds
 
@@ -123,9 +123,9 @@ def frozen_epochs(setup: Setup) -> list[Row]:
     data = read_training_data(setup.data / "hyperpartisan", ReadOptions())
     del data.splits["test"]
     examples = list(data.examples("train"))
-    values = {"num_train_epochs": 10, "freeze_encoder": True, "use_cpu": setup.device == "cpu"}
+    values = {"num_train_epochs": 10, "freeze_encoder": True, "backend": "torch", "use_cpu": setup.device == "cpu"}
     settings = resolve_settings(Request(values=values), "hipool")
-    model = build_model(settings, data).to(setup.device)
+    model = build_model_and_tokenizer(settings, data)[0].to(setup.device)
     features = Featurizer(load_tokenizer(settings.encoder, model.config), model.config)(examples)
 
     @torch.no_grad()

@@ -5,25 +5,25 @@ import numbers
 import os
 from typing import Any, cast
 
-from .assembly.new_model import build_base_model, build_tokenizer, choose_settings
+from .assembly.choices import choose_settings
+from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import run_identity
 from .configuration.errors import GraphpoolError
-from .data.holdout import complete_splits, report_shared_texts
 from .data.loading import read_training_data
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
-from .finetuning.fitting import fit
 from .pages.tables import Search
 from .predictor import Predictor
 from .publishing.hub import check_can_push, push_trained
 from .publishing.output_folder import OutputFolder, output_folder
-from .publishing.ownership import COMPARISON_FILES, RECORD_FILE
+from .publishing.ownership import COMPARISON_FILES, RECORD_FILE, SEARCH_FILES
 from .publishing.saving import describe_run, files_to_write, without_paths, write_model
 from .readers.table import ReadOptions
 from .runtime.isolation import isolated
 from .runtime.messages import option, reporting
 from .runtime.processes import is_main_process, on_main, process_count, require_one_process
 from .settings.request import Request, starting_settings
+from .training_run import fit, splits_for
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def train(
     cache: Folder | None = None,
     **options: Any,
 ) -> Predictor:
-    """Train a classifier on labelled texts.
+    """Train a classifier on labelled texts: by default, a blend of the graph and linear terms.
 
     Args:
         data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
@@ -57,14 +57,14 @@ def train(
         model: "hipool", "vispool" or "plain". By default, chosen by the texts' length.
         encoder: The pretrained encoder's Hub id or folder.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
-        epochs: Passes over the training data.
-        freeze_encoder: Train only the head.
+        epochs: Passes over the training data. This, like any setting of Trainer, takes the place of the blend.
+        freeze_encoder: False fine-tunes the encoder.
         push_to_hub: A repository to upload the model to.
         private: Make that repository private, if it is new.
         resume: Continue the stopped run in `output`.
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
-        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed`.
+        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed`, `prefix` or `backend`.
 
     Returns:
         The trained model. Of the processes that a launcher started, all but the main one get None.
@@ -80,9 +80,9 @@ def train(
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = on_main(lambda: folder.check(RECORD_FILE))
         labelled = read_training_data(data, reading)
-        settings = choose_settings(request, labelled)
-        labelled = complete_splits(labelled, settings.validation_fraction, settings.data_seed)
-        report_shared_texts(labelled)
+        is_older = on_main(lambda: folder.resumes_first_release(RECORD_FILE))
+        settings = choose_settings(request, labelled, is_older)
+        labelled = splits_for(labelled, settings)
         identity = run_identity(labelled, settings, processes=process_count())
 
         predictor = None
@@ -94,8 +94,10 @@ def train(
             logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
             with folder.working(identity, files_to_write(settings.model, trained=True)):
                 if result := fit(labelled, settings, folder.work, folder.cache, resumable=output is not None):
-                    record = describe_run(result, labelled, settings, identity, data)
-                    predictor = Predictor(result.model, result.tokenizer, record)
+                    record = describe_run(result, labelled, settings, identity, data) | (
+                        {"format_version": 1} if is_older else {}
+                    )
+                    predictor = Predictor(result.model, result.tokenizer, record, cache=cache)
                     if output is not None or repository:
                         folder.publish(
                             lambda staged: write_model(staged, result.model, result.tokenizer, record, repository)
@@ -133,7 +135,7 @@ def compare(
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = folder.check(COMPARISON_FILES[0])
         labelled = read_training_data(data, reading)
-        settings = choose_settings(Request.of(**values), labelled)
+        settings = choose_settings(Request.of(**values), labelled, folder.resumes_first_release(COMPARISON_FILES[0]))
         return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials))
 
 
@@ -164,7 +166,8 @@ def tune(
     with output_folder(output, resume, overwrite, cache) as folder:
         folder.check()
         labelled = read_training_data(data, reading)
-        return Search(run_search(labelled, choose_settings(request, labelled), request, folder, trials))
+        settings = choose_settings(request, labelled, folder.resumes_first_release(SEARCH_FILES[0]), needs_trainer=True)
+        return Search(run_search(labelled, settings, request, folder, trials))
 
 
 @reporting()

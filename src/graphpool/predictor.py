@@ -22,6 +22,7 @@ from .assembly.pretrained import load_classifier
 from .configuration.errors import GraphpoolError, reject_unknown
 from .data.loading import read_evaluation_data
 from .data.texts import Example, stream_examples
+from .encoding.backends import check_backend, with_backend
 from .encoding.batching import compute_logits, stream_rows
 from .encoding.embedding import Embedder
 from .encoding.features import Featurizer
@@ -41,7 +42,7 @@ from .readers.table import ReadOptions, listing
 from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
-from .runtime.storage import check_output_file, read_record, write_text
+from .runtime.storage import cache_folder, check_output_file, read_record, write_text
 from .task import REGRESSION, Task, to_records, trained_columns
 
 PathName = str | os.PathLike[str]
@@ -61,14 +62,27 @@ class Predictor:
     """
 
     def __init__(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, training: dict[str, Any] | None = None
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        training: dict[str, Any] | None = None,
+        backend: str | None = None,
+        cache: PathName | None = None,
     ) -> None:
         self.model, self.tokenizer, self.training = model, tokenizer, training or {}
+        self._backend, self._cache = backend, cache
+        self._converted: tuple[Any, PreTrainedModel] | None = None
+        check_backend(model, backend)
 
     @classmethod
     @reporting()
-    def from_pretrained(cls, name: PathName, *, device: str | torch.device | None = None) -> Self:
-        """Load a folder or a Hub repository, by default on the accelerator if there is one."""
+    def from_pretrained(
+        cls, name: PathName, *, device: str | torch.device | None = None, backend: str | None = None
+    ) -> Self:
+        """Load a folder or a Hub repository, by default on the accelerator if there is one.
+
+        `backend` is "torch" or "int8". By default, a CPU uses the one that the model was trained with.
+        """
         name, device = os.fspath(name), check_device(device)
         model, tokenizer = load_classifier(name)
         record = cached_file(
@@ -77,7 +91,7 @@ class Predictor:
             _raise_exceptions_for_missing_entries=False,
             _raise_exceptions_for_connection_errors=False,
         )
-        return cls(model.to(device), tokenizer, read_record(Path(record)) if record else None)
+        return cls(model.to(device), tokenizer, read_record(Path(record)) if record else None, backend)
 
     @property
     def labels(self) -> list[str]:
@@ -149,7 +163,7 @@ class Predictor:
         if html:
             check_output_file(Path(html), overwrite)
         id_column, examples = self._read(texts, **reading)
-        explainer, kept = Explainer(self.model, self.tokenizer, label), []
+        explainer, kept = Explainer(self._runner(), self.tokenizer, label), []
 
         def records() -> Iterator[dict[str, Any]]:
             for example in examples:
@@ -181,7 +195,7 @@ class Predictor:
         """
         file_format = choose_format(output, format, overwrite)
         id_column, examples = self._read(texts, any_pairing=True, **reading)
-        embedder = Embedder(self.model, self.tokenizer)
+        embedder = Embedder(self._runner(), self.tokenizer)
         with _evaluating(self.model):
             results = stream_rows(embedder, embedder.featurizer, examples, "Embedding")
             if output is not None:
@@ -217,19 +231,29 @@ class Predictor:
 
     def _repr_html_(self) -> str:
         rows = [{"split": split, **scores} for split, scores in self.training.get("scores", {}).items()]
-        return html_table(rows, repr(self))
+        return html_table(rows, repr(self)) + html_table(self.training.get("terms", []))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The model itself holds hooks that cannot be pickled.
         tensors = {name: tensor.cpu().clone().contiguous() for name, tensor in self.model.state_dict().items()}
         model = type(self.model), self.model.config, safetensors.torch.save(tensors), self.model.device.type == "cpu"
-        return type(self)._unpickle, (*model, self.tokenizer, self.training)
+        return type(self)._unpickle, (*model, self.tokenizer, self.training, self._backend, self._cache)
 
     @classmethod
     @reporting()
     def _unpickle(cls, kind: Any, config: PreTrainedConfig, weights: bytes, on_cpu: bool, *others: Any) -> Self:
         model = kind.from_pretrained(None, config=config, state_dict=safetensors.torch.load(weights))
         return cls(model if on_cpu else model.to(default_device()), *others)
+
+    def _runner(self) -> PreTrainedModel:
+        """The model on its back end. It is converted again if the caller has changed the weights."""
+        if check_backend(self.model, self._backend) == "torch":
+            return self.model
+        state = [(id(parameter), parameter._version) for parameter in self.model.parameters()]
+        if self._converted is None or self._converted[0] != state:
+            with _evaluating(self.model):
+                self._converted = state, with_backend(self.model, "int8", cache_folder(self._cache))
+        return self._converted[1]
 
     @property
     def _reads_pairs(self) -> bool | None:
@@ -249,7 +273,7 @@ class Predictor:
     def _logits(self, examples: Iterable[Example]) -> Iterator[tuple[list[Example], Tensor]]:
         featurizer = Featurizer(self.tokenizer, self.model.config)
         with _evaluating(self.model):
-            yield from stream_rows(partial(compute_logits, self.model), featurizer, examples, "Predicting")
+            yield from stream_rows(partial(compute_logits, self._runner()), featurizer, examples, "Predicting")
 
     def _all_logits(self, examples: Iterable[Example]) -> Tensor:
         empty = torch.empty(0, self.model.config.num_labels)
@@ -288,7 +312,7 @@ def explain(
     elif tokenizer is None and not model.name_or_path:
         raise GraphpoolError("This model was not loaded from a checkpoint, so pass its tokenizer as tokenizer=.")
     else:
-        predictor = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config))
+        predictor = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config), backend="torch")
     explanations = predictor.explain(
         [texts] if isinstance(texts, str) else texts, pairs=pairs, label=label, any_pairing=True
     )

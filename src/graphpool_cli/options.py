@@ -28,13 +28,17 @@ def _reading(help_text: str, kind: Any = str, metavar: str | None = "NAME") -> A
 _FLAGS = {
     "model": _flag(Literal["hipool", "vispool", "plain"], None, "By default, chosen by the texts' length."),
     "encoder": _flag(str, "NAME", "The pretrained encoder's Hub id or folder."),
-    "epochs": _flag(float, "N", "Passes over the training data."),
-    "freeze_encoder": _flag(bool, None, "Train only the head.", "--freeze-encoder/--no-freeze-encoder"),
+    "epochs": _flag(float, "N", "Train with Trainer for so many passes, in place of the blend."),
+    "freeze_encoder": _flag(
+        bool, None, "Leave the encoder as it is, or fine-tune it.", "--freeze-encoder/--no-freeze-encoder"
+    ),
     "recipe": _flag(str, "NAME|FILE", "Settings from `graphpool recipes` or a file."),
     "assignments": _flag(list[str], "KEY=VALUE", "A field of the config or of TrainingArguments. Repeatable.", "--set"),
     "resume": _flag(bool, None, "Continue the stopped run in the output folder.", "--resume"),
     "overwrite": _flag(bool, None, "Replace an existing output.", "--overwrite"),
-    "cache": _flag(Path, "DIR", "Keep a frozen HiPool's chunk vectors here, for other runs to share."),
+    "cache": _flag(Path, "DIR", "Where to keep encoded texts; by default GRAPHPOOL_CACHE, or your cache folder."),
+    "backend": _flag(Literal["torch", "int8"], None, "What runs a frozen encoder; by default, int8 on a CPU."),
+    "prefix": _flag(str, "TEXT", "Words that the encoder expects before every text, such as 'query: '."),
     "device": _flag(str, "NAME", "Such as cpu or cuda:1; by default, the accelerator if there is one."),
     "text_column": _reading("The column of texts, or several to join, with commas between.", list[str]),
     "pair_column": _reading("The column of second texts, for pairs."),
@@ -50,13 +54,15 @@ _FLAGS = {
 }
 _READING = ("text_column", "pair_column", "encoding", "subset")
 LABELLED = (*_READING, "label_column", "problem_type")
-TEXTS = ("overwrite", "device", *_READING, "id_column", "split", "plain_text")
+TEXTS = ("overwrite", "device", "backend", *_READING, "id_column", "split", "plain_text")
 TRAINING = (
     "model",
     "encoder",
     "epochs",
     "freeze_encoder",
     "recipe",
+    "backend",
+    "prefix",
     "assignments",
     "resume",
     "overwrite",
@@ -64,7 +70,7 @@ TRAINING = (
     *LABELLED,
 )
 # These flags are settings too, which --set may give.
-_SETTINGS = ("model", "encoder", "freeze_encoder")
+_SETTINGS = ("model", "encoder", "freeze_encoder", "backend", "prefix")
 
 
 def add_flags(function: Callable[..., None], names: tuple[str, ...]) -> inspect.Signature:

@@ -20,7 +20,7 @@ class _Source(str):
 def _load(model: str, options: dict[str, Any]) -> Any:
     from graphpool import Predictor
 
-    return Predictor.from_pretrained(model, device=options.pop("device", None))
+    return Predictor.from_pretrained(model, device=options.pop("device", None), backend=options.pop("backend", None))
 
 
 @command(*o.TEXTS)
@@ -35,7 +35,7 @@ def predict(
     _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options)
 
 
-@command("device", *o.LABELLED, "split")
+@command("device", "backend", *o.LABELLED, "split")
 def evaluate(model: o.Checkpoint, data: o.Data, **options: Any) -> None:
     """Score a model on labelled texts."""
     from graphpool.runtime.processes import is_main_process

@@ -25,7 +25,7 @@ def train(
     if demo:
         if data is not None:
             raise graphpool.GraphpoolError("--demo brings its own data. Give either DATA or --demo.")
-        data, output, options = sample.TRAINING_FILE, output or sample.free_folder(), {"recipe": "demo"} | options
+        data, output, options = sample.TRAINING_FILE, output or sample.free_folder(), options
     if data is None or output is None:
         raise graphpool.GraphpoolError(
             "Give DATA and --output, as in `graphpool train reviews.csv --output model`, or --demo."
@@ -65,7 +65,7 @@ def tune(
     print_result(graphpool.tune(data, output=output, trials=trials, **options))
 
 
-@command("recipe", "assignments", "overwrite")
+@command("recipe", "prefix", "assignments", "overwrite")
 def init(
     output: o.OutputFolder,
     encoder: Annotated[

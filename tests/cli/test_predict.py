@@ -157,6 +157,7 @@ def test_weights_that_are_not_finite(tmp_path):
 @pytest.mark.parametrize(
     ("online", "message"), [(True, "nor a model on the Hub"), (False, "the Hub cannot be reached")]
 )
+@pytest.mark.slow
 def test_an_unknown_name_and_no_network_each_get_one_message(hub, online, message):
     endpoint = {} if online else {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     done = run([*GRAPHPOOL, "predict", "owner/absent", "-"], env=hub.environment | endpoint, check=False)

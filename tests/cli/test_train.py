@@ -17,11 +17,12 @@ TASKS = {
 }
 
 
-@pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])
+@pytest.mark.parametrize("variant", [*tiny.VARIANTS, "plain"])
 @pytest.mark.parametrize("problem_type", TASKS)
-def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, model, problem_type, tmp_path):
+def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, variant, problem_type, tmp_path):
     rows = TASKS[problem_type]
-    (summary,) = json_lines(cli(*train(rows, model), "--epochs", 2).stdout)
+    model, _, is_blend = variant.partition(" ")
+    (summary,) = json_lines(cli(*train(rows, model), *([] if is_blend else ["--epochs=2"])).stdout)
     assert summary["validation"] and not (tmp_path / "model" / "checkpoints").exists()
 
     classify = pipeline("text-classification", model=str(tmp_path / "model"), top_k=None)
@@ -125,7 +126,8 @@ def test_a_frozen_encoder_reads_each_chunk_once_and_saves_an_ordinary_checkpoint
 
     with torch.nn.modules.module.register_module_forward_pre_hook(count):
         cli(*train(rows, "hipool"), "--freeze-encoder", "--epochs", 5)
-    assert sum(chunks) == 20 * 3
+    # And one probe, which counts the encoder's layers.
+    assert sum(chunks) == 20 * 3 + 1
     saved, original = load_file(tmp_path / "model" / "model.safetensors"), load_file(f"{encoder}/model.safetensors")
     assert all(torch.equal(saved[f"model.encoder.{key}"], original[key]) for key in original if "pooler" not in key)
 
@@ -144,10 +146,11 @@ def test_unseen_labels_are_named_first_and_count_as_errors(train, problem_type, 
     assert json.loads(cli("evaluate", tmp_path / "model", tmp_path / "data").stdout) == summary["test"] | {"texts": 21}
 
 
+@pytest.mark.slow
 def test_the_card_is_valid_safe_and_its_snippet_runs(train, kind, tmp_path):
     names = {"bad": "<script>alert(1)</script>", "good": "a | [b](http://x) {{ c }}\n```"}
     rows = [{"premise": row["text"], "hypothesis": "blue", "label": names[row["label"]]} for row in ROWS]
-    summary = json.loads(cli(*train(rows, kind), "--epochs", 1).stdout)
+    summary = json.loads(cli(*train(rows, kind), *["--epochs=1"] * (kind == "vispool")).stdout)
     card = ModelCard.load(tmp_path / "model" / "README.md")
     assert card.data.pipeline_tag == "text-classification" and card.data.base_model is None
     assert {result.metric_type: result.metric_value for result in card.data.eval_results} == summary["validation"]

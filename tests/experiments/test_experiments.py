@@ -10,7 +10,7 @@ from torch.nn.modules.module import register_module_forward_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from transformers.models.bert.modeling_bert import BertIntermediate
 
-from graphpool.encoding import chunk_cache
+from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.evaluation import intervals
 from graphpool.experiments import candidates, comparison, tuning
 from graphpool.experiments.candidates import Candidate
@@ -75,8 +75,8 @@ def test_a_winning_baseline_is_named(train):
     assert "A baseline beats HiPool on this data: TF-IDF + SVM" in table and "Plain head, first 64 tokens" in table
 
 
-def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(train, tmp_path, monkeypatch):
-    encoded, fitted, encode, fit = [], [], chunk_cache.ChunkCache._encode, candidates.fit
+def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(train, encoded, tmp_path, monkeypatch):
+    fitted, fit = [], candidates.fit
 
     def interrupted_once(*arguments):
         fitted.append(arguments[2])
@@ -84,9 +84,6 @@ def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(
             raise OSError("the power went")
         return fit(*arguments)
 
-    monkeypatch.setattr(
-        chunk_cache.ChunkCache, "_encode", lambda self, part, bar: encoded.extend(part) or encode(self, part, bar)
-    )
     monkeypatch.setattr(candidates, "fit", interrupted_once)
     shared = ["--epochs=1", "--cache", tmp_path / "cache"]
     command = ["compare", *train(model="hipool")[1:], *shared, "--seeds=2", "--trials=1"]
@@ -95,29 +92,19 @@ def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(
     # Once in chunks, for HiPool and the mean of chunks, and once truncated.
     assert (len(encoded), len(fitted)) == (2 * 20, 3 * 2 + 1)
 
-    changes = {"seed=42": 20, "hierarchy=gat": 0, "max_chunks=1": 0, "chunk_pooling=cls": 20, "bf16=true": 20}
-    for change, new in changes.items():
-        encoded.clear()
-        cli(*train(model="hipool", output="other"), *shared, f"--set={change}", "--overwrite")
-        assert len(encoded) == new
 
-
-@pytest.mark.parametrize("limits", [(None, 2), (2, None), (2, 3)])
-def test_cached_vectors_equal_fresh_ones_whatever_limit_filled_the_cache(limits, tmp_path):
-    texts = [{"input_ids": torch.tensor(tiny.token_ids(length))} for length in (3, 13, 50)]
-    for limit in limits:
-        torch.manual_seed(0)
-        model = tiny.model("hipool", max_chunks=limit)
-        cached, _ = chunk_cache.ChunkCache(tmp_path, model).vectors(texts, "Encoding")
-        for text, one in zip(texts, cached, strict=True):
-            torch.testing.assert_close(one["chunk_vectors"], model.model.encode_chunks(text["input_ids"][None])[0][0])
+@pytest.mark.slow
+def test_the_blend_is_compared_by_default(train, kind, tmp_path):
+    cli("compare", *train(tiny.labelled_rows(60), kind)[1:], "--seeds=1", "--trials=1")
+    ours, *baselines = saved(tmp_path)["models"]
+    assert ours["name"].casefold() == f"{kind} blend" and ours["tuned"] == {} and ours["score"] > 0.9
+    assert all(row["tuned"] for row in baselines)
 
 
 def test_bf16_reaches_the_frozen_encoder_and_its_vectors_stay_close(tmp_path):
     model, texts = tiny.model("hipool"), [{"input_ids": torch.tensor(tiny.token_ids(30))}]
     exact, rounded = (
-        chunk_cache.ChunkCache(tmp_path, model, dtype).vectors(texts, "Encoding")[0][0]["chunk_vectors"]
-        for dtype in (None, torch.bfloat16)
+        FrozenPass(model, tmp_path, autocast=dtype)(texts, "texts")[0][0].nodes for dtype in (None, torch.bfloat16)
     )
     torch.testing.assert_close(rounded, exact, atol=0.05, rtol=0)
     assert not torch.equal(rounded, exact)
@@ -141,7 +128,8 @@ def test_the_launchers_precision_reaches_the_frozen_encoder(train, command, prec
     seen = set()
 
     def record(module, _, output):
-        if isinstance(module, BertIntermediate):
+        # The probe that counts the layers has four tokens.
+        if isinstance(module, BertIntermediate) and output.shape[:2] != (1, 4):
             seen.add(output.dtype)
 
     with register_module_forward_hook(record):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+import graphpool
 from graphpool import GraphpoolError, explain, load_tokenizer
 from graphpool.explanations.passages import disjoint_stretches, integrated_gradients
 from tests import tiny
@@ -18,7 +19,7 @@ ACCENTS = "Cafe\u0301 naïve  👩🏽\u200d🚀 rocket,\n中文 ok 🎉"
 
 def load(kind, **options):
     model, tokenizer = tiny.model(kind, **options), tiny.tokenizer()
-    tokenizer.model_max_length = 10**30 if kind == "hipool" else tiny.POSITIONS
+    tokenizer.model_max_length = 10**30 if "hipool" in kind else tiny.POSITIONS
     return model, tokenizer
 
 
@@ -29,12 +30,12 @@ def assert_spans_cover(text, spans):
 
 
 @pytest.mark.parametrize("name", [tiny.REAL_ENCODER, "FacebookAI/roberta-base", "albert/albert-base-v2"])
-def test_offsets_slice_the_original_string(kind, name):
+def test_offsets_slice_the_original_string(variant, name):
     stock_tokenizer = AutoTokenizer.from_pretrained(name)
     ends = {"chunk_prefix_ids": [stock_tokenizer.cls_token_id], "chunk_suffix_ids": [stock_tokenizer.sep_token_id]}
     sizes = {"vocab_size": len(stock_tokenizer), "max_position_embeddings": 128}
-    model = tiny.model(kind, encoder_changes=sizes, **(ends if kind == "hipool" else {}))
-    first, second = f"  {ACCENTS} ", ACCENTS * (30 if kind == "hipool" else 1)
+    model = tiny.model(variant, encoder_changes=sizes, **(ends if "hipool" in variant else {}))
+    first, second = f"  {ACCENTS} ", ACCENTS * (30 if "hipool" in variant else 1)
     explanation = explain(model, first, pairs=second, tokenizer=load_tokenizer(name, model.config))
     for part, text in (("text", first), ("text_pair", second)):
         spans = [span for span in explanation.spans if span.part == part]
@@ -88,11 +89,23 @@ def test_stretches_tile_the_tokens_and_the_best_chunk_stays_whole(scores, stride
 
 
 @pytest.mark.parametrize("overlap", [0, 6])
+@pytest.mark.slow
 def test_a_cue_planted_anywhere_lies_in_the_top_span(overlap, tmp_path):
     model, tokenizer = cues.train_detector(tmp_path, chunk_overlap=overlap)
     for position in [0, 1, 9, 10, 11, *range(37, 990, 79), 998, 999]:
         text = cues.document(1000, position)
         top = max(explain(model, text, label=1, tokenizer=tokenizer).spans, key=lambda span: span.score)
+        assert cues.CUE in text[top.start : top.end]
+
+
+def test_a_blend_finds_the_cue_too(tmp_path):
+    rows = [
+        {"text": cues.document(30, row % 30 if row % 2 else None, seed=row), "label": row % 2} for row in range(120)
+    ]
+    predictor = graphpool.train(rows, model="hipool", encoder=tiny.REAL_ENCODER, chunk_length=12)
+    for position in (0, 9, 10, 77, 199):
+        text = cues.document(200, position)
+        top = max(predictor.explain(text, label=1).spans, key=lambda span: span.score)
         assert cues.CUE in text[top.start : top.end]
 
 
@@ -115,8 +128,8 @@ def test_hipool_encodes_each_chunk_once_and_the_model_is_left_as_it_was():
         ({"num_labels": 1}, {"score"}),
     ],
 )
-def test_the_command_gives_the_prediction_and_the_spans(kind, options, keys, tmp_path):
-    tiny.save_checkpoint(tmp_path / "model", kind, **options)
+def test_the_command_gives_the_prediction_and_the_spans(variant, options, keys, tmp_path):
+    tiny.save_checkpoint(tmp_path / "model", variant, **options)
     texts = [tiny.filler(30), "", "blue"]
     data = tiny.write_jsonl(tmp_path / "data.jsonl", [{"id": index, "text": text} for index, text in enumerate(texts)])
     records = json_lines(cli("explain", tmp_path / "model", data, "--html", tmp_path / "page.html").stdout)
@@ -137,13 +150,16 @@ def test_the_command_gives_the_prediction_and_the_spans(kind, options, keys, tmp
     assert "label" in cli_error("explain", tmp_path / "model", data, "--label", "absent")
 
 
-def test_two_labels_have_opposite_scores(kind):
-    model, tokenizer = load(kind, num_labels=2, **({"chunk_overlap": 0} if kind == "hipool" else {}))
+def test_two_labels_have_opposite_scores(variant):
+    model, tokenizer = load(variant, num_labels=2, **({"chunk_overlap": 0} if "hipool" in variant else {}))
     first, second = (explain(model, tiny.filler(30), label=label, tokenizer=tokenizer).spans for label in (0, 1))
     assert [span.score for span in first] == pytest.approx([-span.score for span in second], abs=1e-6)
 
 
-@pytest.mark.parametrize(("kind", "options", "read"), [("vispool", {}, 62), ("hipool", {"max_chunks": 2}, 14)])
+@pytest.mark.parametrize(
+    ("kind", "options", "read"),
+    [("vispool", {}, 62), ("hipool", {"max_chunks": 2}, 14), ("hipool blend", {"max_chunks": 2}, 14)],
+)
 def test_text_that_the_model_does_not_read_gets_no_span_and_a_notice(kind, options, read, caplog):
     model, tokenizer = load(kind, **options)
     text = tiny.filler(100)

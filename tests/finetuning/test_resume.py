@@ -42,6 +42,7 @@ def stop_when(command, reached, number):
         process.kill()
 
 
+@pytest.mark.slow
 def test_stopped_three_ways_a_run_still_reaches_the_unbroken_weights(train, tmp_path):
     cli(*train(ROWS, "hipool", "unbroken"), *SETTINGS, *FINE_TUNING)
     command, work = [*train(ROWS, "hipool"), *SETTINGS, *FINE_TUNING], tmp_path / "model" / "checkpoints"
@@ -95,6 +96,7 @@ def snapshots(monkeypatch, tmp_path):
         ("vispool", ["--epochs=2", "--set=eval_steps=4", "--set=patience=1"]),
     ],
 )
+@pytest.mark.slow
 def test_a_run_resumes_from_any_moment(train, snapshots, model, settings, tmp_path):
     settings = [*settings, "--set=per_device_train_batch_size=7", "--set=metric_for_best_model=loss"]
     copies = snapshots(*train(None, model), *settings, "--set=checkpoint_seconds=0")
@@ -121,6 +123,7 @@ def test_a_damaged_checkpoint_is_passed_over_or_named(train, snapshots, tmp_path
     assert "differs from this one in: data, seed" in cli_error(*other, *settings, "--set=seed=1", "--resume")
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_no_model_and_the_run_resumes(train, tmp_path):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))

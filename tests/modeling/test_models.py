@@ -11,8 +11,8 @@ every_encoder = pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 
 
 @every_encoder
-def test_logits_depend_on_the_text_alone(kind, architecture):
-    model = tiny.model(kind, architecture)
+def test_logits_depend_on_the_text_alone(variant, architecture):
+    model = tiny.model(variant, architecture)
     lengths = [0, 7, 41, 10, 11]
     alone = torch.cat([model(input_ids=tiny.batch(length)["input_ids"]).logits for length in lengths])
     assert alone.isfinite().all()
@@ -22,16 +22,16 @@ def test_logits_depend_on_the_text_alone(kind, architecture):
 
 
 @every_encoder
-def test_every_parameter_gets_a_gradient_from_a_short_text(kind, architecture):
-    model = tiny.model(kind, architecture, dropout=0.1).train()
+def test_every_parameter_gets_a_gradient_from_a_short_text(variant, architecture):
+    model = tiny.model(variant, architecture, dropout=0.1).train()
     inputs = tiny.batch(2)
     model(**inputs, token_type_ids=torch.zeros_like(inputs["input_ids"]), labels=torch.tensor([1])).loss.backward()
     assert [name for name, gradient in tiny.gradients(model).items() if gradient is None] == []
 
 
 @every_encoder
-def test_a_head_filled_with_halves_comes_back_whole(kind, architecture, tmp_path):
-    model = tiny.model(kind, architecture)
+def test_a_head_filled_with_halves_comes_back_whole(variant, architecture, tmp_path):
+    model = tiny.model(variant, architecture)
     for parameter in [*model.model.pre_classifier.parameters(), *model.classifier.parameters()]:
         parameter.data.fill_(0.5)
     model.save_pretrained(tmp_path)
@@ -42,8 +42,8 @@ def test_a_head_filled_with_halves_comes_back_whole(kind, architecture, tmp_path
 
 @every_encoder
 @pytest.mark.parametrize("precision", ["bfloat16", "autocast"])
-def test_trains_in_reduced_precision(kind, architecture, precision):
-    model = tiny.model(kind, architecture).train()
+def test_trains_in_reduced_precision(variant, architecture, precision):
+    model = tiny.model(variant, architecture).train()
     if precision == "bfloat16":
         model.bfloat16()
     with torch.autocast("cpu", torch.bfloat16, enabled=precision == "autocast"):
@@ -59,8 +59,8 @@ def test_no_encoder_width_is_assumed(kind, width):
     assert model.model(**tiny.batch(20)).last_hidden_state.shape[-1] == width
 
 
-def test_the_module_tree_is_the_checkpoint_format(kind):
-    model = tiny.model(kind)
+def test_the_module_tree_is_the_checkpoint_format(variant):
+    model = tiny.model(variant)
     assert [name for name, _ in model.named_children()] == ["model", "classifier"]
     assert [name for name, _ in model.model.named_children()] == ["encoder", "pre_classifier"]
 
@@ -169,3 +169,12 @@ def test_the_encoders_positions_are_a_clear_limit(architecture, limit):
 def test_input_of_the_wrong_rank_is_explained(kind):
     with pytest.raises(GraphpoolError, match=r"\[batch, length\]"):
         tiny.model(kind)(torch.ones(2, 3, 4, dtype=torch.long))
+
+
+@pytest.mark.parametrize("options", [{}, {"chunk_overlap": 0}, {"chunk_overlap": 9}, {"max_chunks": 3}])
+def test_a_blends_chunk_vectors_stand_for_its_text_and_count_each_token_once(options):
+    model, inputs = tiny.model("hipool blend", **options), tiny.batch(45, 0, 5, side="left")
+    vectors, mask = model.model.encode_chunks(**inputs)
+    torch.testing.assert_close(model(chunk_vectors=vectors, chunk_mask=mask).logits, model(**inputs).logits)
+    tokens = model.model.read_tokens(**inputs)
+    assert tokens.ids[tokens.texts == 0].tolist() == tiny.token_ids(45)[1:-1][: 18 if "max_chunks" in options else None]

@@ -246,6 +246,7 @@ for name, subset in [("tasks", "second"), ("tasks:second", None), ("tasks", None
 """
 
 
+@pytest.mark.slow
 def test_a_hub_dataset_with_subsets(hub, tmp_path):
     files, configs = {}, []
     for subset in ("first", "second"):

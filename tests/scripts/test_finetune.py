@@ -1,9 +1,11 @@
+import pytest
 from transformers import pipeline
 
 from tests import tiny
 from tests.processes import ROOT, WITHOUT_GRAPHPOOL, cli, run_python
 
 
+@pytest.mark.slow
 def test_the_stock_script_trains_five_labels_on_an_init_checkpoint(kind, encoder, tmp_path):
     cli("init", encoder, "--model", kind, "-o", tmp_path / "start", *["--set=chunk_length=12"] * (kind == "hipool"))
     rows = [{"text": tiny.filler(5 * index), "label": "abcde"[index % 5]} for index in range(20)]

@@ -8,6 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
+import graphpool
 from graphpool import GraphpoolError
 from tests import tiny
 from tests.processes import WITHOUT_GRAPHPOOL, cli, run_python
@@ -42,6 +43,7 @@ for folder in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_every_checkpoint_stands_alone_and_so_does_its_copy(encoder, tmp_path):
     data, folders = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(12)), []
     for kind in tiny.CLASSIFIERS:
@@ -50,7 +52,15 @@ def test_every_checkpoint_stands_alone_and_so_does_its_copy(encoder, tmp_path):
         chunks = ["--set", "chunk_length=12"] * (kind == "hipool")
         command = ["train", data, "-o", tmp_path / f"{kind}_cli", "--model", kind, "--encoder", encoder, "--epochs", 1]
         cli(*command, "--set", "readout=max", *chunks)
-        folders += [tmp_path / kind, tmp_path / f"{kind}_trainer" / "checkpoint-2", tmp_path / f"{kind}_cli"]
+        graphpool.train(
+            data, output=tmp_path / f"{kind}_blend", model=kind, encoder=encoder, readout="max", **tiny.SETTINGS[kind]
+        )
+        folders += [
+            tmp_path / kind,
+            tmp_path / f"{kind}_trainer" / "checkpoint-2",
+            tmp_path / f"{kind}_cli",
+            tmp_path / f"{kind}_blend",
+        ]
 
     done = run_python(LOAD_AND_SAVE_AGAIN, *folders, cwd=tmp_path, env={"HF_MODULES_CACHE": str(tmp_path / "modules")})
     results = [json.loads(line) for line in done.stdout.splitlines()]
@@ -89,6 +99,6 @@ def test_a_released_checkpoint_gives_its_logits(folder):
 def test_a_newer_format_is_refused_before_its_options_are_read(kind, tmp_path):
     folder = shutil.copytree(RELEASED / "format-1" / kind, tmp_path / kind)
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 2, "readout": "new"}))
-    with pytest.raises(GraphpoolError, match=r"format_version 2.*Upgrade graphpool"):
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3, "readout": "new"}))
+    with pytest.raises(GraphpoolError, match=r"format_version 3.*Upgrade graphpool"):
         AutoModelForSequenceClassification.from_pretrained(folder)

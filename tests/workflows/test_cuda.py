@@ -18,8 +18,8 @@ def step(model, device):
     return output.logits, tiny.gradients(model)
 
 
-def test_the_gpu_gives_the_cpus_logits_and_gradients(kind):
-    model = tiny.model(kind, **({"token_budget": 40} if kind == "hipool" else {})).train()
+def test_the_gpu_gives_the_cpus_logits_and_gradients(variant):
+    model = tiny.model(variant, **tiny.replaying(variant)).train()
     on_gpu = step(copy.deepcopy(model).cuda(), "cuda")
     torch.testing.assert_close(on_gpu, step(model, "cpu"), rtol=1e-3, atol=1e-4, check_device=False)
 
@@ -49,13 +49,13 @@ def test_vispools_graph_never_waits_for_the_host():
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
-def test_trainer_in_mixed_precision(kind, precision, tmp_path):
-    trainer = stock.trainer(tiny.model(kind), tmp_path, use_cpu=False, **{precision: True})
+def test_trainer_in_mixed_precision(variant, precision, tmp_path):
+    trainer = stock.trainer(tiny.model(variant), tmp_path, use_cpu=False, **{precision: True})
     assert torch.tensor(trainer.train().training_loss).isfinite()
 
 
-def test_data_parallel_gives_one_gpus_gradients(kind):
-    model = tiny.model(kind, **({"token_budget": 24} if kind == "hipool" else {})).cuda().train()
+def test_data_parallel_gives_one_gpus_gradients(variant):
+    model = tiny.model(variant, **tiny.replaying(variant, 24)).cuda().train()
     inputs = {name: tensor.cuda() for name, tensor in tiny.batch(2, 3, 55, 30).items()}
     # With one GPU, both replicas share it.
     parallel = torch.nn.DataParallel(model, device_ids=[0, torch.cuda.device_count() - 1])

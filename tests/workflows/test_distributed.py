@@ -11,10 +11,13 @@ from tests import tiny
 from tests.processes import cli, free_port, json_lines, run, torchrun
 from tests.workflows import distributed_worker, stock
 
+pytestmark = pytest.mark.slow
+
 
 def test_ddp_and_fsdp_give_the_single_process_weights(tmp_path):
     models = {"vispool": tiny.save_checkpoint(tmp_path / "vispool", "vispool")}
     models["hipool"] = tiny.save_checkpoint(tmp_path / "hipool", "hipool", token_budget=24)
+    models["blend"] = tiny.save_checkpoint(tmp_path / "blend", "hipool blend", token_budget=24)
     run([*torchrun(), distributed_worker.__file__, *(tmp_path / kind for kind in models)])
 
     for kind, model in models.items():
@@ -68,6 +71,20 @@ def test_train_gives_the_single_process_model_and_writes_once(launch, settings, 
     assert len(json_lines(done.stdout)) == done.stderr.count("Saved the model") == 1
     weights = [load_file(tmp_path / name / "model.safetensors") for name in ("two", "one")]
     torch.testing.assert_close(*weights, rtol=1e-4, atol=1e-5)
+
+
+def test_two_processes_share_a_blends_encoding(encoder, tmp_path):
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(16, words=(1, 50)))
+    command = ["train", data, "--encoder", encoder, "--model=hipool", "--set=chunk_length=12"]
+    done = run([*torchrun(), "-m", "graphpool_cli", *command, "-o", tmp_path / "two"])
+    assert (
+        done.stderr.count("Encoding")
+        == done.stderr.count("Encoding 8 train texts")
+        == len(json_lines(done.stdout))
+        == 1
+    )
+    assert "Encoding" not in cli(*command, "-o", tmp_path / "one").stderr
+    torch.testing.assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("two", "one")))
 
 
 def test_predict_and_evaluate_write_each_result_once_and_in_order(tmp_path):

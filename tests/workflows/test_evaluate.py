@@ -7,10 +7,10 @@ from graphpool import load_metric
 from tests import tiny
 
 
-def test_the_evaluator_scores_whole_texts(kind, tmp_path):
-    model = tiny.save_checkpoint(tmp_path, kind)
+def test_the_evaluator_scores_whole_texts(variant, tmp_path):
+    model = tiny.save_checkpoint(tmp_path, variant)
     tokenizer, seen = AutoTokenizer.from_pretrained(tmp_path), []
-    words = 900 if kind == "hipool" else 60
+    words = 900 if "hipool" in variant else 60
     texts = [tiny.filler(words, seed) for seed in range(4)]
     labels = model(**tokenizer(texts, return_tensors="pt")).logits.argmax(dim=-1)
     labels[0] = (labels[0] + 1) % 3

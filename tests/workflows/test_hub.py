@@ -25,6 +25,8 @@ for kind in sys.argv[1:]:
     trainer = stock.trainer(model, f"{kind}-trainer", push_to_hub=True, learning_rate=0.0)
     trainer.train()
     trainer.push_to_hub()
+    graphpool.Predictor(model, tokenizer).push_to_hub(f"{kind}-predictor")
+    assert graphpool.Predictor.from_pretrained(f"tester/{kind}-predictor").labels == list(model.config.label2id)
 """
 PULL = f"""{WITHOUT_GRAPHPOOL}
 import json
@@ -41,24 +43,26 @@ def check_loads_by_name(hub, folders_by_name, cwd):
     inputs = tiny.tokenizer()("blue river " * 20, return_tensors="pt")
     for (name, folder), line in zip(folders_by_name.items(), done.stdout.splitlines(), strict=True):
         files = set(hub.repositories[name])
-        assert {"config.json", "model.safetensors", "tokenizer.json", "modeling_graphpool.py", "README.md"} <= files
+        assert {"config.json", "model.safetensors", "tokenizer.json", "modeling_graphpool.py"} <= files
+        assert "README.md" in files or name.endswith("-predictor")
         expected = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits
         torch.testing.assert_close(torch.tensor(json.loads(line)), expected)
 
 
+@pytest.mark.slow
 def test_stock_pushes_load_by_name_without_graphpool(hub, tmp_path):
-    for kind in tiny.CLASSIFIERS:
-        tiny.save_checkpoint(tmp_path / kind, kind)
-    run_python(PUSH, *tiny.CLASSIFIERS, cwd=tmp_path, env=hub.environment)
-    ways = ("pushed", "saved", "trainer")
-    check_loads_by_name(
-        hub, {f"{OWNER}/{kind}-{way}": tmp_path / kind for kind in tiny.CLASSIFIERS for way in ways}, tmp_path
-    )
+    names = [variant.replace(" ", "-") for variant in tiny.VARIANTS]
+    for name, variant in zip(names, tiny.VARIANTS, strict=True):
+        tiny.save_checkpoint(tmp_path / name, variant)
+    run_python(PUSH, *names, cwd=tmp_path, env=hub.environment)
+    ways = ("pushed", "saved", "trainer", "predictor")
+    check_loads_by_name(hub, {f"{OWNER}/{kind}-{way}": tmp_path / kind for kind in names for way in ways}, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_failed_push_keeps_the_model_and_resume_retries_it(kind, hub, encoder, tmp_path):
     data, output = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(12)), tmp_path / "model"
-    command = [*GRAPHPOOL, "train", data, "-o", output, "--model", kind, "--encoder", encoder, "--epochs", 1]
+    command = [*GRAPHPOOL, "train", data, "-o", output, "--model", kind, "--encoder", encoder]
     command += ["--push-to-hub", "trained", "--private", *["--set", "chunk_length=12"] * (kind == "hipool")]
     hub.refuses_commits = True
     failed = run(command, env=hub.environment, check=False)
@@ -67,7 +71,7 @@ def test_a_failed_push_keeps_the_model_and_resume_retries_it(kind, hub, encoder,
 
     hub.refuses_commits = False
     (output / "private-notes.txt").write_text("not for the Hub")
-    assert "Epoch" not in run([*command, "--resume"], env=hub.environment).stderr
+    assert "already finished" in run([*command, "--resume"], env=hub.environment).stderr
     name = f"{OWNER}/trained"
     assert "private-notes.txt" not in hub.repositories[name]
     assert hub.created[name].get("private") or hub.created[name].get("visibility") == "private"
@@ -76,6 +80,7 @@ def test_a_failed_push_keeps_the_model_and_resume_retries_it(kind, hub, encoder,
     check_loads_by_name(hub, {name: output}, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_rejected_token_stops_the_run_before_it_reads_data(hub, tmp_path):
     command = [*GRAPHPOOL, "train", "absent.csv", "-o", tmp_path / "model", "--push-to-hub", "trained"]
     assert "does not accept your token" in run(command, env=hub.environment | {"HF_TOKEN": "old"}, check=False).stderr

@@ -30,6 +30,7 @@ def in_folder(tmp_path, monkeypatch):
         (tmp_path / name).write_text("".join(["text,label\n", *rows]))
 
 
+@pytest.mark.slow
 def test_the_workflows_page(in_folder, hub, tmp_path):
     cli(*shlex.split(blocks("docs/workflows.md", "bash")[0])[1:])
     # The page ends with an accuracy of 0, 0.5 or 1. Here the model is asked again, directly.
@@ -57,6 +58,7 @@ def test_the_python_page(in_folder, tmp_path):
     assert names["vectors"].shape == (20, 16) and names["scores"].mean() > 0.8
 
 
+@pytest.mark.slow
 def test_the_readmes_commands(in_folder, tmp_path):
     for line in blocks("README.md", "bash")[0].splitlines():
         words = shlex.split(line, comments=True)[1:]
@@ -64,6 +66,7 @@ def test_the_readmes_commands(in_folder, tmp_path):
     assert (tmp_path / "why.html").is_file() and (tmp_path / "comparison" / "comparison.md").is_file()
 
 
+@pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
     for page in ("docs/training.md", "docs/explanations.md", "docs/experiments.md"):
         for line in "".join(blocks(page, "bash")).splitlines():

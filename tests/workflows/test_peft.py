@@ -8,8 +8,8 @@ from tests.workflows import stock
 
 
 @pytest.mark.parametrize("targets", [["query", "value"], "all-linear"])
-def test_lora_trains_saves_reloads_and_merges_the_graph(kind, targets, tmp_path):
-    base = tiny.save_checkpoint(tmp_path / "base", kind, **({"token_budget": 40} if kind == "hipool" else {}))
+def test_lora_trains_saves_reloads_and_merges_the_graph(variant, targets, tmp_path):
+    base = tiny.save_checkpoint(tmp_path / "base", variant, **tiny.replaying(variant))
     loaded = AutoModelForSequenceClassification.from_pretrained(tmp_path / "base")
     model = get_peft_model(loaded, LoraConfig(task_type="SEQ_CLS", target_modules=targets))
     stock.trainer(model, tmp_path / "run").train()

@@ -15,8 +15,8 @@ def trained(model, folder, **arguments):
     return trainer.model.state_dict()
 
 
-def test_accumulation_equals_the_larger_batch(kind, tmp_path):
-    model = tiny.model(kind)
+def test_accumulation_equals_the_larger_batch(variant, tmp_path):
+    model = tiny.model(variant)
     accumulated = trained(model, tmp_path, per_device_train_batch_size=1, gradient_accumulation_steps=4)
     torch.testing.assert_close(accumulated, trained(model, tmp_path), rtol=1e-4, atol=1e-5)
 
@@ -32,20 +32,20 @@ def test_a_subclass_keeps_the_loss(kind, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ["bert", "modernbert"])
-def test_resuming_equals_an_unbroken_run(kind, architecture, tmp_path):
+def test_resuming_equals_an_unbroken_run(variant, architecture, tmp_path):
     arguments = {"optim": "adamw_torch", "learning_rate": 0.01, "num_train_epochs": 3}
     arguments |= {"save_strategy": "steps", "save_steps": 3}
-    options = {"dropout": 0.1} | ({"token_budget": 40} if kind == "hipool" else {})
-    unbroken = trained(tiny.model(kind, architecture, **options), tmp_path, **arguments)
-    resumed = stock.trainer(tiny.model(kind, architecture, **options), tmp_path / "again", **arguments)
+    options = {"dropout": 0.1} | tiny.replaying(variant)
+    unbroken = trained(tiny.model(variant, architecture, **options), tmp_path, **arguments)
+    resumed = stock.trainer(tiny.model(variant, architecture, **options), tmp_path / "again", **arguments)
     resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-3"))
     torch.testing.assert_close(resumed.model.state_dict(), unbroken, rtol=0, atol=0)
 
 
-def test_the_best_model_is_loaded_at_the_end(kind, tmp_path):
+def test_the_best_model_is_loaded_at_the_end(variant, tmp_path):
     scores = iter([1, 3, 2])
     trainer = stock.trainer(
-        tiny.model(kind),
+        tiny.model(variant),
         tmp_path,
         compute_metrics=lambda _: {"score": next(scores)},
         num_train_epochs=3,
@@ -60,27 +60,27 @@ def test_the_best_model_is_loaded_at_the_end(kind, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ["bert", "albert", "mpnet"])
-def test_activation_checkpointing_changes_no_weight(kind, architecture, tmp_path):
+def test_activation_checkpointing_changes_no_weight(variant, architecture, tmp_path):
     field = (
         "activation_checkpointing"
         if hasattr(TrainingArguments, "activation_checkpointing")
         else "gradient_checkpointing"
     )
-    model = tiny.model(kind, architecture)
+    model = tiny.model(variant, architecture)
     torch.testing.assert_close(
         trained(model, tmp_path, **{field: True}), trained(model, tmp_path), rtol=1e-4, atol=1e-5
     )
 
 
-def test_bf16_reaches_the_encoder_also_in_replay(kind, tmp_path):
-    model, calls = tiny.model(kind, **({"token_budget": 40} if kind == "hipool" else {})), []
+def test_bf16_reaches_the_encoder_also_in_replay(variant, tmp_path):
+    model, calls = tiny.model(variant, **tiny.replaying(variant)), []
     exact = trained(model, tmp_path)
     model.model.encoder.encoder.layer[0].intermediate.register_forward_hook(
         lambda _, __, output: calls.append((output.dtype, output.requires_grad))
     )
     rounded = trained(model, tmp_path, bf16=True)
     # Only a replay runs the encoder without a graph in training.
-    assert set(calls) == {(torch.bfloat16, True), (torch.bfloat16, kind != "hipool")}
+    assert set(calls) == {(torch.bfloat16, True), (torch.bfloat16, "hipool" not in variant)}
     steps = [
         torch.cat([(end[name] - start).flatten() for name, start in model.state_dict().items()])
         for end in (exact, rounded)
@@ -88,31 +88,32 @@ def test_bf16_reaches_the_encoder_also_in_replay(kind, tmp_path):
     assert 0.8 < torch.cosine_similarity(*steps, dim=0) < 1
 
 
-def test_predict_gives_one_array_for_mixed_lengths(kind, tmp_path):
-    model = tiny.model(kind, output_hidden_states=True)
+def test_predict_gives_one_array_for_mixed_lengths(variant, tmp_path):
+    model = tiny.model(variant, output_hidden_states=True)
     predictions = stock.trainer(model, tmp_path, per_device_eval_batch_size=3).predict(stock.examples()).predictions
     torch.testing.assert_close(torch.from_numpy(predictions), model(**tiny.batch(*stock.LENGTHS)).logits)
 
 
-def test_resized_embeddings_are_used_and_saved(kind, tmp_path):
-    model, size = tiny.model(kind), len(tiny.VOCABULARY) + 5
+def test_resized_embeddings_are_used_and_saved(variant, tmp_path):
+    model, size = tiny.model(variant), len(tiny.VOCABULARY) + 5
     model.resize_token_embeddings(size)
     model.save_pretrained(tmp_path)
     ids = torch.tensor([[2, size - 1, 7, 3]])
     torch.testing.assert_close(type(model).from_pretrained(tmp_path)(ids).logits, model(ids).logits)
 
 
-def test_reloading_with_another_label_count_keeps_the_graph(kind, tmp_path):
-    model = tiny.save_checkpoint(tmp_path, kind)
+def test_reloading_with_another_label_count_keeps_the_graph(variant, tmp_path):
+    model = tiny.save_checkpoint(tmp_path, variant)
     other = AutoModelForSequenceClassification.from_pretrained(tmp_path, num_labels=7, ignore_mismatched_sizes=True)
     torch.testing.assert_close(other.model.state_dict(), model.model.state_dict(), rtol=0, atol=0)
     logits = other(**tiny.batch(20)).logits
     assert logits.shape == (1, 7) and logits.isfinite().all()
 
 
-def test_torch_compile_gives_the_same_logits_and_gradients(kind):
-    options = {"token_budget": 40} if kind == "hipool" else {"penetrable_limit": 1}
-    model = tiny.model(kind, encoder_changes={"num_hidden_layers": 1}, **options).train()
+@pytest.mark.slow
+def test_torch_compile_gives_the_same_logits_and_gradients(variant):
+    options = {"token_budget": 40} if "hipool" in variant else {"penetrable_limit": 1}
+    model = tiny.model(variant, encoder_changes={"num_hidden_layers": 1}, **options).train()
     compiled = torch.compile(model, backend="aot_eager")
     for lengths in ((3, 9), (50, 20)):
         results = []
@@ -134,8 +135,8 @@ def replicate(module):
     return replica
 
 
-def test_data_parallel_replicas_train_the_encoder_and_give_outputs_that_join(kind):
-    model = tiny.model(kind, **({"token_budget": 24} if kind == "hipool" else {})).train()
+def test_data_parallel_replicas_train_the_encoder_and_give_outputs_that_join(variant):
+    model = tiny.model(variant, **tiny.replaying(variant, 24)).train()
     inputs = tiny.batch(2, 3, 55, 30) | {"labels": torch.tensor([0, 1, 2, 0])}
     expected = torch.autograd.grad(model(**inputs).loss, list(model.parameters()))
 

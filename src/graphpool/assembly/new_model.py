@@ -1,4 +1,4 @@
-"""Choosing and building the model that a run trains."""
+"""Building the model that a run trains."""
 
 import logging
 from typing import Any
@@ -8,50 +8,24 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel, Pr
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
-from ..encoding.embedding import encoder_of
-from ..encoding.features import Featurizer, length_of
+from ..encoding.backends import encoder_of
 from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
 from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
-from ..modeling.tokenization import load_tokenizer
+from ..modeling.tokenization import enclosing_token_ids, load_stock_tokenizer, load_tokenizer
 from ..runtime.messages import option
-from ..settings.recipe_files import load_recipe
-from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
+from .prefix import with_prefix
 from .pretrained import explaining_load_errors
 
 logger = logging.getLogger(__name__)
 
 CLASSIFIERS: dict[str, Any] = {"hipool": HiPoolForSequenceClassification, "vispool": VISPoolForSequenceClassification}
-# HiPool is chosen when more than this share of the texts would be truncated.
-_LONG_SHARE = 0.05
-# Above this, reading in chunks is much cheaper even for an encoder that could read further.
-_LONG_TOKENS = 512
-_SAMPLE_TEXTS = 1000
 
 
-def choose_settings(request: Request, data: LabelledData) -> Settings:
-    """Resolve the request, with the model chosen from the texts' lengths when it names none."""
-    if model := request.stated("model"):
-        return resolve_settings(request, model)
-    encoder = request.stated("encoder") or load_recipe("vispool")["encoder"]
-    with explaining_load_errors(encoder):
-        config = load_encoder_config(encoder, {})
-        tokenizer = load_tokenizer(encoder, config)
-    limit = min(tokenizer.model_max_length, _LONG_TOKENS)
-    # One more than the limit, so that a text that was cut shows.
-    tokenizer.model_max_length = limit + 1
-    sample = list(data.examples("train", step=max(1, len(data.splits["train"]) // _SAMPLE_TEXTS)))
-    share = sum(length_of(one) > limit for one in Featurizer(tokenizer, config)(sample)) / len(sample)
-    model = "hipool" if share > _LONG_SHARE else "vispool"
-    logger.info(
-        f"Chose {model}, as {share:.0%} of the training texts are over {limit} tokens. "
-        f"{option('model')} overrides this."
-    )
-    return resolve_settings(request, model)
-
-
-def build_model(settings: Settings, data: LabelledData) -> PreTrainedModel:
+def build_model_and_tokenizer(
+    settings: Settings, data: LabelledData
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The pretrained encoder under a new head, which follows from the seed."""
     names = data.task.labels or ("score",)
     outputs = {
@@ -69,12 +43,12 @@ def build_model(settings: Settings, data: LabelledData) -> PreTrainedModel:
                 attn_implementation=settings.attn_implementation,
                 text_config=settings.encoder_config,
                 **outputs,
-                **settings.graph,
+                **_graph_options(settings),
             )
     model.config.data_columns = data.columns.as_record()
     for parameter in encoder_parameters(model):
         parameter.requires_grad_(not settings.freeze_encoder)
-    return model
+    return model, build_tokenizer(settings, model)
 
 
 def build_base_model(settings: Settings) -> PreTrainedModel:
@@ -82,7 +56,16 @@ def build_base_model(settings: Settings) -> PreTrainedModel:
     set_seed(settings.seed)
     with explaining_load_errors(settings.encoder):
         kind = HiPoolModel if settings.model == "hipool" else VISPoolModel
-        return kind.from_encoder_pretrained(settings.encoder, text_config=settings.encoder_config, **settings.graph)
+        return kind.from_encoder_pretrained(
+            settings.encoder, text_config=settings.encoder_config, **_graph_options(settings)
+        )
+
+
+def _graph_options(settings: Settings) -> dict[str, Any]:
+    if not (settings.prefix and settings.model == "hipool"):
+        return settings.graph
+    prefix, suffix = enclosing_token_ids(with_prefix(load_stock_tokenizer(settings.encoder), settings.prefix))
+    return {"chunk_prefix_ids": prefix, "chunk_suffix_ids": suffix} | settings.graph
 
 
 def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel:
@@ -105,6 +88,8 @@ def encoder_parameters(model: PreTrainedModel) -> list[torch.nn.Parameter]:
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:
     with explaining_load_errors(settings.encoder):
         tokenizer = load_tokenizer(settings.encoder, model.config)
+    if settings.prefix:
+        tokenizer = with_prefix(tokenizer, settings.prefix)
     if settings.max_length is not None:
         least = tokenizer.num_special_tokens_to_add(pair=True) + 2
         if not least <= settings.max_length <= tokenizer.model_max_length:

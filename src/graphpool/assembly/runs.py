@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -23,6 +23,7 @@ class Fit:
     evaluations: dict[str, Evaluation]  # by split
     training_seconds: float
     prediction_seconds: dict[str, float]  # by split
+    terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
 
 
 def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
@@ -35,4 +36,6 @@ def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[s
         for example, label in zip(data.examples(split), data.splits[split]["label"].to_pylist(), strict=True):
             digest.update(json.dumps([split, example.text, example.pair, label]).encode())
     recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
+    # The first release had no other back end, and did not name it.
+    recipe = {key: value for key, value in recipe.items() if (key, value) != ("backend", "torch")}
     return {"data": digest.hexdigest(), **recipe, **extra}

@@ -12,15 +12,12 @@ from ..modeling.encoders import position_limit, takes_token_types
 from ..modeling.length_groups import group_by_length
 from ..modeling.readouts import read_out
 from ..modeling.tokenization import enclosing_token_ids
+from .backends import encoder_of
 from .features import Features, Featurizer, length_of, pad_batch
 
 # Where an encoder states no limit, or one that makes a chunk costly.
 _LONGEST_CHUNK = 512
 _TOKENS_PER_CALL = 4096
-
-
-def encoder_of(model: PreTrainedModel) -> PreTrainedModel:
-    return model.base_model.encoder if hasattr(model.config, "graph_hidden_size") else model.base_model
 
 
 class Embedder:

@@ -1,16 +1,20 @@
 """Model inputs: texts to unpadded features, and features to padded batches."""
 
+import hashlib
 import logging
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
+from ..data.labelled_data import LabelledData
 from ..data.texts import Example, windows
 from ..modeling.chunking import MAX_DOCUMENT_TOKENS, check_document_length
 from ..runtime.messages import option
@@ -23,6 +27,11 @@ Features = dict[str, Tensor]
 
 def length_of(features: Features) -> int:
     return len(features["input_ids" if "input_ids" in features else "chunk_vectors"])
+
+
+def text_key(features: Features) -> bytes:
+    """The same for texts that a model reads alike."""
+    return hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in features.values())).digest()[:16]
 
 
 @dataclass
@@ -84,11 +93,24 @@ class Featurizer:
             )
 
 
+def tokenize_splits(
+    data: LabelledData, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+) -> tuple[dict[str, list[Features]], dict[str, float]]:
+    """Each split's features and seconds. A text over the limit is so refused before any long work."""
+    features, seconds = {}, {}
+    for split in data.splits:
+        started, featurizer = time.perf_counter(), Featurizer(tokenizer, model.config)
+        features[split] = featurizer(data.examples(split))
+        seconds[split] = time.perf_counter() - started
+        featurizer.report_truncation(f"{split} texts")
+    return features, seconds
+
+
 def _unbatch(encoded: Any) -> list[tuple[Features, Any]]:
-    types = {"input_ids": torch.int32, "token_type_ids": torch.uint8}
+    types = {"input_ids": np.int32, "token_type_ids": np.uint8}
     columns = {name: encoded[name] for name in types if name in encoded}
     features = [
-        {name: torch.tensor(values, dtype=types[name]) for name, values in zip(columns, row, strict=True)}
+        {name: torch.from_numpy(np.array(values, dtype=types[name])) for name, values in zip(columns, row, strict=True)}
         for row in zip(*columns.values(), strict=True)
     ]
     return list(zip(features, encoded.encodings or [None] * len(features), strict=True))

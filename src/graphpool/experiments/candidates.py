@@ -14,14 +14,15 @@ from ..assembly.pretrained import explaining_load_errors
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..evaluation.metrics import compute_metric
-from ..finetuning.fitting import fit
 from ..finetuning.objective import NonFiniteLossError
 from ..modeling.encoders import load_encoder_config
 from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
 from ..runtime.messages import option
 from ..runtime.storage import read_record, write_record
+from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
+from ..training_run import fit
 from .tfidf import fit_tfidf
 
 logger = logging.getLogger(__name__)
@@ -33,14 +34,16 @@ class Candidate:
     settings: Settings
     has_encoder: bool = True
 
-    def tuned_value(self, steps: float) -> tuple[str, float]:
-        """The setting that matters most, and its value so many steps above the recipe's."""
+    def tuned(self, steps: float) -> dict[str, float]:
+        """The setting that matters most, at so many steps above the recipe's value. A blend tunes itself."""
         if not self.has_encoder:
-            return "C", 10.0**steps
+            return {"C": 10.0**steps}
+        if self.settings.method == "blend":
+            return {}
         if self.settings.freeze_encoder:
-            return "head_learning_rate", self.settings.head_learning_rate * 10.0**steps
+            return {"head_learning_rate": self.settings.head_learning_rate * 10.0**steps}
         rate = self.settings.training.get("learning_rate", TrainingArguments.learning_rate)
-        return "learning_rate", rate * 3.0**steps
+        return {"learning_rate": rate * 3.0**steps}
 
 
 def next_steps(tried: dict[float, float]) -> float:
@@ -66,6 +69,13 @@ def choose_candidates(settings: Settings) -> list[Candidate]:
             f"compare trains plain as a baseline. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
         )
     candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
+    if settings.method == "blend":
+        candidates[0] = Candidate(f"{candidates[0].name} blend", settings)
+        # The baselines take gradient steps, so they follow the model's own recipe.
+        shared = {key: value for key, value in settings.as_recipe().items() if key not in ("method", "freeze_encoder")}
+        if settings.model == "vispool":
+            shared.pop("backend", None)
+        settings = resolve_settings(Request(values=shared), settings.model)
     plain = settings.model_copy(update={"model": "plain", "graph": {}})
     if settings.model == "vispool":
         return [*candidates, Candidate("Plain head", plain)]
@@ -89,9 +99,10 @@ def run_candidate(
     path = folder.with_suffix(".json")
     if record := read_record(path):
         return record["run"]
-    key, value = candidate.tuned_value(steps)
-    logger.info(f"Training {candidate.name} with {key}={value:.3g} and seed {seed}.")
-    settings = candidate.settings.changed(seed=seed, **({key: value} if candidate.has_encoder else {}))
+    tuned = candidate.tuned(steps)
+    described = " and ".join([*(f"{key}={value:.3g}" for key, value in tuned.items()), f"seed {seed}"])
+    logger.info(f"Training {candidate.name} with {described}.")
+    settings = candidate.settings.changed(seed=seed, **(tuned if candidate.has_encoder else {}))
     run = None
     try:
         if candidate.has_encoder:
@@ -100,7 +111,7 @@ def run_candidate(
             predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
             training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]
         else:
-            predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, value)
+            predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, tuned["C"])
         score = compute_metric(metric, predictions["validation"], data.references("validation"))
         run = {
             "validation": 0.0 if math.isnan(score) else score,
@@ -109,7 +120,7 @@ def run_candidate(
             "prediction_seconds": prediction_seconds,
         }
     except NonFiniteLossError:
-        logger.warning(f"{candidate.name} diverged with {key}={value:.3g}.")
+        logger.warning(f"{candidate.name} diverged with {described}.")
     write_record(path, {"run": run})
     shutil.rmtree(folder, ignore_errors=True)
     return run

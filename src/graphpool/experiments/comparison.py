@@ -90,7 +90,7 @@ def _measure(
 
     sign = -1 if metric in LOWER_IS_BETTER else 1
     tried: dict[float, float] = {}
-    for _ in range(trials):
+    for _ in range(trials if candidate.tuned(0) else 1):
         steps = next_steps(tried)
         result = run(steps, seeds[0])
         tried[steps] = sign * result["validation"] if result else -math.inf
@@ -102,14 +102,13 @@ def _measure(
         )
     predictions = [np.array(result["predictions"]) for result in runs]
     scores = np.nan_to_num([compute_metric(metric, one, data.references("test")) for one in predictions])
-    key, value = candidate.tuned_value(best)
     row = {
         "name": candidate.name,
         "score": float(scores.mean()),
         "scores": scores.tolist(),
-        "tuned": {key: value},
+        "tuned": candidate.tuned(best),
         "tried": [
-            {key: candidate.tuned_value(steps)[1], "validation": None if score == -math.inf else sign * score}
+            {**candidate.tuned(steps), "validation": None if score == -math.inf else sign * score}
             for steps, score in tried.items()
         ],
         **{key: float(np.mean([result[key] for result in runs])) for key in ("training_seconds", "prediction_seconds")},

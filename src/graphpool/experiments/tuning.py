@@ -8,7 +8,7 @@ from typing import Any
 from transformers import PreTrainedModel, set_seed
 from transformers.trainer_utils import SaveStrategy
 
-from ..assembly.new_model import build_model, build_tokenizer
+from ..assembly.new_model import build_model_and_tokenizer
 from ..assembly.runs import run_identity
 from ..configuration.errors import GraphpoolError
 from ..data.holdout import complete_splits, report_shared_texts
@@ -94,9 +94,8 @@ def run_search(
         args = training_arguments(settings, data.task, output.work)
         args.save_strategy = SaveStrategy.NO
         metric, better = args.metric_for_best_model, max if args.greater_is_better else min
-        model = build_model(settings, data)
-        tokenizer = build_tokenizer(settings, model)
-        inputs = prepare_inputs(data, settings, model, tokenizer, output.cache, args.mixed_precision)
+        model, tokenizer = build_model_and_tokenizer(settings, data)
+        inputs = prepare_inputs(data, settings, model, tokenizer, output.cache, args)
         study_options: dict[str, Any] = {
             "storage": f"sqlite:///{output.work / 'study.sqlite'}",
             "study_name": "tune",
@@ -116,7 +115,7 @@ def run_search(
                 f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in values.items()
             )
             logger.info(f"Trial {trial.number + 1}: {', '.join(shown)}")
-            fresh = build_model(current, data)
+            fresh = build_model_and_tokenizer(current, data)[0]
             # An ordinary run seeds again here, and the recipe should repeat its trial.
             set_seed(current.seed)
             return fresh

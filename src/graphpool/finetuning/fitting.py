@@ -6,7 +6,7 @@ from pathlib import Path
 
 from transformers import AutoModelForSequenceClassification
 
-from ..assembly.new_model import build_model, build_tokenizer
+from ..assembly.new_model import build_model_and_tokenizer
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.batching import compute_logits
@@ -24,13 +24,14 @@ from .trainer import build_trainer, training_arguments
 logger = logging.getLogger(__name__)
 
 
-def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path, resumable: bool = True) -> Fit | None:
+def fit_with_trainer(
+    data: LabelledData, settings: Settings, folder: Path, cache: Path, resumable: bool = True
+) -> Fit | None:
     """Train, or continue from the checkpoints in `folder`. Of several processes, only the main one gets the result."""
     args = training_arguments(settings, data.task, folder.resolve())
-    model = build_model(settings, data)
-    tokenizer = build_tokenizer(settings, model)
+    model, tokenizer = build_model_and_tokenizer(settings, data)
     seal = on_main(lambda: last_whole_checkpoint(folder))
-    inputs = prepare_inputs(data, settings, model, tokenizer, cache, args.mixed_precision)
+    inputs = prepare_inputs(data, settings, model, tokenizer, cache, args)
 
     started = time.perf_counter()
     if seal:

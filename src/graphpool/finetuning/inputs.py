@@ -1,6 +1,7 @@
 """A run's splits as model inputs, and the order in which Trainer reads them."""
 
-import time
+import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,14 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
 
 from ..data.labelled_data import LabelledData
-from ..encoding.chunk_cache import ChunkCache
-from ..encoding.features import Features, Featurizer, length_of
-from ..runtime.processes import process_group
+from ..encoding.backends import check_backend, default_backend
+from ..encoding.batching import shuffled_batches
+from ..encoding.features import Features, length_of, tokenize_splits
+from ..encoding.frozen_pass import FrozenPass
 from ..settings.run_settings import Settings
 from ..task import MULTI_LABEL, SINGLE_LABEL
 
-# Texts are sorted by length within random pools of this many batches.
-_BATCHES_PER_POOL = 50
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -32,25 +33,26 @@ def prepare_inputs(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
     cache: Path,
-    mixed_precision: str = "no",
+    args: TrainingArguments,
 ) -> Inputs:
-    """Tokenize every split first, so that a text over the limit is refused before any long work.
-
-    Encoding is nearly all the work of a frozen run, so it follows Trainer's `mixed_precision`.
-    """
-    inputs = Inputs({}, {})
-    for split in data.splits:
-        started = time.perf_counter()
-        featurizer = Featurizer(tokenizer, model.config)
-        inputs.features[split] = featurizer(data.examples(split))
-        inputs.seconds[split] = time.perf_counter() - started
-        featurizer.report_truncation(f"{split} texts")
-
+    """Encoding is nearly all the work of a frozen run, so it follows Trainer's device and mixed precision."""
+    inputs = Inputs(*tokenize_splits(data, model, tokenizer))
     if settings.model == "hipool" and settings.freeze_encoder:
-        chunk_cache = ChunkCache(cache, model, _autocast_dtype(mixed_precision))
+        autocast = _autocast_dtype(args)
+        backend = settings.backend or ("torch" if autocast else default_backend(model.to(args.device)))
+        frozen = FrozenPass(model.to(args.device), cache, check_backend(model, backend), autocast)
+        if frozen.backend != "torch":
+            model.config.update({"backend": frozen.backend, "format_version": 2})
         for split, features in inputs.features.items():
-            inputs.features[split], seconds = chunk_cache.vectors(features, f"Encoding the {split} texts")
+            vectors, seconds = frozen(features, f"{split} texts")
+            inputs.features[split] = [{"chunk_vectors": one.nodes[:, -1].float()} for one in vectors]
             inputs.seconds[split] += seconds
+    steps = math.ceil(
+        len(inputs.features["train"]) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
+    )
+    if settings.min_steps and steps * args.num_train_epochs < settings.min_steps:
+        args.num_train_epochs = math.ceil(settings.min_steps / steps)
+        logger.info(f"With so few texts, it takes {args.num_train_epochs} epochs to make {settings.min_steps} steps.")
 
     for split, features in inputs.features.items():
         labels = torch.from_numpy(data.references(split))
@@ -63,11 +65,11 @@ def prepare_inputs(
     return inputs
 
 
-def _autocast_dtype(mixed_precision: str) -> torch.dtype | None:
-    if mixed_precision == "bf16":
+def _autocast_dtype(args: TrainingArguments) -> torch.dtype | None:
+    if args.mixed_precision == "bf16":
         return torch.bfloat16
     # Accelerate ignores fp16 on a CPU.
-    return torch.float16 if mixed_precision == "fp16" and process_group().device.type != "cpu" else None
+    return torch.float16 if args.mixed_precision == "fp16" and args.device.type != "cpu" else None
 
 
 class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):
@@ -91,10 +93,4 @@ class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):
     def on_epoch_begin(self, args: TrainingArguments, state: Any, control: Any, **kwargs: Any) -> None:
         random = np.random.default_rng([args.seed if args.data_seed is None else args.data_seed, int(state.epoch or 0)])
         size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-        # Several pools even in a small set, or every epoch would have the same batches.
-        pool_size = size * max(1, min(_BATCHES_PER_POOL, len(self) // (4 * size)))
-        batches = []
-        for pool in np.split(random.permutation(len(self)), range(pool_size, len(self), pool_size)):
-            batches += np.split(pool[np.argsort(-self._lengths[pool], kind="stable")], range(size, len(pool), size))
-        # The last batch may be short, and would shift all that came after it.
-        self._order = np.concatenate([*(batches[index] for index in random.permutation(len(batches) - 1)), batches[-1]])
+        self._order = np.concatenate(shuffled_batches(self._lengths, size, random))

@@ -10,6 +10,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from markupsafe import Markup, escape
 from transformers import PreTrainedConfig
 
+from ..evaluation.metrics import MAIN_METRIC
 from ..task import Task
 
 _TITLES = {"hipool": "HiPool", "vispool": "VISPool", "plain": "A plain classification head"}
@@ -54,6 +55,8 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
         title=_TITLES[model],
         kind=task.problem_type.short_name,
         task=task,
+        metric=MAIN_METRIC[task.problem_type],
+        backend=getattr(config, "backend", None),
         thresholds=getattr(config, "label_thresholds", None),
         repository=repository,
         **record,

@@ -47,9 +47,14 @@ class OutputFolder:
                 "Pass one of them."
             )
         self.path, self.work = Path(path), Path(path) / WORK_FOLDER
-        self.cache = Path(cache) if cache else self.work / "chunk-vectors"
+        self.cache = cache_folder(cache)
         self.resume, self._overwrite = resume, overwrite
         self.is_scratch = False
+
+    def resumes_first_release(self, result_file: str) -> bool:
+        """Whether the run to resume, stopped or finished, is one that the first release began."""
+        earlier = self.resume and (read_record(self.work / _RUN_FILE) or read_record(self.path / result_file))
+        return bool(earlier and earlier["format_version"] == 1)
 
     def check(self, result_file: str | None = None, may_hold_files: bool = False) -> dict[str, Any] | None:
         """Refuse a folder that is in use. On resuming, return the `result_file` of a run that has finished."""

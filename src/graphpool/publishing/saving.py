@@ -42,9 +42,12 @@ def describe_run(
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
         "dataset": os.fspath(source).partition(":")[0] if from_hub else None,
         "max_tokens": limit if limit < LARGE_INTEGER else None,
-        "texts": {split: len(rows) for split, rows in data.splits.items()},
+        "texts": {"train": len(data.splits["train"])}
+        | {split: len(one.references) for split, one in result.evaluations.items()},
         "best_epoch": result.best_epoch,
         "scores": {split: evaluation.scores() for split, evaluation in result.evaluations.items()},
+        "terms": result.terms,
+        "cross_validated": "validation" not in data.splits,
         "versions": {package: version(package) for package in ("graphpool", "transformers", "torch")},
         "identity": without_paths(identity),
     }

@@ -16,7 +16,7 @@ from .messages import first_line, option
 # The folder in an output that holds the unfinished run.
 WORK_FOLDER = "checkpoints"
 # Of the JSON files that runs write, beside the models' own format_version.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def cache_folder(given: str | os.PathLike[str] | None = None) -> Path:

@@ -10,9 +10,13 @@ from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .field_types import coerce
 from .recipe_files import load_recipe
-from .run_settings import CONFIGS, ENCODER_PREFIX, Settings, check_model_name, settings_from
+from .run_settings import CONFIGS, ENCODER_PREFIX, Settings, check_model_name, is_for_trainer, settings_from
 
 logger = logging.getLogger(__name__)
+
+
+# Their encoders are defaults, where those of other recipes are part of an experiment.
+DEFAULT_RECIPES = (None, "blend", "hipool", "vispool", "plain")
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,15 @@ class Request:
         values |= {"num_train_epochs": epochs} if epochs is not None else {}
         if isinstance(values.get("text_config"), dict):
             values |= {ENCODER_PREFIX + key: value for key, value in values.pop("text_config").items()}
-        unset = [key for key in ("model", "encoder", "freeze_encoder") if values.get(key) is None]
+        unset = [key for key in ("model", "encoder", "freeze_encoder", "backend", "prefix") if values.get(key) is None]
         values = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in values.items()}
         return cls(
             os.fspath(recipe) if isinstance(recipe, Path) else recipe,
             {key: value for key, value in values.items() if key not in unset},
         )
+
+    def trainer_settings(self) -> list[str]:
+        return [key for key, value in self.values.items() if is_for_trainer(key, value)]
 
     def stated(self, key: str) -> Any:
         return self.values.get(key) or (load_recipe(self.recipe).get(key) if self.recipe else None)
@@ -48,8 +55,14 @@ def resolve_settings(request: Request, model: str) -> Settings:
     recipe = load_recipe(request.recipe) if request.recipe else default
     recipe.pop("description", None)
     fine_tuning = recipe.pop("fine_tuning", {})
+    tables = {name: recipe.pop(name, {}) for name in CONFIGS}
+    recipe |= tables.get(model, {})
 
     given = request.values
+    if (recipe | given).get("method") == "blend":
+        return _blend_settings({"encoder": load_recipe("blend")["encoder"]} | recipe | given | {"model": model})
+    if given.keys() & {"num_train_epochs", "max_steps"}:
+        recipe.pop("min_steps", None)
     frozen = given.get("freeze_encoder", "learning_rate" not in given and recipe.get("freeze_encoder", False))
     frozen = coerce("freeze_encoder", frozen, bool)
     if frozen and ("learning_rate" in given or ("learning_rate" in recipe and "freeze_encoder" not in given)):
@@ -63,16 +76,38 @@ def resolve_settings(request: Request, model: str) -> Settings:
     return settings_from(values | {"model": model, "freeze_encoder": frozen})
 
 
+def _blend_settings(values: dict[str, Any]) -> Settings:
+    if values["model"] == "plain":
+        raise GraphpoolError(
+            f"A blend is built on a graph. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
+        )
+    if unused := Request(values=values).trainer_settings():
+        raise GraphpoolError(
+            f"A blend does not use Trainer, so it takes no {unused[0]}. "
+            f"Leave that out, or pass {option('recipe', values['model'])}."
+        )
+    return settings_from(values | {"freeze_encoder": True})
+
+
 def starting_settings(request: Request) -> Settings:
     """The settings of an untrained checkpoint: the class defaults, or else a recipe's."""
     model = request.stated("model")
+    if request.stated("method") == "blend":
+        raise GraphpoolError(f"A blend exists only once it is trained. Pass {option('recipe', 'hipool')}, or vispool.")
     if model not in CONFIGS or not (request.recipe or request.stated("encoder")):
         raise GraphpoolError(
             f"init needs an encoder and {option('model', 'hipool')} or {option('model', 'vispool')}, "
             f"or a recipe for one of them, such as {option('recipe', 'hipool')}."
         )
     settings = resolve_settings(request, model) if request.recipe else settings_from(request.values)
-    used = {"model", "encoder", "seed", *settings.graph, *(ENCODER_PREFIX + key for key in settings.encoder_config)}
+    used = {
+        "model",
+        "encoder",
+        "seed",
+        "prefix",
+        *settings.graph,
+        *(ENCODER_PREFIX + key for key in settings.encoder_config),
+    }
     if unused := sorted(request.values.keys() - used):
         raise GraphpoolError(f"init does not train, so it takes no {unused[0]}. Set only config fields and seed.")
     if training := [

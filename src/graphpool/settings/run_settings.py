@@ -47,7 +47,14 @@ class _TrainingRanges(BaseModel):
 class Settings(BaseModel, frozen=True, extra="forbid"):
     model: Literal["hipool", "vispool", "plain"]
     encoder: str
+    method: Literal["trainer", "blend"] = "trainer"
     freeze_encoder: bool = False
+    # What runs a frozen encoder; by default, int8 on a CPU.
+    backend: Literal["torch", "int8"] | None = None
+    # Words that the encoder expects before every text.
+    prefix: str | None = None
+    # More epochs are run where the recipe's would make fewer steps than this.
+    min_steps: PositiveInt | None = None
     head_learning_rate: NonNegativeFloat = 1e-3
     # VISPool and plain truncate texts to this many tokens; by default, to the encoder's limit.
     max_length: PositiveInt | None = None
@@ -86,6 +93,14 @@ def _field_types(owner: Any) -> dict[str, Any]:
 
 _OWN = {key: field.annotation for key, field in Settings.model_fields.items() if field.default != {}}
 _TRAINING = _field_types(TrainingArguments)
+
+
+def is_for_trainer(key: str, value: Any) -> bool:
+    """Whether a setting means nothing to a blend."""
+    if key == "freeze_encoder":
+        return not coerce(key, value, bool)
+    own = ("head_learning_rate", "patience", "validation_fraction", "checkpoint_seconds", "min_steps")
+    return key in own or (key in _TRAINING and key not in ("seed", "data_seed", "use_cpu"))
 
 
 def check_model_name(model: Any) -> str:
@@ -128,6 +143,9 @@ def settings_from(values: dict[str, Any]) -> Settings:
         raise GraphpoolError(f"{problem['loc'][0]} must be {wanted}, not {problem['input']}.") from None
     if model == "hipool" and settings.max_length is not None:
         raise GraphpoolError("HiPool reads every token, so it has no max_length. To cut texts, set max_chunks.")
+    is_encoded_once = settings.method == "blend" or (model == "hipool" and settings.freeze_encoder)
+    if settings.backend == "int8" and (not is_encoded_once or settings.training.get("bf16")):
+        raise GraphpoolError(f"int8 is for a blend or a frozen HiPool, without bf16. Leave {option('backend')} out.")
     return settings
 
 

@@ -1,0 +1,111 @@
+"""What a run chooses where its caller has not: the model, the way of training, and the encoder."""
+
+import logging
+from dataclasses import replace
+
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+
+from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..data.texts import Example
+from ..encoding.features import Featurizer, length_of
+from ..modeling.encoders import load_encoder_config
+from ..modeling.tokenization import load_tokenizer
+from ..runtime.messages import option
+from ..settings.recipe_files import load_recipe
+from ..settings.request import DEFAULT_RECIPES, Request, resolve_settings
+from ..settings.run_settings import Settings
+from .languages import MULTILINGUAL_ENCODER, reading_problem
+from .pretrained import explaining_load_errors
+
+logger = logging.getLogger(__name__)
+
+
+# HiPool is chosen when more than this share of the texts would be truncated.
+_LONG_SHARE = 0.05
+# Above this, reading in chunks is much cheaper even for an encoder that could read further.
+_LONG_TOKENS = 512
+_LENGTH_SAMPLE, _LANGUAGE_SAMPLE = 1000, 200
+# From so many training pairs on, fine-tuning measured better than the blend.
+FEWEST_PAIRS_TO_FINE_TUNE = 500
+
+
+def choose_settings(
+    request: Request, data: LabelledData, as_first_release: bool = False, needs_trainer: bool = False
+) -> Settings:
+    """Resolve the request, and say what was chosen and why.
+
+    `as_first_release` makes the choices of that release, so that a run which it began can go on.
+    """
+    model = request.stated("model") or _choose_model(request, data)
+    if as_first_release:
+        return resolve_settings(request, model).model_copy(update={"min_steps": None, "backend": "torch"})
+    if not (request.recipe or needs_trainer) and _blend_suits(request, model, data):
+        request = replace(request, recipe="blend")
+    settings = resolve_settings(request, model)
+    if needs_trainer and settings.method == "blend":
+        raise GraphpoolError(
+            f"A blend chooses its own weights, so there is nothing to search. Leave {option('recipe')} out."
+        )
+    return _with_fitting_encoder(settings, request, data)
+
+
+def _sample(data: LabelledData, size: int) -> list[Example]:
+    return list(data.examples("train", step=max(1, len(data.splits["train"]) // size)))
+
+
+def _encoders_tokenizer(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
+    with explaining_load_errors(encoder):
+        config = load_encoder_config(encoder, {})
+        return load_tokenizer(encoder, config), config
+
+
+def _choose_model(request: Request, data: LabelledData) -> str:
+    tokenizer, config = _encoders_tokenizer(request.stated("encoder") or load_recipe("blend")["encoder"])
+    limit = min(tokenizer.model_max_length, _LONG_TOKENS)
+    # One more than the limit, so that a text that was cut shows.
+    tokenizer.model_max_length = limit + 1
+    sample = _sample(data, _LENGTH_SAMPLE)
+    share = sum(length_of(one) > limit for one in Featurizer(tokenizer, config)(sample)) / len(sample)
+    model = "hipool" if share > _LONG_SHARE else "vispool"
+    logger.info(
+        f"Chose {model}, as {share:.0%} of the training texts are over {limit} tokens. "
+        f"{option('model')} overrides this."
+    )
+    return model
+
+
+def _blend_suits(request: Request, model: str, data: LabelledData) -> bool:
+    if model == "plain":
+        return False
+    if asked := request.trainer_settings():
+        logger.warning(
+            f"Giving {asked[0]} selects the {model} recipe, which trains with Trainer, in place of the blend."
+        )
+        return False
+    is_free = model == "vispool" and not request.values.keys() & {"freeze_encoder", "backend"}
+    if is_free and data.task.pairs and len(data.splits["train"]) >= FEWEST_PAIRS_TO_FINE_TUNE:
+        logger.info(
+            f"Chose to fine-tune the encoder, which measured better than the blend from {FEWEST_PAIRS_TO_FINE_TUNE} "
+            "pairs on. "
+            f"{option('recipe', 'blend')} overrides this."
+        )
+        return False
+    logger.info("Chose the blend, which runs the encoder once and weighs its terms by cross-validation.")
+    return True
+
+
+def _with_fitting_encoder(settings: Settings, request: Request, data: LabelledData) -> Settings:
+    problem = reading_problem(_encoders_tokenizer(settings.encoder)[0], _sample(data, _LANGUAGE_SAMPLE))
+    if problem is None:
+        return settings
+    if "encoder" in request.values or (request.recipe not in DEFAULT_RECIPES and request.stated("encoder")):
+        other = "" if settings.encoder == MULTILINGUAL_ENCODER else f", such as {MULTILINGUAL_ENCODER}"
+        logger.warning(f"{settings.encoder} may read these texts badly: {problem}. Name another encoder{other}.")
+        return settings
+    logger.warning(
+        f"Chose the multilingual encoder {MULTILINGUAL_ENCODER} over {settings.encoder}, as {problem}. "
+        f"{option('encoder')} overrides this."
+    )
+    named = replace(request, values=request.values | {"encoder": MULTILINGUAL_ENCODER})
+    return _with_fitting_encoder(settings.model_copy(update={"encoder": MULTILINGUAL_ENCODER}), named, data)

@@ -1,0 +1,1 @@
+"""Heads on stored vectors, cross-validation and calibration. Nothing here needs Trainer."""

@@ -1,0 +1,81 @@
+"""Ridge regression, with exact leave-one-out outputs and the penalty that makes those best."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+# For rows whose squared length is about 1.
+PENALTIES = np.logspace(-2, 2, 9)
+
+
+class RidgeFit(NamedTuple):
+    """The outputs are (x - mean of x) W, and leave the intercept to the blend.
+
+    Left in, it would give each row's own label away, as the mean of the other rows' targets lacks just that one.
+    """
+
+    dual: NDArray[Any]  # [rows, outputs]: W is x transposed times this
+    held_out: NDArray[Any]  # [rows, outputs]
+    penalty: float
+
+
+def fit_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], penalties: Iterable[float] = PENALTIES) -> RidgeFit:
+    """x [rows, dim] is dense or sparse, and y [rows, outputs]. Rows have counts [rows] copies, left out together."""
+    share, root = counts / counts.sum(), np.sqrt(counts)[:, None]
+    targets = root * (y - share @ y)
+    values, vectors = _spectrum(x, share, root)
+    projected, squared = vectors.T @ targets, vectors**2
+    trials = []
+    for penalty in penalties:
+        shrinking = values / (values + penalty)
+        residuals = targets - vectors @ (shrinking[:, None] * projected)
+        left_out = residuals / (1 - share - squared @ shrinking)[:, None]
+        trials = sorted([*trials, (np.square(left_out).sum(), penalty, residuals, left_out)], key=lambda one: one[:2])[
+            :1
+        ]
+    ((_, penalty, residuals, left_out),) = trials
+    mean_of_others = (share @ y - share[:, None] * y) / (1 - share)[:, None]
+    return RidgeFit(root * residuals / penalty, y - left_out / root - mean_of_others, float(penalty))
+
+
+def _spectrum(x: Any, share: NDArray[Any], root: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The eigenvalues [rank] and eigenvectors [rows, rank] of the centred, weighted rows' Gram matrix."""
+    if sparse.issparse(x) or len(x) <= x.shape[1]:
+        gram = (x @ x.T).toarray().astype(np.float64) if sparse.issparse(x) else x @ x.T
+        means = gram @ share
+        values, vectors = linalg.eigh(root * (gram - means - means[:, None] + means @ share) * root.T, driver="evd")
+        return values.clip(min=0), vectors
+    centred = root * (x - share @ x)
+    values, directions = linalg.eigh(centred.T @ centred, driver="evd")
+    kept = values > 1e-9
+    return values[kept], centred @ (directions[:, kept] / np.sqrt(values[kept]))
+
+
+def fit_large_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], held: NDArray[np.bool_]) -> RidgeFit:
+    """As `fit_ridge`, for sparse x with too many rows for a Gram matrix. Only the held [rows] get outputs."""
+    sample = np.flatnonzero(~held)[:: -(-len(y) // 2000)]
+    penalty = fit_ridge(x[sample], y[sample], counts[sample]).penalty
+    dual, held_out = _solve_dual(x[~held], y[~held], counts[~held], penalty), np.zeros_like(y)
+    weights = x[~held].T @ dual
+    held_out[held] = x[held] @ weights - counts[~held] / counts[~held].sum() @ x[~held] @ weights
+    return RidgeFit(_solve_dual(x, y, counts, penalty), held_out, penalty)
+
+
+def _solve_dual(x: Any, y: NDArray[Any], counts: NDArray[Any], penalty: float) -> NDArray[Any]:
+    """Conjugate gradients, all outputs at once, on (x xT + penalty / counts) dual = y; its columns sum to 0."""
+    dual, residual = np.zeros_like(y), y - y.mean(axis=0)
+    direction, size = residual, np.square(residual).sum(axis=0)
+    enough = 1e-5 * size
+    for _ in range(200):
+        if (size <= enough).all():
+            break
+        image = x @ (x.T @ direction.astype(x.dtype)) + penalty / counts[:, None] * direction
+        image -= image.mean(axis=0)
+        step = size / np.maximum((direction * image).sum(axis=0), 1e-30)
+        dual, residual = dual + step * direction, residual - step * image
+        previous, size = size, np.square(residual).sum(axis=0)
+        direction = residual + size / np.maximum(previous, 1e-30) * direction
+    return dual

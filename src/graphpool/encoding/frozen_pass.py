@@ -1,0 +1,143 @@
+"""One pass of a frozen encoder over some texts, for every head that is then trained on its vectors."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from ..configuration.errors import GraphpoolError
+from ..modeling.encoders import hidden_layers
+from ..runtime.processes import is_launched, process_group
+from ..runtime.progress import progress_bar
+from .backends import encoder_of, with_backend
+from .batching import map_batches
+from .features import Features, length_of, text_key
+from .int8 import fingerprint
+from .vector_store import Entry, VectorStore
+
+logger = logging.getLogger(__name__)
+
+
+_CHUNK_FIELDS = ("chunk_length", "chunk_stride", "chunk_prefix_ids", "chunk_suffix_ids", "chunk_pooling")
+_LARGEST_HALF = torch.finfo(torch.float16).max
+
+
+class TextVectors(NamedTuple):
+    """Float16 views of the store, apart from the sizes."""
+
+    nodes: Tensor  # [n, layers, dim]: chunks in every layer that is read, or tokens in the node layers
+    sizes: Tensor  # [n]: the tokens in each node
+    means: Tensor | None  # [layers, dim]; None where they follow from the nodes
+
+    def layer_means(self) -> Tensor:
+        """[layers, dim] in float32."""
+        if self.means is not None:
+            return self.means.float()
+        return torch.tensordot(self.sizes / self.sizes.sum(), self.nodes.float(), dims=1)
+
+
+class FrozenPass:
+    """Gives each text's vectors, and encodes only the texts that the store lacks."""
+
+    def __init__(
+        self, model: PreTrainedModel, cache: Path, backend: str = "torch", autocast: torch.dtype | None = None
+    ) -> None:
+        self._model, self._config, self._autocast = model, model.config, autocast
+        self._has_chunks = model.config.model_type == "hipool"
+        encoder = encoder_of(model.eval())
+        depth = layer_count(encoder)
+        # Every second layer down from the last, and the one of those that lies nearest to two thirds of the way up.
+        self.layers = list(range(depth, 0, -2))[::-1] or [0]
+        self.node_layers = sorted({min(self.layers, key=lambda layer: abs(layer - 2 * depth / 3)), depth})
+        self._runner = with_backend(model, backend, cache)
+        self.backend = "torch" if self._runner is model else backend
+        reading = [getattr(self._config, name, None) for name in _CHUNK_FIELDS]
+        described = [fingerprint(encoder), reading, self.layers, self.backend, model.device.type, autocast]
+        self._store = VectorStore(cache, hashlib.sha256(repr(described).encode()).hexdigest()[:32])
+
+    def __call__(self, features: Sequence[Features], subject: str) -> tuple[list[TextVectors], float]:
+        """Each text's vectors, and the seconds that encoding them took, now or in an earlier run."""
+        keys = [text_key(one) for one in features]
+        texts = dict(zip(keys, features, strict=True))
+        if is_launched():
+            group = process_group()
+            self._encode_missing(dict(list(texts.items())[group.process_index :: group.num_processes]), subject)
+            group.wait_for_everyone()
+            self._store.refresh()
+        # Machines that share no disk encode the others' texts too.
+        entries = self._encode_missing(texts, subject)
+        self._store.trim()
+        vectors, seconds = {}, 0.0
+        for key, entry in entries.items():
+            vectors[key] = self._unpack(torch.from_numpy(entry.values), length_of(texts[key]))
+            used = vectors[key].nodes.numel() / len(entry.values) if self._has_chunks else 1
+            seconds += used * entry.seconds
+        return [vectors[key] for key in keys], seconds
+
+    def _stored_key(self, key: bytes) -> bytes:
+        limit = getattr(self._config, "max_chunks", None)
+        return key if limit is None else hashlib.sha256(key + limit.to_bytes(8)).digest()[:16]
+
+    def _find(self, key: bytes) -> Entry | None:
+        # The vectors of a whole text serve any max_chunks.
+        return self._store.get(key) or self._store.get(self._stored_key(key))
+
+    def _encode_missing(self, texts: dict[bytes, Features], subject: str) -> dict[bytes, Entry]:
+        found = {key: entry for key in texts if (entry := self._find(key))}
+        if missing := [key for key in texts if key not in found]:
+            logger.info(f"Encoding {len(missing):,} {subject}." + f" {len(found):,} are in the cache." * bool(found))
+            started = time.perf_counter()
+            with progress_bar("Encoding", len(missing), "texts") as bar:
+                for rows, arrays in map_batches(self._encode, self._runner, [texts[key] for key in missing]):
+                    now = time.perf_counter()
+                    for row, array in zip(rows, arrays, strict=True):
+                        self._store.put(self._stored_key(missing[row]), Entry(array, (now - started) / len(rows)))
+                    started = now
+                    bar.update(len(rows))
+        found |= {key: entry for key in missing if (entry := self._find(key))}
+        if len(found) < len(texts):
+            raise GraphpoolError("The cache folder lost vectors while they were being written. Try again.")
+        return found
+
+    def _encode(self, inputs: dict[str, Tensor]) -> list[NDArray[np.float16]]:
+        with torch.autocast(self._model.device.type, self._autocast, enabled=self._autocast is not None):
+            padded, mask = self._runner.base_model.read_layers(self.layers, **inputs)
+        arrays = []
+        for nodes, real in zip(padded.float().cpu(), mask.cpu(), strict=True):
+            nodes = nodes[real].unflatten(1, (len(self.layers), -1))
+            if not self._has_chunks:
+                upper = nodes[:, [self.layers.index(layer) for layer in self.node_layers]]
+                nodes = torch.cat([nodes.mean(dim=0), upper.flatten(0, 1)])
+            arrays.append(nodes.clamp(-_LARGEST_HALF, _LARGEST_HALF).half().flatten().numpy())
+        return arrays
+
+    def _unpack(self, values: Tensor, length: int) -> TextVectors:
+        rows, layers = values.view(-1, self._config.text_config.hidden_size), len(self.layers)
+        if not self._has_chunks:
+            return TextVectors(rows[layers:].unflatten(0, (length, -1)), torch.ones(length), rows[:layers])
+        config = self._config
+        nodes, special = (
+            rows.unflatten(0, (-1, layers))[: config.max_chunks],
+            config.chunk_length - config.chunk_capacity,
+        )
+        remaining = length - torch.arange(len(nodes)) * config.chunk_stride
+        return TextVectors(nodes, remaining.clamp(max(special, 1), config.chunk_length).float(), None)
+
+    def upper_nodes(self, text: TextVectors) -> Tensor:
+        """[n, dim]: the nodes of a blend's graph."""
+        upper = [self.layers.index(layer) for layer in self.node_layers]
+        return (text.nodes[:, upper] if self._has_chunks else text.nodes).flatten(1)
+
+
+@torch.no_grad()
+def layer_count(encoder: PreTrainedModel) -> int:
+    ids = torch.zeros(1, 4, dtype=torch.long, device=encoder.device)
+    return len(hidden_layers(encoder(input_ids=ids, attention_mask=ids + 1, output_hidden_states=True))) - 1

@@ -1,0 +1,112 @@
+"""The linear terms against scikit-learn, and leave-one-out against refitting."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+
+from graphpool.blending import mixing
+from graphpool.blending.folds import make_folds
+from graphpool.blending.linear_terms import fit_ngram_term, ngram_counts
+from graphpool.blending.ridge import PENALTIES, fit_large_ridge, fit_ridge
+from graphpool.modeling.token_terms import NGrams, Tokens
+from graphpool.task import SINGLE_LABEL
+
+SHAPES = {"tall": (40, 6, np.array), "wide": (15, 30, np.array), "sparse": (25, 60, sparse.csr_array)}
+
+
+def problem(shape):
+    rows, width, form = SHAPES[shape]
+    random = np.random.default_rng(0)
+    x = random.random((rows, width)) * (random.random((rows, width)) < 0.5) / width**0.5
+    return (
+        x,
+        form(x),
+        x @ random.normal(size=(width, 3)) + 0.2 * random.normal(size=(rows, 3)),
+        random.integers(1, 4, rows),
+    )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_penalty_and_the_weights_are_scikit_learns(shape):
+    dense, x, y, _ = problem(shape)
+    fit, peer = fit_ridge(x, y, np.ones(len(y))), RidgeCV(PENALTIES).fit(dense, y)
+    assert fit.penalty == pytest.approx(peer.alpha_)
+    np.testing.assert_allclose(x.T @ fit.dual, peer.coef_.T, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_leaving_out_a_text_with_its_copies_equals_refitting(shape):
+    dense, x, y, counts = problem(shape)
+    fit, texts = fit_ridge(x, y, counts), np.repeat(np.arange(len(y)), counts)
+    for text in range(len(y)):
+        others = texts[texts != text]
+        expected = Ridge(fit.penalty).fit(dense[others], y[others]).predict(dense[[text]])[0] - y[others].mean(axis=0)
+        np.testing.assert_allclose(fit.held_out[text], expected, atol=1e-8)
+
+
+def test_the_solver_for_large_data_agrees_too():
+    dense, x, y, counts = problem("sparse")
+    held = np.arange(len(y)) < 5
+    fit = fit_large_ridge(x, y, counts, held)
+    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense, y, counts).coef_.T, atol=0.02)
+    expected = Ridge(fit.penalty).fit(dense[~held], y[~held], counts[~held]).predict(dense[held])
+    np.testing.assert_allclose(fit.held_out[held], expected - np.average(y[~held], 0, counts[~held]), atol=0.01)
+
+
+def as_tokens(texts):
+    lengths = torch.tensor([len(text) for text in texts])
+    return Tokens(
+        torch.tensor([token for text in texts for token in text]),
+        torch.repeat_interleave(lengths),
+        lengths.cumsum(0) - lengths,
+    )
+
+
+@pytest.fixture
+def ngram_problem():
+    random = np.random.default_rng(0)
+    texts = [random.integers(12, size=random.integers(3, 30)).tolist() for _ in range(40)]
+    targets = torch.tensor([[Counter(text)[3] / len(text), float(text[0] > 5)] for text in texts])
+    folds = make_folds([repr(text).encode() for text in texts], np.zeros(40), 0)
+    return (
+        texts,
+        targets,
+        lambda most: fit_ngram_term(ngram_counts(as_tokens(texts), 40, 1 << 20), targets, folds, most),
+    )
+
+
+def outputs(term, texts):
+    module = NGrams(len(term.idf), *term.table.shape)
+    module.load_state_dict({"idf": term.idf, "rows": term.rows, "table": term.table})
+    return (module(as_tokens(texts)) - term.offset).detach().numpy()
+
+
+def test_the_ngram_term_is_tfidf_and_ridge(ngram_problem):
+    texts, targets, fit = ngram_problem
+    x = TfidfVectorizer(
+        analyzer=lambda text: [*map(str, text), *map(str, pairwise(["start", *text]))], sublinear_tf=True
+    ).fit_transform(texts)
+    expected = RidgeCV(PENALTIES).fit(x.toarray(), targets).predict(x.toarray()) - targets.numpy().mean(axis=0)
+    np.testing.assert_allclose(outputs(fit(10_000), texts), expected, atol=1e-4)
+
+
+def test_a_pruned_table_keeps_what_matters(ngram_problem):
+    texts, _, fit = ngram_problem
+    whole, pruned = fit(10_000), fit(160)
+    assert len(pruned.table) == 80 + 1 < len(whole.table) / 2 + 10
+    assert np.corrcoef(outputs(whole, texts).ravel(), outputs(pruned, texts).ravel())[0, 1] > 0.97
+
+
+def test_with_many_rows_the_mix_is_logistic_regression_without_negative_weights():
+    terms = torch.randn(3, 20_000, 1, dtype=torch.float64)
+    labels = torch.bernoulli((2 * terms[0] + 0.5 * terms[1] - terms[2] + 1).sigmoid())[:, 0].long()
+    mix = mixing.fit_mix(torch.cat([torch.zeros_like(terms), terms], dim=2), labels, SINGLE_LABEL)
+    peer = LogisticRegression(C=1e6).fit(terms[:2, :, 0].T, labels)
+    assert mix.scales.tolist() == pytest.approx([*peer.coef_[0], 0], abs=0.02)
+    assert float(mix.bias[1] - mix.bias[0]) == pytest.approx(peer.intercept_[0], abs=0.02)

@@ -1,0 +1,70 @@
+"""What the first release itself leaves on disk, made here by running its code from the repository's history."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import graphpool
+from tests import tiny
+from tests.processes import ROOT, cli, json_lines, run, run_python
+
+RELEASE = "425b677"
+HAS_HISTORY = shutil.which("git") and not subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT).returncode
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not HAS_HISTORY, reason="needs the repository's history")]
+
+# Trains with no options but the encoder's, copying the folder after the second checkpoint as a kill would leave it.
+SCRIPT = """
+import json, shutil, sys
+from graphpool.training.checkpoints import Checkpoints
+from tests.processes import cli
+
+def copying(self, *arguments, on_save=Checkpoints.on_save, **keywords):
+    on_save(self, *arguments, **keywords)
+    saves.append(1)
+    if len(saves) == 2:
+        shutil.copytree(name, f"{name}-stopped")
+
+Checkpoints.on_save = copying
+for name, options in json.loads(sys.argv[1]).items():
+    saves = []
+    cli("train", f"{name}.jsonl", "-o", name, *options)
+    cli("predict", name, f"{name}.jsonl", "-o", f"{name}-predicted.jsonl")
+cli("init", options[1], "--model=hipool", "--set=chunk_length=12", "-o", "start")
+"""
+
+
+def test_its_runs_resume_its_models_score_the_same_and_its_files_are_known(encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(["git", "archive", "--output", tmp_path / "release.tar", RELEASE], cwd=ROOT)
+    shutil.unpack_archive("release.tar", "source")
+    run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./source"])
+    long = tiny.labelled_rows(20, words=(70, 90))
+    tiny.write_jsonl(
+        tmp_path / "long.jsonl", [row | {"label": ["a", "b"][: index % 3]} for index, row in enumerate(long)]
+    )
+    tiny.write_jsonl(tmp_path / "short.jsonl", tiny.labelled_rows(20))
+    runs = {"long": ["--encoder", encoder, "--set=chunk_length=32"], "short": ["--encoder", encoder]}
+    run_python(SCRIPT, json.dumps(runs), env={"PYTHONPATH": f"{tmp_path / 'site'}:{ROOT}"})
+
+    for name, options in runs.items():
+        expected = json_lines((tmp_path / f"{name}-predicted.jsonl").read_text())
+        assert json_lines(cli("predict", name, f"{name}.jsonl").stdout) == expected
+        command = ["train", f"{name}.jsonl", *options, "-o"]
+        assert "Resuming after step 4" in cli(*command, f"{name}-stopped", "--resume").stderr
+        # The chunk vectors are now stored in float16.
+        weights = [load_file(f"{folder}/model.safetensors") for folder in (name, f"{name}-stopped")]
+        torch.testing.assert_close(*weights, rtol=0, atol=2e-3 if name == "long" else 0)
+        for folder in (name, f"{name}-stopped"):
+            assert "already finished" in cli(*command, folder, "--resume").stderr
+        graphpool.Predictor.from_pretrained(name).save_pretrained(f"{name}-copy")
+        assert json_lines(cli("predict", f"{name}-copy", f"{name}.jsonl").stdout) == expected
+
+    for folder in ("long", "start"):
+        (tmp_path / folder / "vocab.csv").write_text("mine")
+        files = graphpool.train("short.jsonl", encoder=encoder, output=folder, overwrite=True).training["files"]
+        assert {path.name for path in (tmp_path / folder).glob("[!.]*")} == {*files, "vocab.csv"}
