@@ -19,12 +19,13 @@ class BlendShape(NamedTuple):
     """The terms that a blend has beside its graph. Layers count from 1."""
 
     outputs: int  # of label attention and of the n-grams
-    node_layers: list[int]  # what the graph and label attention read
+    node_layers: list[int]  # what the graph and label attention read; none in a blend that has neither
     attention: bool
     mean_layers: list[int]
     embeddings: bool
     buckets: int  # 0 without n-grams
     ngram_rows: int
+    fast_path: bool = False  # whether the last two terms also have weights for when they stand alone
 
     @property
     def layers(self) -> list[int]:

@@ -40,12 +40,18 @@ class BlendHead(nn.Module):
         node_size = len(shape.node_layers) * self.hidden_size
         embedding_size = encoder.get_input_embeddings().weight.shape[1] if shape.embeddings else 0
         self.node_scale = Standardize(node_size)
-        self.graph = build_graph(node_size)
+        self.graph = build_graph(node_size) if node_size else None
         self.attention = LabelAttention(node_size, shape.outputs) if shape.attention else None
         self.mean_scale = Standardize(len(shape.mean_layers) * self.hidden_size + embedding_size)
         self.ngrams = NGrams(shape.buckets, shape.ngram_rows, shape.outputs) if shape.buckets else None
         scored_terms = bool(self.attention) + bool(self.ngrams)
-        self.out_size = self.graph.out_size + len(self.mean_scale.mean) + scored_terms * shape.outputs
+        graph_size = self.graph.out_size if self.graph else 0
+        self.out_size = graph_size + len(self.mean_scale.mean) + scored_terms * shape.outputs
+        if shape.fast_path:
+            # From a text's summed `token_shares` to logits. Training leaves these as they are.
+            width = embedding_size + bool(self.ngrams) * shape.outputs
+            self.register_buffer("fast_weight", torch.zeros(shape.outputs, width))
+            self.register_buffer("fast_bias", torch.zeros(shape.outputs))
 
     def forward(self, nodes: Tensor | Tokens, *arguments: Any) -> Any:
         """nodes [batch, n, width], their boolean mask [batch, n], and the graph's other arguments -> `join`.
@@ -56,15 +62,13 @@ class BlendHead(nn.Module):
             return self.token_shares(nodes, *arguments)
         mask, *others = arguments
         nodes = nodes.masked_fill(~mask[:, :, None], 0)
-        read = self.shape.layers
-        end = len(read) * self.hidden_size
-        layers, sizes, shares = nodes[..., :end].unflatten(-1, (len(read), -1)), nodes[..., end], nodes[..., end + 1 :]
-        weights = sizes / sizes.sum(dim=1, keepdim=True).clamp(min=1)
-        means = (weights[:, :, None, None] * layers[:, :, [read.index(layer) for layer in self.shape.mean_layers]]).sum(
-            dim=1
-        )
-        upper = layers[:, :, [read.index(layer) for layer in self.shape.node_layers]].flatten(2)
-        return self.join(upper, sizes, mask, means.flatten(1), shares.sum(dim=1), *others)
+        size, read = self.hidden_size, self.shape.layers
+        layers = {layer: nodes[:, :, index * size : (index + 1) * size] for index, layer in enumerate(read)}
+        sizes, shares = nodes[:, :, len(read) * size], nodes[:, :, len(read) * size + 1 :]
+        weights = (sizes / sizes.sum(dim=1, keepdim=True).clamp(min=1))[:, :, None]
+        means = [(weights * layers[layer]).sum(dim=1) for layer in self.shape.mean_layers]
+        upper = torch.cat([layers[layer] for layer in self.shape.node_layers], dim=-1) if self.graph else None
+        return self.join(upper, sizes, mask, torch.cat([*means, shares.sum(dim=1)], dim=1), *others)
 
     @torch.compiler.disable
     def token_shares(self, tokens: Tokens, embeddings: nn.Module) -> Tensor:
@@ -74,18 +78,19 @@ class BlendHead(nn.Module):
         return torch.cat(shares + ([self.ngrams(tokens)] if self.ngrams else []), dim=1)
 
     def join(
-        self, nodes: Tensor, sizes: Tensor, mask: Tensor, means: Tensor, shares: Tensor, *others: Any
+        self, nodes: Tensor | None, sizes: Tensor, mask: Tensor, linear: Tensor, *others: Any
     ) -> tuple[Tensor, Any]:
         """The joined terms [batch, out_size], and what the graph gives beside its vector.
 
-        nodes are [batch, n, dim], sizes and mask [batch, n], and the layer means and summed shares [batch, dim].
+        nodes are [batch, n, dim], sizes and mask [batch, n], and linear [batch, dim] the layer means and summed shares.
         """
-        nodes = self.node_scale(nodes)
-        pooled, details = self.graph(nodes, mask, *others)
-        attended = [self.attention(nodes, sizes, mask)] if self.attention else []
-        linear, end = torch.cat([means, shares], dim=1), len(self.mean_scale.mean)
-        terms = [pooled, *attended, self.mean_scale(linear[:, :end]), linear[:, end:]]
-        return torch.cat([term.to(nodes.dtype) for term in terms], dim=1), details
+        end, details = len(self.mean_scale.mean), []
+        terms = [self.mean_scale(linear[:, :end]), linear[:, end:]]
+        if self.graph:
+            nodes = self.node_scale(nodes)
+            pooled, details = self.graph(nodes, mask, *others)
+            terms = [pooled, *([self.attention(nodes, sizes, mask)] if self.attention else []), *terms]
+        return torch.cat([term.to(self.mean_scale.mean.dtype) for term in terms], dim=1), details
 
 
 def build_head(config: GraphpoolConfig, build_graph: Callable[[int], Any], encoder: Any) -> Any:

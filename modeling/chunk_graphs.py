@@ -32,5 +32,5 @@ def chunk_graph(nodes: Tensor, mask: Tensor, adjacency: str) -> Graph:
 
     edges = torch.ones(count, count, dtype=torch.bool, device=mask.device).triu(1)
     if adjacency == "bigbird":
-        edges[_BIGBIRD_GLOBAL_NODES:] &= edges.tril(1)[_BIGBIRD_GLOBAL_NODES:]
+        edges = torch.cat([edges[:_BIGBIRD_GLOBAL_NODES], edges.tril(1)[_BIGBIRD_GLOBAL_NODES:]])
     return DenseGraph(((edges | edges.T) & mask[:, :, None] & mask[:, None, :]).to(dtype))

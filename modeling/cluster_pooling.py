@@ -23,6 +23,8 @@ class CrossClusterAttention(nn.Module):
     def forward(self, clusters: Tensor, nodes: Tensor, mask: Tensor) -> Tensor:
         """clusters [batch, m, dim], nodes [batch, n, dim], mask [batch, n] -> [batch, m, dim]."""
         rows = max(1, _SCORES_PER_BLOCK // nodes.shape[1])
+        if clusters.shape[1] <= rows:
+            return self.weigh(clusters, nodes, mask) @ nodes
         blocks = clusters.split(rows, dim=1)
         return torch.cat([self.weigh(block, nodes, mask, i * rows) @ nodes for i, block in enumerate(blocks)], dim=1)
 

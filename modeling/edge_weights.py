@@ -19,6 +19,6 @@ def weigh_edges(edges: Tensor, x: Tensor, mask: Tensor, kind: str) -> Tensor:
             # By default cdist changes its method, and so its rounding, with the padded length.
             weights = torch.cdist(x, x, compute_mode="use_mm_for_euclid_dist")
         else:
-            time = mask.cumsum(dim=1).to(dtype)
+            time = mask.to(dtype).cumsum(dim=1)
             weights = (time[:, :, None] - time[:, None, :]).abs().reciprocal()
     return weights.masked_fill(~edges, 0)

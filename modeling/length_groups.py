@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-# The share of a group's positions that may be padding.
-_MAX_PADDING = 1 / 16
 
+def group_by_length(lengths: Sequence[int], budget: int, padding: float = 1 / 16) -> list[list[int]]:
+    """Indices in groups, longest first.
 
-def group_by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
-    """Indices in groups, longest first. Padded, a group has at most `budget` positions, unless it is one sequence."""
+    Padded, a group has at most `budget` positions, unless it is one sequence. At most that share of them is padding.
+    """
     groups: list[list[int]] = []
     width = filled = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         filled += lengths[index]
         positions = (len(groups[-1]) + 1) * width if groups else budget + 1
-        if positions <= budget and positions - filled <= _MAX_PADDING * positions:
+        if positions <= budget and positions - filled <= padding * positions:
             groups[-1].append(index)
         else:
             groups.append([index])

@@ -36,9 +36,7 @@ _CPU_GROUP_VALUES = 1 << 20
 class HiPoolOutput(ModelOutput):
     """The last three fields come only on request."""
 
-    last_hidden_state: Tensor | None = (
-        None  # [batch, chunks, dim]: the chunk vectors, which in a blend are `BlendHead`'s nodes
-    )
+    last_hidden_state: Tensor | None = None  # [batch, chunks, dim]: the chunk vectors, or `BlendHead`'s nodes
     pooler_output: Tensor | None = None  # [batch, width of the readout]
     chunk_mask: Tensor | None = None  # [batch, chunks]: true for real chunks
     hidden_states: tuple[Tensor, ...] | None = None  # the chunk vectors, then each layer's nodes
@@ -151,6 +149,8 @@ class HiPoolModel(HiPoolPreTrainedModel):
     def _encode(self, layers: list[int] | None, *inputs: Any) -> tuple[Chunks, Tensor, Tensor]:
         """The chunks, their vectors [chunks, dim] in `layers` or else in the last layer, and the mask of `_plan`."""
         chunks, groups, widths, chunk_mask = self._plan(*inputs)
+        if layers == []:
+            return chunks, chunk_mask.new_zeros(len(chunks.input_ids), 0, dtype=self.dtype), chunk_mask
         pieces = [partial(self._encode_group, chunks, *group, layers) for group in zip(groups, widths, strict=True)]
         positions = sum(len(rows) * width for rows, width in zip(groups, widths, strict=True))
         if len(pieces) > 1 and positions > self.config.token_budget:

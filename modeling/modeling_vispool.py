@@ -85,26 +85,19 @@ class VISPoolModel(VISPoolPreTrainedModel):
             output_attentions = self.config.output_attentions
         if output_hidden_states is None:
             output_hidden_states = self.config.output_hidden_states
-        encoded, restore = self._read(
-            inputs,
-            mask,
-            token_type_ids,
-            output_attentions=output_attentions,
-            output_hidden_states=output_hidden_states or bool(blend),
-        )
+        if blend and not blend.layers:
+            tokens = self.encoder.get_input_embeddings()(input_ids)
+            pooled, _ = self.pre_classifier(self._blend_nodes(tokens[:, :, :0], inputs["input_ids"], mask), mask)
+            return VISPoolOutput(last_hidden_state=tokens, pooler_output=pooled)
+        requests = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states or bool(blend)}
+        encoded, restore = self._read(inputs, mask, token_type_ids, **requests)
         nodes = tokens = restore(encoded.last_hidden_state)
         if blend:
-            layers = restore(_joined_layers(encoded, blend.layers))
-            shares = self.pre_classifier(
-                self.read_tokens(inputs["input_ids"], mask), self.encoder.get_input_embeddings()
-            )
-            nodes = torch.cat([layers, mask[:, :, None].to(layers.dtype), shares.unflatten(0, mask.shape)], dim=-1)
+            nodes = self._blend_nodes(restore(_joined_layers(encoded, blend.layers)), inputs["input_ids"], mask)
         pooled, weights = self.pre_classifier(nodes, mask)
 
-        hidden_states, attentions = (
-            encoded.get("hidden_states") if output_hidden_states else None,
-            encoded.get("attentions"),
-        )
+        hidden_states = encoded.get("hidden_states") if output_hidden_states else None
+        attentions = encoded.get("attentions")
         return VISPoolOutput(
             last_hidden_state=tokens,
             pooler_output=pooled,
@@ -126,6 +119,11 @@ class VISPoolModel(VISPoolPreTrainedModel):
         """What a blend's n-grams see of [batch, length] tensors. Every position is a node."""
         mask = attention_mask.bool()
         return Tokens(input_ids[mask], mask.nonzero()[:, 0], mask.flatten().cumsum(dim=0) - mask.flatten().long())
+
+    def _blend_nodes(self, layers: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
+        """`BlendHead`'s nodes, from layers [batch, length, dim], and input_ids and mask [batch, length]."""
+        shares = self.pre_classifier(self.read_tokens(input_ids, mask), self.encoder.get_input_embeddings())
+        return torch.cat([layers, mask[:, :, None].to(layers.dtype), shares.unflatten(0, mask.shape)], dim=-1)
 
     def _read(
         self, inputs: dict[str, Tensor], mask: Tensor, token_type_ids: Tensor | None, **requests: bool

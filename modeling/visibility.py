@@ -46,8 +46,7 @@ def visibility_graph(
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32))
         seen = _lower_triangle(x, real, criterion, rank=min(penetrable_limit + 1, x.shape[1]))
     if real is not None:
-        seen &= real[:, :, None]
-        seen &= real[:, None, :]
+        seen = seen & real[:, :, None] & real[:, None, :]
     sees = seen.mT.contiguous()
     return sees if directed else sees | seen
 
@@ -64,8 +63,8 @@ def _check_arguments(x: Tensor, mask: Tensor | None, criterion: str, penetrable_
 
 
 def _on_eager_cpu(x: Tensor) -> bool:
-    """Whether loops of small steps pay. An accelerator and the compiler want a few large operations."""
-    return x.device.type == "cpu" and not torch.compiler.is_compiling()
+    """Whether loops of small steps pay. An accelerator, the compiler and an export want a few large operations."""
+    return x.device.type == "cpu" and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
 def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -> Tensor:
@@ -92,7 +91,8 @@ def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -
         else:
             targets, heights = torch.minimum(gram, own[:, None, :end]), gram.add_(tie[:, None, :end])
         not_later = torch.ones(end - start, end - start, dtype=torch.bool, device=x.device).triu()
-        heights[:, :, start:].masked_fill_(not_later, -math.inf)
+        # An export would miss a change made through a view.
+        (heights[:, :, start:] if start else heights).masked_fill_(not_later, -math.inf)
         if real is not None:
             heights.masked_fill_(~real[:, start:end, None], -math.inf)
         seen[:, start:end, :end] = targets > _thresholds(heights, largest[:, :, :end])

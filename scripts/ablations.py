@@ -28,7 +28,8 @@ from graphpool.data.loading import read_training_data
 from graphpool.evaluation.metrics import MAIN_METRIC
 from graphpool.modeling import vispool_head
 from graphpool.readers.table import ReadOptions
-from graphpool.runtime.storage import read_json, write_json
+from graphpool.runtime.messages import at_level
+from graphpool.runtime.storage import cache_folder, read_json, write_json
 from graphpool.settings.run_settings import Settings, settings_from
 from graphpool.training_run import fit
 
@@ -47,8 +48,8 @@ def control_graph(kind: str | None) -> Iterator[None]:
         yield
 
 
+@at_level("graphpool", logging.ERROR)
 def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path) -> dict[str, Any]:
-    logging.getLogger("graphpool").setLevel(logging.ERROR)
     data = complete_splits(
         read_training_data(dataset, ReadOptions()), settings.validation_fraction, settings.data_seed, needs_test=True
     )
@@ -67,7 +68,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1, help="runs at once; small models gain more from it than threads")
     parser.add_argument("--studies", type=Path, default=STUDIES)
-    parser.add_argument("--cache", type=Path, default=Path("runs/chunk-vectors"))
+    parser.add_argument("--cache", type=Path, default=cache_folder())
     parser.add_argument("--output", type=Path, default=Path("results/ablations"))
     arguments = parser.parse_args(argv)
     studies = tomllib.loads(arguments.studies.read_text(encoding="utf-8"))

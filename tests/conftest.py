@@ -107,7 +107,5 @@ def train(encoder, tmp_path):
 def encoded(monkeypatch):
     """Grows by one for each text that a frozen encoder reads."""
     texts, encode = [], FrozenPass._encode
-    monkeypatch.setattr(
-        FrozenPass, "_encode", lambda self, inputs: texts.extend(inputs["input_ids"]) or encode(self, inputs)
-    )
+    monkeypatch.setattr(FrozenPass, "_encode", lambda *given: texts.extend(given[-1]["input_ids"]) or encode(*given))
     return texts

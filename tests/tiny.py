@@ -68,15 +68,15 @@ def model(kind, architecture="bert", dropout=0.0, encoder_changes=None, **option
     if is_blend:
         layers = list(range(1, text_config.num_hidden_layers + 1))
         shape = {"outputs": 3, "node_layers": layers, "attention": True, "mean_layers": layers[-1:], "embeddings": True}
-        defaults["blend"] = shape | {"buckets": 64, "ngram_rows": 20}
+        defaults["blend"] = shape | {"buckets": 64, "ngram_rows": 20} | options.pop("terms", {})
     built = CLASSIFIERS[kind](CLASSIFIERS[kind].config_class(text_config=text_config, **(defaults | options))).eval()
     if is_blend:
         head = built.model.pre_classifier
-        head.ngrams.rows.random_(20)
-        for tensor in (head.attention.weight, head.ngrams.table, head.node_scale.mean, head.mean_scale.mean):
-            tensor.data.normal_(std=0.3)
-        for tensor in (head.ngrams.idf, head.node_scale.deviation, head.mean_scale.deviation):
-            tensor.uniform_(0.5, 2)
+        for name, tensor in head.state_dict().items():
+            if name.endswith(("idf", "deviation")):
+                tensor.uniform_(0.5, 2)
+            elif not name.startswith("graph."):
+                tensor.normal_(std=0.3) if tensor.is_floating_point() else tensor.random_(20)
     return built
 
 

@@ -13,7 +13,7 @@ from graphpool.assembly.new_model import build_model_and_tokenizer
 from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
 from graphpool.data.texts import Example
-from graphpool.encoding.batching import compute_logits, length_batches
+from graphpool.encoding.batching import batch_budget, compute_logits, length_batches
 from graphpool.encoding.features import Featurizer
 from graphpool.modeling.chunking import cut_chunks
 from graphpool.readers.table import ReadOptions
@@ -130,7 +130,7 @@ def frozen_epochs(setup: Setup) -> list[Row]:
 
     @torch.no_grad()
     def one_pass() -> None:
-        for _, inputs in length_batches(model, features):
+        for _, inputs in length_batches(model, features, batch_budget(model)):
             model.model.encode_chunks(**inputs)
 
     with tempfile.TemporaryDirectory() as folder:

@@ -64,7 +64,7 @@ def train(
         resume: Continue the stopped run in `output`.
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
-        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed`, `prefix` or `backend`.
+        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `backend`.
 
     Returns:
         The trained model. Of the processes that a launcher started, all but the main one get None.

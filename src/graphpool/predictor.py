@@ -25,6 +25,7 @@ from .data.texts import Example, stream_examples
 from .encoding.backends import check_backend, with_backend
 from .encoding.batching import compute_logits, stream_rows
 from .encoding.embedding import Embedder
+from .encoding.fast_path import check_fast_path, fast_logits
 from .encoding.features import Featurizer
 from .evaluation.scoring import evaluate_logits
 from .explanations.evidence import Explanation
@@ -81,7 +82,8 @@ class Predictor:
     ) -> Self:
         """Load a folder or a Hub repository, by default on the accelerator if there is one.
 
-        `backend` is "torch" or "int8". By default, a CPU uses the one that the model was trained with.
+        `backend` is "torch" (float32), "int8" or "bf16". By default, a model that was trained in one of the last two
+        runs in the one that suits the device.
         """
         name, device = os.fspath(name), check_device(device)
         model, tokenizer = load_classifier(name)
@@ -103,6 +105,7 @@ class Predictor:
         self,
         texts: Any,
         *,
+        fast: bool = False,
         output: Output | None = None,
         format: str | None = None,
         overwrite: bool = False,
@@ -111,32 +114,36 @@ class Predictor:
         """One record for each text, in order: `label`, `score` and `scores`; `labels` and `scores`; or `score`.
 
         With `output`, a file or an open stream, the records go there as "jsonl" or "csv" and none is kept in memory.
+        With `fast`, a blend runs its encoder only where its cheap terms are unsure, and `path` is "fast" or "full".
         """
         file_format = choose_format(output, format, overwrite)
         id_column, examples = self._read(texts, **reading)
+        config = self.model.config
         records = (
-            with_id(record, example, id_column)
-            for window, logits in self._logits(examples)
-            for example, record in zip(window, to_records(logits, self.model.config), strict=True)
+            with_id(record | ({"path": "fast" if row[-1] else "full"} if fast else {}), example, id_column)
+            for window, rows in self._logits(examples, fast)
+            for example, record, row in zip(
+                window, to_records(rows[:, : config.num_labels], config), rows.numpy(), strict=True
+            )
         )
         if output is not None:
             write_records(records, output, file_format)
         return Records(records)
 
     @reporting()
-    def predict_proba(self, texts: Any, **reading: Any) -> NDArray[np.float64]:
+    def predict_proba(self, texts: Any, *, fast: bool = False, **reading: Any) -> NDArray[np.float64]:
         """Probabilities [texts, labels], in the order of `labels`."""
         problem_type = Task.of(self.model.config).problem_type
         if problem_type is REGRESSION:
             raise GraphpoolError("A regression model gives no probabilities. Call predict.")
-        return problem_type.scores(self._all_logits(self._read(texts, **reading)[1]).double()).numpy()
+        return problem_type.scores(self._all_logits(self._read(texts, **reading)[1], fast).double()).numpy()
 
     @reporting()
-    def evaluate(self, data: Any, *, split: str | None = None, **reading: Any) -> Scores:
+    def evaluate(self, data: Any, *, split: str | None = None, fast: bool = False, **reading: Any) -> Scores:
         """The metrics on labelled `data`, and the number of `texts`."""
         config = self.model.config
         labelled = read_evaluation_data(data, self._options(reading), Task.of(config), split, self._reads_pairs)
-        evaluation = evaluate_logits(self._all_logits(labelled.examples("test")), config, labelled, "test")
+        evaluation = evaluate_logits(self._all_logits(labelled.examples("test"), fast), config, labelled, "test")
         scores = Scores(evaluation.scores(), texts=len(evaluation.references))
         scores.evaluation = evaluation
         return scores
@@ -224,6 +231,26 @@ class Predictor:
             write_model(Path(name), self.model, self.tokenizer, self.training, repository)
             push(Path(name), os.listdir(name), repository, private, "The model is still in memory, so try again.")  # noqa: PTH208
 
+    @reporting()
+    def export(self, output: PathName, *, backend: str = "torch", pairs: bool = False, overwrite: bool = False) -> None:
+        """Write model.onnx, tokenizer.json and labels.json, which run without torch, and check them against the model.
+
+        Args:
+            backend: "torch" for float32, or "int8".
+            pairs: The model reads pairs. One that `train` made knows that itself.
+        """
+        from .publishing.onnx_export import EXPORT_FILES, build_export
+
+        require_one_process("export")
+        if (Path(output) / "model.safetensors").exists():
+            raise GraphpoolError(
+                f"An export would replace tokenizer.json in the model's own folder. Choose another {option('output')}."
+            )
+        folder = OutputFolder(output, overwrite=overwrite)
+        folder.check()
+        with folder.working({}, EXPORT_FILES), _evaluating(self.model):
+            folder.publish(build_export(self.model, self.tokenizer, backend, pairs or bool(self._reads_pairs)))
+
     def __repr__(self) -> str:
         task = Task.of(self.model.config)
         labels = f", labels: {listing(task.labels)}" if task.labels else ""
@@ -247,12 +274,12 @@ class Predictor:
 
     def _runner(self) -> PreTrainedModel:
         """The model on its back end. It is converted again if the caller has changed the weights."""
-        if check_backend(self.model, self._backend) == "torch":
+        if (backend := check_backend(self.model, self._backend)) == "torch":
             return self.model
-        state = [(id(parameter), parameter._version) for parameter in self.model.parameters()]
+        state = self.model.device, [(id(parameter), parameter._version) for parameter in self.model.parameters()]
         if self._converted is None or self._converted[0] != state:
             with _evaluating(self.model):
-                self._converted = state, with_backend(self.model, "int8", cache_folder(self._cache))
+                self._converted = state, with_backend(self.model, backend, cache_folder(self._cache))
         return self._converted[1]
 
     @property
@@ -270,14 +297,17 @@ class Predictor:
         source = as_source(texts, pairs)
         return stream_examples(source, self._options(reading), split, None if any_pairing else self._reads_pairs)
 
-    def _logits(self, examples: Iterable[Example]) -> Iterator[tuple[list[Example], Tensor]]:
-        featurizer = Featurizer(self.tokenizer, self.model.config)
+    def _logits(self, examples: Iterable[Example], fast: bool) -> Iterator[tuple[list[Example], Tensor]]:
+        """Windows of examples with their logits, to which `fast` adds a column."""
+        if fast:
+            check_fast_path(self.model)
+        compute = partial(fast_logits, self.model, self._runner) if fast else partial(compute_logits, self._runner())
         with _evaluating(self.model):
-            yield from stream_rows(partial(compute_logits, self._runner()), featurizer, examples, "Predicting")
+            yield from stream_rows(compute, Featurizer(self.tokenizer, self.model.config), examples, "Predicting")
 
-    def _all_logits(self, examples: Iterable[Example]) -> Tensor:
-        empty = torch.empty(0, self.model.config.num_labels)
-        return torch.cat([empty, *(logits for _, logits in self._logits(examples))])
+    def _all_logits(self, examples: Iterable[Example], fast: bool) -> Tensor:
+        width = self.model.config.num_labels
+        return torch.cat([torch.empty(0, width), *(rows[:, :width] for _, rows in self._logits(examples, fast))])
 
 
 @contextmanager

@@ -16,6 +16,7 @@ for function in (
     running.evaluate,
     running.explain,
     running.embed,
+    running.export,
     training.compare,
     training.tune,
     training.init,

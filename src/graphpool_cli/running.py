@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,7 +23,7 @@ def _load(model: str, options: dict[str, Any]) -> Any:
     return Predictor.from_pretrained(model, device=options.pop("device", None), backend=options.pop("backend", None))
 
 
-@command(*o.TEXTS)
+@command("fast", *o.TEXTS)
 def predict(
     model: o.Checkpoint,
     data: o.Data,
@@ -35,7 +35,7 @@ def predict(
     _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options)
 
 
-@command("device", "backend", *o.LABELLED, "split")
+@command("fast", "device", "backend", *o.LABELLED, "split")
 def evaluate(model: o.Checkpoint, data: o.Data, **options: Any) -> None:
     """Score a model on labelled texts."""
     from graphpool.runtime.processes import is_main_process
@@ -67,3 +67,17 @@ def embed(
 ) -> None:
     """Write one vector for each text, for search and clustering."""
     _load(model, options).embed(_Source(data), output=output or sys.stdout, format=format, **options)
+
+
+@command("overwrite")
+def export(
+    model: o.Checkpoint,
+    output: o.OutputFolder,
+    backend: Annotated[
+        Literal["torch", "int8"], typer.Option(help="The back end to match: torch is float32.")
+    ] = "torch",
+    pairs: Annotated[bool, typer.Option("--pairs", help="A script trained this model on pairs of texts.")] = False,
+    **options: Any,
+) -> None:
+    """Write the whole model as ONNX, to run without torch."""
+    _load(model, {"device": "cpu"}).export(output, backend=backend, pairs=pairs, **options)

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 import graphpool
 from graphpool import GraphpoolError, Predictor
-from graphpool.blending import blend, mixing
+from graphpool.blending import blend, linear_terms, mixing
 from tests import tiny
 from tests.processes import cli, json_lines
 
@@ -42,16 +42,12 @@ def logits_of(predictor, rows):
 def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     fit, kind, problem_type, dropped, tmp_path, monkeypatch
 ):
-    seen, fit_terms = {}, blend._fit_terms
+    seen, fit_terms = {}, blend.fit_terms
     scales = torch.tensor([0.5, 0.25, 2.0, 1.5, 3.0], dtype=torch.float64)
     scales[dropped] = 0
 
-    def keep(model, frozen, features, vectors, *others):
-        seen.update(
-            terms=fit_terms(model, frozen, features, vectors, *others),
-            vectors=vectors,
-            nodes=blend._nodes(frozen, vectors),
-        )
+    def keep(model, features, encoded, *others):
+        seen.update(terms=fit_terms(model, features, encoded, *others), vectors=encoded.vectors, nodes=encoded.nodes())
         seen["tokens"] = [
             model.model.read_tokens(one["input_ids"][None].long(), torch.ones(1, len(one["input_ids"])))
             for one in features
@@ -59,10 +55,10 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
         return seen["terms"]
 
     def fixed_mix(outputs, *_):
-        chosen = scales[: len(outputs)]
+        chosen = scales[-len(outputs) :]
         return mixing.Mix(chosen, chosen, torch.arange(outputs.shape[2]) + 0.5)
 
-    monkeypatch.setattr(blend, "_fit_terms", keep)
+    monkeypatch.setattr(blend, "fit_terms", keep)
     monkeypatch.setattr(blend, "fit_mix", fixed_mix)
     rows = TASKS[problem_type][:18]
     fit(rows, kind, output=tmp_path, **({"chunk_overlap": 3, "max_chunks": 3} if kind == "hipool" else {}))
@@ -75,7 +71,7 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
             ((x - term.mean) / term.deviation).double() @ term.weights
             for x, term in zip(means, terms.means.values(), strict=True)
         ]
-        counts = torch.from_numpy(blend.ngram_counts(tokens, 1, len(terms.ngrams.idf)).toarray()[0])
+        counts = torch.from_numpy(linear_terms.ngram_counts(tokens, 1, len(terms.ngrams.idf)).toarray()[0])
         tfidf = torch.where(counts > 0, 1 + counts.log(), 0) * terms.ngrams.idf
         ngrams = tfidf / tfidf.norm() @ terms.ngrams.table[terms.ngrams.rows] - terms.ngrams.offset
         outputs = torch.stack([*terms.nodes.heads(*seen["nodes"].batch([row], "cpu"))[:, 0], *linear, ngrams])
@@ -104,7 +100,8 @@ def test_it_learns_and_reports_the_scores_that_evaluate_gives(fit, kind, problem
         {"single-label": "accuracy", "multi-label": "f1_micro"}.get(problem_type, "pearson"),
     )
     assert scores["test"][metric] > 0.8 and scores["validation"][metric] > 0.6
-    assert predictor.evaluate(test) == pytest.approx(scores["test"] | {"texts": 45}, rel=0.01)
+    # The stored vectors are float16, which can move one text across a threshold.
+    assert predictor.evaluate(test) == pytest.approx(scores["test"] | {"texts": 45}, rel=0.03)
     assert predictor.training["texts"] == {"train": 45, "validation": 45, "test": 45}
     assert predictor.model.config.format_version == 2
 

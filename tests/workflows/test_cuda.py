@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 
+import graphpool
 from graphpool import visibility_graph
 from tests import tiny
 from tests.workflows import stock
@@ -64,3 +65,10 @@ def test_data_parallel_gives_one_gpus_gradients(variant):
         for call in (parallel, model)
     )
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_blend_trains_and_predicts_on_the_gpu(kind, tmp_path):
+    encoder, rows = tiny.save_encoder(tmp_path, hidden_size=256, initializer_range=0.02), tiny.labelled_rows(40)
+    predictor = graphpool.train(rows, model=kind, encoder=encoder, **tiny.SETTINGS[kind])
+    assert predictor.model.device.type == "cuda"
+    assert min(predictor.evaluate(rows, fast=fast)["accuracy"] for fast in (False, True)) > 0.9

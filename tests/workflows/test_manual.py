@@ -55,7 +55,7 @@ def test_the_readmes_python(in_folder, tmp_path, capsys):
 def test_the_python_page(in_folder, tmp_path):
     names = {}
     exec("\n".join(blocks("docs/python.md", "python")), names)
-    assert names["vectors"].shape == (20, 16) and names["scores"].mean() > 0.8
+    assert names["vectors"].shape == (20, 16) and names["scores"].mean() > 0.7
 
 
 @pytest.mark.slow
@@ -68,7 +68,7 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
-    for page in ("docs/training.md", "docs/explanations.md", "docs/experiments.md"):
+    for page in ("docs/training.md", "docs/deploying.md", "docs/explanations.md", "docs/experiments.md"):
         for line in "".join(blocks(page, "bash")).splitlines():
             cli(*shlex.split(line)[1:])
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()

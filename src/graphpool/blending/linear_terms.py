@@ -62,7 +62,7 @@ def bucket_count(tokens: int) -> int:
 
 def ngram_counts(tokens: Tokens, texts: int, buckets: int) -> sparse.csr_array:
     """[texts, buckets]."""
-    rows, columns, counts, _ = count_ngrams(tokens, buckets)
+    rows, columns, counts = (part.cpu() for part in count_ngrams(tokens, buckets)[:3])
     return sparse.csr_array(
         (counts.float().numpy(), (rows.int().numpy(), columns.int().numpy())), shape=(texts, buckets)
     )

@@ -28,6 +28,10 @@ class Mix(NamedTuple):
         """outputs [terms, rows, outputs] -> [rows, outputs]."""
         return torch.tensordot(self.scales, outputs, dims=1) + self.bias
 
+    def in_units(self, mean: float, deviation: float) -> "Mix":
+        """For targets that were standardised by these."""
+        return Mix(self.weights, self.scales * deviation, self.bias * deviation + mean)
+
 
 def fit_mix(outputs: Tensor, labels: Tensor, problem_type: ProblemType, class_weights: Tensor | None = None) -> Mix:
     """Weights of at least 0 for outputs [terms, rows, outputs], under the task's own loss on labels [rows, ...]."""

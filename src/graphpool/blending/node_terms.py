@@ -26,6 +26,7 @@ _EPOCHS, _LEAST_STEPS, _BATCH = 8, 100, 16
 _MOST_STEPS, _MOST_TEXTS_SEEN = 300, 32_000
 _RATE, _DECAY, _INPUT_DROPOUT = 5e-4, 0.1, 0.3
 _NODES_PER_PASS = 4096
+_EACH = False
 
 
 class Nodes(NamedTuple):
@@ -39,7 +40,7 @@ class Nodes(NamedTuple):
 
     def groups(self, rows: NDArray[Any]) -> list[list[int]]:
         """Positions in `rows`, in batches of similar length."""
-        return group_by_length([len(self.sizes[row]) for row in rows], _NODES_PER_PASS)
+        return group_by_length([len(self.sizes[row]) for row in rows], _NODES_PER_PASS, padding=0.6)
 
 
 class NodeHeads(nn.Module):
@@ -58,7 +59,9 @@ class NodeHeads(nn.Module):
 
     def forward(self, nodes: Tensor, sizes: Tensor, mask: Tensor) -> Tensor:
         """nodes [batch, n, dim], sizes and mask [batch, n] -> each head's logits [2, batch, outputs]."""
-        nodes = F.dropout(self.scale(nodes), _INPUT_DROPOUT, self.training)
+        # A text's nodes all lose the same features, as drawing for each would take a quarter of the time.
+        kept = F.dropout(torch.ones_like(nodes if _EACH else nodes[:, :1]), _INPUT_DROPOUT, self.training)
+        nodes = (nodes - self.scale.mean).mul_(kept / self.scale.deviation)
         graph = self.graph_output(self.graph(nodes, mask)[0])
         return torch.stack([graph, self.attention(nodes, sizes, mask) + self.attention_bias])
 
@@ -91,12 +94,12 @@ def fit_node_terms(
             schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
             for _ in range(epochs):
                 for batch in shuffled_batches(lengths[rows], size, random):
-                    truth = labels[rows[batch]].to(model.device)
-                    with torch.enable_grad():
-                        logits = heads(*nodes.batch(rows[batch], model.device))
-                        (
-                            problem_type.total_loss(logits.flatten(0, 1), torch.cat([truth, truth])) / len(truth)
-                        ).backward()
+                    for group in nodes.groups(rows[batch]):
+                        chosen = rows[batch[group]]
+                        with torch.enable_grad():
+                            logits = heads(*nodes.batch(chosen, model.device)).flatten(0, 1)
+                            truth = torch.cat([labels[chosen]] * 2).to(model.device)
+                            (problem_type.total_loss(logits, truth) / len(batch)).backward()
                     optimizer.step()
                     schedule.step()
                     optimizer.zero_grad()

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 
 # For rows whose squared length is about 1.
 PENALTIES = np.logspace(-2, 2, 9)
+_COLUMNS_AT_ONCE = 4096
 
 
 class RidgeFit(NamedTuple):
@@ -28,15 +29,15 @@ def fit_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], penalties: Iterable
     targets = root * (y - share @ y)
     values, vectors = _spectrum(x, share, root)
     projected, squared = vectors.T @ targets, vectors**2
-    trials = []
-    for penalty in penalties:
+
+    def errors(penalty: float) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Of the fit on all the rows, and of each row when it is left out."""
         shrinking = values / (values + penalty)
         residuals = targets - vectors @ (shrinking[:, None] * projected)
-        left_out = residuals / (1 - share - squared @ shrinking)[:, None]
-        trials = sorted([*trials, (np.square(left_out).sum(), penalty, residuals, left_out)], key=lambda one: one[:2])[
-            :1
-        ]
-    ((_, penalty, residuals, left_out),) = trials
+        return residuals, residuals / (1 - share - squared @ shrinking)[:, None]
+
+    penalty = min(penalties, key=lambda penalty: np.square(errors(penalty)[1]).sum())
+    residuals, left_out = errors(penalty)
     mean_of_others = (share @ y - share[:, None] * y) / (1 - share)[:, None]
     return RidgeFit(root * residuals / penalty, y - left_out / root - mean_of_others, float(penalty))
 
@@ -44,7 +45,7 @@ def fit_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], penalties: Iterable
 def _spectrum(x: Any, share: NDArray[Any], root: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The eigenvalues [rank] and eigenvectors [rows, rank] of the centred, weighted rows' Gram matrix."""
     if sparse.issparse(x) or len(x) <= x.shape[1]:
-        gram = (x @ x.T).toarray().astype(np.float64) if sparse.issparse(x) else x @ x.T
+        gram = _sparse_gram(x) if sparse.issparse(x) else x @ x.T
         means = gram @ share
         values, vectors = linalg.eigh(root * (gram - means - means[:, None] + means @ share) * root.T, driver="evd")
         return values.clip(min=0), vectors
@@ -52,6 +53,17 @@ def _spectrum(x: Any, share: NDArray[Any], root: NDArray[Any]) -> tuple[NDArray[
     values, directions = linalg.eigh(centred.T @ centred, driver="evd")
     kept = values > 1e-9
     return values[kept], centred @ (directions[:, kept] / np.sqrt(values[kept]))
+
+
+def _sparse_gram(x: Any) -> NDArray[Any]:
+    """x xT [rows, rows]. The few columns that many rows have would be nearly all of a sparse product's work."""
+    is_common = np.bincount(x.indices, minlength=x.shape[1]) > max(x.shape[0] // 32, 16)
+    common, rare = x[:, is_common], x[:, ~is_common]
+    gram = (rare @ rare.T).toarray().astype(np.float64)
+    for start in range(0, common.shape[1], _COLUMNS_AT_ONCE):
+        block = common[:, start : start + _COLUMNS_AT_ONCE].toarray()
+        gram += block @ block.T
+    return gram
 
 
 def fit_large_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], held: NDArray[np.bool_]) -> RidgeFit:

@@ -1,8 +1,7 @@
 """Running a model over texts in batches of similar length, with the results in input order."""
 
-from collections import deque
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,18 +10,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Example, windows
 from ..modeling.length_groups import group_by_length, ungroup
+from ..modeling.token_terms import Tokens
 from ..runtime.processes import shared_out
 from ..runtime.progress import progress_bar
-from .backends import runs_int8
+from ..runtime.threads import map_on_cores, read_ahead
+from .backends import runs_int8, with_token_budget
 from .features import Features, Featurizer, length_of, pad_batch
 
+logger = logging.getLogger(__name__)
+
 # Positions in a batch. HiPool cuts a batch into encoder calls itself, and packs them better from a large one.
-_CPU_BUDGET, _LARGE_BUDGET = 2048, 32768
+_LEAST_BUDGET, _CPU_BUDGET, _LARGE_BUDGET, _MOST_BUDGET = 256, 2048, 32768, 131072
 # Texts are sorted by length within random pools of this many batches.
 _BATCHES_PER_POOL = 50
+Batch = tuple[list[int], dict[str, Tensor]]
 Result = TypeVar("Result")
 
 
@@ -30,44 +35,70 @@ def padding_id(model: PreTrainedModel) -> int:
     return getattr(model.config.get_text_config(), "pad_token_id", None) or 0
 
 
-def length_batches(
-    model: PreTrainedModel, features: Sequence[Features]
-) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
+def batch_budget(model: PreTrainedModel) -> int:
+    """The positions in a batch."""
+    if model.device.type == "cuda":
+        config = model.config.get_text_config()
+        # Every layer's output in float32, and about sixteen times one of them for the layer at work.
+        position_bytes = 4 * config.hidden_size * (getattr(config, "num_hidden_layers", 24) + 16)
+        return min(max(torch.cuda.mem_get_info(model.device)[0] // (2 * position_bytes), _LEAST_BUDGET), _MOST_BUDGET)
+    is_small = model.device.type == "cpu" and (model.config.model_type != "hipool" or runs_int8(model))
+    return _CPU_BUDGET if is_small else _LARGE_BUDGET
+
+
+def length_batches(model: PreTrainedModel, features: Sequence[Features], budget: int) -> Iterator[Batch]:
     """Indices into `features`, and their padded inputs on the model's device."""
     device = model.device
-    is_small = device.type == "cpu" and (model.config.model_type != "hipool" or runs_int8(model))
-    budget = _CPU_BUDGET if is_small else _LARGE_BUDGET
     for rows in group_by_length([length_of(one) for one in features], budget):
         inputs = pad_batch([features[row] for row in rows], padding_id(model))
-        yield rows, {name: tensor.to(device) for name, tensor in inputs.items() if name != "labels"}
+        inputs.pop("labels", None)
+        if device.type == "cuda":
+            inputs = {name: tensor.pin_memory().to(device, non_blocking=True) for name, tensor in inputs.items()}
+        yield rows, {name: tensor.to(device) for name, tensor in inputs.items()}
+
+
+def token_batches(model: PreTrainedModel, features: Sequence[Features]) -> Iterator[tuple[list[int], Tokens]]:
+    """Indices into `features`, and the tokens that a blend's cheap terms read, with each text as one node."""
+    for rows, inputs in length_batches(model, features, _MOST_BUDGET):
+        tokens = model.base_model.read_tokens(inputs["input_ids"], inputs["attention_mask"])
+        yield (
+            rows,
+            tokens._replace(starts=torch.searchsorted(tokens.texts, torch.arange(len(rows), device=model.device))),
+        )
 
 
 def map_batches(
-    compute: Callable[[dict[str, Tensor]], Result], model: PreTrainedModel, features: Sequence[Features]
+    compute: Callable[[PreTrainedModel, dict[str, Tensor]], Result],
+    model: PreTrainedModel,
+    features: Sequence[Features],
 ) -> Iterator[tuple[list[int], Result]]:
     """Indices into `features`, and what `compute` gives for their batch, without gradients."""
-
-    @torch.no_grad()
-    def run(batch: tuple[list[int], dict[str, Tensor]]) -> tuple[list[int], Result]:
-        return batch[0], compute(batch[1])
-
-    threads, batches = torch.get_num_threads(), length_batches(model, features)
-    if threads == 1 or len(features) < 4 * threads or not runs_int8(model):
-        yield from map(run, batches)
+    compute, budget = torch.no_grad()(compute), batch_budget(model)
+    if runs_int8(model) and len(features) >= 4 * torch.get_num_threads():
+        # A batch for each core: one that all cores share leaves some idle at its end.
+        yield from map_on_cores(
+            lambda batch: (batch[0], compute(model, batch[1])), length_batches(model, features, budget)
+        )
         return
-    # A batch for each core: one that all cores share leaves some idle at its end.
-    pending: deque[Future[tuple[list[int], Result]]] = deque()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: torch.get_num_threads() and torch.set_num_threads(1))
-    try:
-        for batch in batches:
-            pending.append(pool.submit(run, batch))
-            if len(pending) > 4 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    chosen = getattr(model.config, "token_budget", budget)
+    if model.device.type == "cuda" and chosen == HiPoolConfig.token_budget:
+        # The default is sized for training, which keeps activations.
+        chosen = budget
+    remaining = dict(enumerate(features))
+    while remaining:
+        indices, sized = list(remaining), with_token_budget(model, min(chosen, budget))
+        batches = length_batches(model, list(remaining.values()), budget)
+        try:
+            for rows, inputs in batches if model.device.type == "cpu" else read_ahead(batches):
+                yield [indices[row] for row in rows], compute(sized, inputs)
+                for row in rows:
+                    del remaining[indices[row]]
+        except torch.OutOfMemoryError:
+            if (budget := budget // 2) < _LEAST_BUDGET:
+                raise GraphpoolError(
+                    f"{model.device} has too little free memory even for one text. Free some, or use the CPU."
+                ) from None
+            logger.info(f"{model.device} ran out of memory, so batches now hold {budget:,} tokens.")
 
 
 def shuffled_batches(lengths: NDArray[Any], size: int, random: np.random.Generator) -> list[NDArray[Any]]:
@@ -84,7 +115,7 @@ def compute_logits(model: PreTrainedModel, features: Sequence[Features]) -> Tens
     """Float32 logits [texts, labels] on the CPU."""
     model.eval()
     groups, logits = [], [torch.empty(0, model.config.num_labels)]
-    for rows, batch in map_batches(lambda inputs: model(**inputs, return_dict=True).logits, model, features):
+    for rows, batch in map_batches(lambda sized, inputs: sized(**inputs, return_dict=True).logits, model, features):
         groups.append(rows)
         logits.append(batch.float().cpu())
     result = ungroup(torch.cat(logits), groups) if groups else logits[0]
@@ -98,8 +129,8 @@ def stream_rows(
 ) -> Iterator[tuple[list[Example], Tensor]]:
     """Window after window of examples, with what `compute` gives [texts, width]. Several processes share each one."""
     with progress_bar(description, None, "texts") as bar:
-        for window in windows(examples):
-            rows = shared_out(compute, featurizer(window))
+        for window, features in read_ahead((window, featurizer(window)) for window in windows(examples)):
+            rows = shared_out(compute, features)
             bar.update(len(window))
             yield window, rows
     featurizer.report_truncation()

@@ -12,7 +12,7 @@ from ..modeling.encoders import position_limit, takes_token_types
 from ..modeling.length_groups import group_by_length
 from ..modeling.readouts import read_out
 from ..modeling.tokenization import enclosing_token_ids
-from .backends import encoder_of
+from .backends import encoder_of, reads_layers
 from .features import Features, Featurizer, length_of, pad_batch
 
 # Where an encoder states no limit, or one that makes a chunk costly.
@@ -37,6 +37,7 @@ class Embedder:
             chunk_suffix_ids=suffix,
         )
         self.featurizer = Featurizer(tokenizer, self._config)
+        self._has_layers = reads_layers(model)
         self.width = self._encoder.config.hidden_size
 
     @torch.no_grad()
@@ -52,7 +53,10 @@ class Embedder:
             for rows in group_by_length(lengths.tolist(), _TOKENS_PER_CALL):
                 selected = chunks.select(rows, int(lengths[rows[0]]))
                 selected = {name: tensor.to(self._encoder.device) for name, tensor in selected.items()}
-                tokens = self._encoder(**selected, return_dict=True).last_hidden_state.float()
+                if self._has_layers:
+                    tokens = self._encoder(**selected, return_dict=True).last_hidden_state.float()
+                else:
+                    tokens = self._encoder.get_input_embeddings()(selected["input_ids"]).float()
                 sums[rows] = read_out(tokens, selected["attention_mask"].bool(), "sum").cpu()
             totals = torch.zeros(len(texts), self.width).index_add_(0, owners, sums)
             vectors[texts] = totals / torch.zeros(len(texts)).index_add_(0, owners, lengths.float())[:, None]

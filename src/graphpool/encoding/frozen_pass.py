@@ -107,9 +107,9 @@ class FrozenPass:
             raise GraphpoolError("The cache folder lost vectors while they were being written. Try again.")
         return found
 
-    def _encode(self, inputs: dict[str, Tensor]) -> list[NDArray[np.float16]]:
+    def _encode(self, runner: PreTrainedModel, inputs: dict[str, Tensor]) -> list[NDArray[np.float16]]:
         with torch.autocast(self._model.device.type, self._autocast, enabled=self._autocast is not None):
-            padded, mask = self._runner.base_model.read_layers(self.layers, **inputs)
+            padded, mask = runner.base_model.read_layers(self.layers, **inputs)
         arrays = []
         for nodes, real in zip(padded.float().cpu(), mask.cpu(), strict=True):
             nodes = nodes[real].unflatten(1, (len(self.layers), -1))

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import logging
-import tempfile
-import warnings
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +19,7 @@ from ..configuration.errors import GraphpoolError
 from ..modeling.encoders import hidden_layers, position_limit, takes_token_types
 from ..runtime.messages import first_line, option
 from ..runtime.storage import whole_file
+from .onnx_graphs import eager_attention, open_session, quantize, trace
 
 logger = logging.getLogger(__name__)
 
@@ -48,23 +47,18 @@ class Int8Encoder(nn.Module):
     """
 
     def __init__(self, original: PreTrainedModel, graph: bytes) -> None:
-        import onnxruntime
-
         super().__init__()
         self.original, self.config, self.device = original, original.config, original.device
         self.get_input_embeddings = original.get_input_embeddings
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(graph, threads=1)
         self._takes_types = len(self._session.get_inputs()) > 1
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None, **requests: Any
     ) -> BaseModelOutput:
         """All tensors are [batch, length]."""
-        names = [output.name for output in self._session.get_outputs()][
-            0 if requests.get("output_hidden_states") else -1 :
-        ]
+        names = [output.name for output in self._session.get_outputs()]
+        names = names if requests.get("output_hidden_states") else names[-1:]
         embedded = self.get_input_embeddings()(input_ids).detach().numpy()
         types = (torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids).numpy()
         states = np.zeros((len(names), *input_ids.shape, self.config.hidden_size), dtype=np.float32)
@@ -121,34 +115,10 @@ class _Layers(nn.Module):
 
 
 def _convert(encoder: PreTrainedModel) -> bytes:
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    ids, attention = torch.ones(1, 20, dtype=torch.long), encoder.config._attn_implementation
-    # The quantiser logs to the root logger, which would set up logging for the whole program.
-    root, silence = logging.getLogger(), logging.NullHandler()
-    root.addHandler(silence)
-    try:
-        encoder.config._attn_implementation = "eager"
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"), torch.no_grad():
-            exact, rounded = Path(folder) / "float32.onnx", Path(folder) / "int8.onnx"
-            # The tracing exporter takes seconds. What it may get wrong, the check on other lengths finds.
-            torch.onnx.export(
-                _Layers(encoder).eval(),
-                (encoder.get_input_embeddings()(ids), torch.zeros_like(ids)),
-                exact,
-                dynamo=False,
-                opset_version=17,
-                input_names=["embedded", "types"],
-                dynamic_axes={"embedded": {1: "length"}, "types": {1: "length"}},
-            )
-            # Weights of seven bits, as the sums of products of eight overflow on processors without VNNI.
-            quantize_dynamic(
-                exact, rounded, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
-            )
-            return rounded.read_bytes()
-    finally:
-        encoder.config._attn_implementation = attention
-        root.removeHandler(silence)
+    ids = torch.ones(1, 20, dtype=torch.long)
+    inputs = {"embedded": encoder.get_input_embeddings()(ids).detach(), "types": torch.zeros_like(ids)}
+    with eager_attention(encoder.config):
+        return quantize(trace(_Layers(encoder), inputs))
 
 
 @torch.no_grad()

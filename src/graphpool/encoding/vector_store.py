@@ -61,8 +61,9 @@ class VectorStore:
             with suppress(OSError):
                 content = index.read_bytes()
                 # A killed run may have left half a record.
-                for key, *record in _RECORD.iter_unpack(content[: len(content) - len(content) % _RECORD.size]):
-                    self._records.setdefault(key, []).append((index.with_suffix(".vectors"), *record))
+                segment = index.with_suffix(".vectors")
+                for record in _RECORD.iter_unpack(content[: len(content) - len(content) % _RECORD.size]):
+                    self._records.setdefault(record[0], []).append((segment, *record[1:]))
 
     def get(self, key: bytes) -> Entry | None:
         """None for an array that is absent or damaged."""

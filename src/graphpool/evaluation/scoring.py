@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig
 
 from ..data.labelled_data import LabelledData
 from ..task import decide
-from .metrics import compute_metrics, for_json
+from .metrics import MAIN_METRIC, compute_metric, compute_metrics, for_json
 
 
 @dataclass
@@ -21,6 +21,10 @@ class Evaluation:
     def scores(self) -> dict[str, float | None]:
         task = self.data.task
         return for_json(compute_metrics(task.problem_type, len(task.labels), self.predictions, self.references))
+
+    def main_score(self) -> float | None:
+        metric = MAIN_METRIC[self.data.task.problem_type]
+        return for_json({metric: compute_metric(metric, self.predictions, self.references)})[metric]
 
 
 def evaluate_logits(logits: Tensor, config: PreTrainedConfig, data: LabelledData, split: str) -> Evaluation:

@@ -81,7 +81,7 @@ class Explainer:
         spans = word_spans(
             lambda variants: self._evidence(compute_logits(self._model, variants), explained), features, encoding, texts
         )
-        if not has_graph:
+        if not output.get("graphs"):
             return output.logits, spans, Picture()
         strings = list(texts.values())
         tokens = [
@@ -122,7 +122,8 @@ class Explainer:
         ]
         spans = to_spans(disjoint_stretches(stretches), encoding.offsets, encoding.sequence_ids, texts)
 
-        layers = range(1, config.num_graph_layers + 1) if config.hierarchy == "hipool" else ()
+        has_graph = not config.blend_shape or config.blend_shape.node_layers
+        layers = range(1, config.num_graph_layers + 1) if config.hierarchy == "hipool" and has_graph else ()
         picture = Picture(
             chunk_scores=scores,
             edges=_edges(output.graphs[0]) if output.graphs else [],

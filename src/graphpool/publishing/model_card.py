@@ -52,7 +52,7 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
     environment.filters["literal"] = _literal
     template = environment.from_string((resources.files(__package__) / "model_card.md.jinja").read_text("utf-8"))
     text = template.render(
-        title=_TITLES[model],
+        title=_TITLES[model] if settings.get("use_layers", True) else "N-grams and mean embeddings",
         kind=task.problem_type.short_name,
         task=task,
         metric=MAIN_METRIC[task.problem_type],

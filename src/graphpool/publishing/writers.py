@@ -81,4 +81,4 @@ def _as_literal(value: Any) -> Any:
 def with_id(record: dict[str, Any], example: Example, id_column: str | None) -> dict[str, Any]:
     if id_column is None:
         return record
-    return {"id" if id_column in _RESULT_KEYS else id_column: example.id, **record}
+    return {"id" if id_column in (*_RESULT_KEYS, *record) else id_column: example.id, **record}

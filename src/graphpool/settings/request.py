@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 # Their encoders are defaults, where those of other recipes are part of an experiment.
-DEFAULT_RECIPES = (None, "blend", "hipool", "vispool", "plain")
+DEFAULT_RECIPES = (None, "blend", "fast", "hipool", "vispool", "plain")
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     encoder: str
     method: Literal["trainer", "blend"] = "trainer"
     freeze_encoder: bool = False
-    # What runs a frozen encoder; by default, int8 on a CPU.
-    backend: Literal["torch", "int8"] | None = None
+    # What runs a frozen encoder; by default, int8 on a CPU and bf16 on a GPU that has it.
+    backend: Literal["torch", "int8", "bf16"] | None = None
+    # False leaves a blend the terms that need no layer of the encoder.
+    use_layers: bool = True
     # Words that the encoder expects before every text.
     prefix: str | None = None
     # More epochs are run where the recipe's would make fewer steps than this.
@@ -144,8 +146,19 @@ def settings_from(values: dict[str, Any]) -> Settings:
     if model == "hipool" and settings.max_length is not None:
         raise GraphpoolError("HiPool reads every token, so it has no max_length. To cut texts, set max_chunks.")
     is_encoded_once = settings.method == "blend" or (model == "hipool" and settings.freeze_encoder)
-    if settings.backend == "int8" and (not is_encoded_once or settings.training.get("bf16")):
-        raise GraphpoolError(f"int8 is for a blend or a frozen HiPool, without bf16. Leave {option('backend')} out.")
+    if settings.backend not in (None, "torch") and (not is_encoded_once or settings.training.get("bf16")):
+        raise GraphpoolError(
+            f"{settings.backend} is for a blend or a frozen HiPool, without Trainer's bf16. "
+            f"Leave {option('backend')} out."
+        )
+    if not settings.use_layers:
+        if settings.method != "blend":
+            raise GraphpoolError(f"Only a blend can do without the encoder's layers. Pass {option('recipe', 'fast')}.")
+        unused = [key for key in settings.graph if key not in ("chunk_length", "chunk_overlap", "max_chunks")]
+        if unused := unused + ["backend"] * (settings.backend not in (None, "torch")):
+            raise GraphpoolError(
+                f"The fast recipe runs no layer and no graph, so it takes no {unused[0]}. Leave that out."
+            )
     return settings
 
 

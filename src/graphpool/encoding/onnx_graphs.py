@@ -1,0 +1,74 @@
+"""Modules as ONNX graphs, in float32 or int8."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedConfig
+
+
+def trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | None = None) -> bytes:
+    """The second axis of each input [1, length, ...] may have any length.
+
+    Tracing takes seconds, but can mistake a length for a constant. So callers check the graph on other lengths.
+    """
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            module.eval(),
+            tuple(inputs.values()),
+            graph,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=17,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: {1: "nodes" if name == "nodes" else "length"} for name, x in inputs.items() if x.ndim},
+        )
+    return graph.getvalue()
+
+
+@contextmanager
+def eager_attention(config: PreTrainedConfig) -> Iterator[None]:
+    before, config._attn_implementation = config._attn_implementation, "eager"
+    try:
+        yield
+    finally:
+        config._attn_implementation = before
+
+
+def quantize(graph: bytes) -> bytes:
+    """Matrix products with weights run in 8-bit integers."""
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    # The quantiser logs to the root logger, which would set up logging for the whole program.
+    root, silence = logging.getLogger(), logging.NullHandler()
+    root.addHandler(silence)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            exact, rounded = Path(folder) / "float32.onnx", Path(folder) / "int8.onnx"
+            exact.write_bytes(graph)
+            # Weights of seven bits, as the sums of products of eight overflow on processors without VNNI.
+            quantize_dynamic(
+                exact, rounded, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
+            )
+            return rounded.read_bytes()
+    finally:
+        root.removeHandler(silence)
+
+
+def open_session(graph: bytes, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    # That fused operator is three times as slow as its two parts.
+    return onnxruntime.InferenceSession(
+        graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
