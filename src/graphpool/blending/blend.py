@@ -22,7 +22,7 @@ from ..encoding.features import Features, text_key, tokenize_splits
 from ..encoding.frozen_pass import FrozenPass
 from ..evaluation.metrics import MAIN_METRIC
 from ..evaluation.scoring import Evaluation, evaluate_logits
-from ..evaluation.thresholds import tune_thresholds
+from ..evaluation.thresholds import shared_threshold
 from ..modeling.length_groups import ungroup
 from ..runtime.messages import option
 from ..runtime.processes import default_device, is_main_process
@@ -66,18 +66,18 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     terms = fit_terms(model, features["train"], encoded.get("train"), labels, folds, settings.seed)
     held_out, references = terms.held_out(), data.references("train")[folds.scored]
 
-    def mixed(*names: str) -> tuple[Mix, Tensor]:
+    def mixed(*names: str, trust: Tensor | None = None) -> tuple[Mix, Tensor]:
         """The best mix of some terms, and its out-of-fold logits."""
         outputs = torch.stack([held_out[name] for name in names])
-        mix = fit_mix(outputs, labels[folds.scored], problem_type, class_weights).in_units(mean, deviation)
+        mix = fit_mix(outputs, labels[folds.scored], problem_type, class_weights, trust).in_units(mean, deviation)
         return mix, mix.logits(outputs).float()
 
     def evaluated(logits: Tensor, config: PreTrainedConfig) -> Evaluation:
         if problem_type is MULTI_LABEL and settings.tune_thresholds:
-            config.label_thresholds = tune_thresholds(logits.sigmoid().numpy(), references)
-        return Evaluation(data, decide(logits, config).numpy(), references)
+            config.label_thresholds = [shared_threshold(logits.sigmoid().numpy(), references)] * config.num_labels
+        return Evaluation(data, decide(logits, config).numpy(), references, logits)
 
-    (mix, logits), (cheap_mix, cheap_logits) = mixed(*held_out), mixed(*CHEAP_TERMS)
+    (mix, logits), (cheap_mix, cheap_logits) = mixed(*held_out, trust=terms.trust()), mixed(*CHEAP_TERMS)
     blend = assemble(model, terms, mix, cheap_mix)
     evaluations = {"validation": evaluated(logits, blend.config)}
     described = [

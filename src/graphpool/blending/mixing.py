@@ -11,7 +11,7 @@ from torch import Tensor
 from ..task import MULTI_LABEL, SINGLE_LABEL, ProblemType
 
 # In units of the summed loss, so they matter with a handful of rows and fade with more.
-_PULL_TO_EQUAL, _PULL_TO_USUAL, _PULL_ON_BIAS = 10.0, 1.0, 0.3
+_PULL_TO_TRUST, _PULL_TO_USUAL, _PULL_ON_BIAS = 10.0, 1.0, 1.0
 # What the weights add up to when the data says nothing.
 _USUAL_TOTAL = 1.0
 _SMALLEST_WEIGHT = 1e-3
@@ -33,9 +33,19 @@ class Mix(NamedTuple):
         return Mix(self.weights, self.scales * deviation, self.bias * deviation + mean)
 
 
-def fit_mix(outputs: Tensor, labels: Tensor, problem_type: ProblemType, class_weights: Tensor | None = None) -> Mix:
-    """Weights of at least 0 for outputs [terms, rows, outputs], under the task's own loss on labels [rows, ...]."""
+def fit_mix(
+    outputs: Tensor,
+    labels: Tensor,
+    problem_type: ProblemType,
+    class_weights: Tensor | None = None,
+    trust: Tensor | None = None,
+) -> Mix:
+    """Weights of at least 0 for outputs [terms, rows, outputs], under the task's own loss on labels [rows, ...].
+
+    With few rows, the weights stay near the proportions of trust [terms].
+    """
     terms, _, width = outputs.shape
+    usual = torch.full((terms,), 1 / terms) if trust is None else trust / trust.sum()
     means = outputs.mean(dim=1)
     centred = outputs - means[:, None]
     if problem_type is SINGLE_LABEL:
@@ -54,13 +64,13 @@ def fit_mix(outputs: Tensor, labels: Tensor, problem_type: ProblemType, class_we
             loss = problem_type.total_loss(
                 torch.tensordot(weights, standard, dims=1) + start + shift, labels, class_weights
             )
-            loss = loss + _PULL_TO_EQUAL * (weights - weights.mean()).square().sum()
+            loss = loss + _PULL_TO_TRUST * (weights - usual * weights.sum()).square().sum()
             loss = (
                 loss + _PULL_TO_USUAL * (weights.sum() - _USUAL_TOTAL).square() + _PULL_ON_BIAS * shift.square().sum()
             )
             return loss.item(), torch.autograd.grad(loss, parameters)[0].numpy()
 
-    first = np.concatenate([np.full(terms, _USUAL_TOTAL / terms), np.zeros(width)])
+    first = np.concatenate([_USUAL_TOTAL * usual.numpy(), np.zeros(width)])
     bounds = [(0, None)] * terms + [(None, None)] * width
     best = torch.from_numpy(optimize.minimize(objective, first, jac=True, bounds=bounds, method="L-BFGS-B").x)
     weights = torch.where((best[:terms] < _SMALLEST_WEIGHT) | (factors == 0), 0, best[:terms])

@@ -21,12 +21,11 @@ from ..task import MULTI_LABEL, ProblemType
 from .folds import Folds
 from .linear_terms import safe_deviation
 
-_EPOCHS, _LEAST_STEPS, _BATCH = 8, 100, 16
+_EPOCHS, _LEAST_STEPS, _BATCH = 4, 50, 16
 # With more texts, batches grow and then epochs shrink, so that a fit stays within these.
-_MOST_STEPS, _MOST_TEXTS_SEEN = 300, 32_000
-_RATE, _DECAY, _INPUT_DROPOUT = 5e-4, 0.1, 0.3
+_MOST_STEPS, _MOST_TEXTS_SEEN = 150, 16_000
+_RATE, _DECAY, _INPUT_DROPOUT = 3e-3, 0.1, 0.3
 _NODES_PER_PASS = 4096
-_EACH = False
 
 
 class Nodes(NamedTuple):
@@ -60,7 +59,7 @@ class NodeHeads(nn.Module):
     def forward(self, nodes: Tensor, sizes: Tensor, mask: Tensor) -> Tensor:
         """nodes [batch, n, dim], sizes and mask [batch, n] -> each head's logits [2, batch, outputs]."""
         # A text's nodes all lose the same features, as drawing for each would take a quarter of the time.
-        kept = F.dropout(torch.ones_like(nodes if _EACH else nodes[:, :1]), _INPUT_DROPOUT, self.training)
+        kept = F.dropout(torch.ones_like(nodes[:, :1]), _INPUT_DROPOUT, self.training)
         nodes = (nodes - self.scale.mean).mul_(kept / self.scale.deviation)
         graph = self.graph_output(self.graph(nodes, mask)[0])
         return torch.stack([graph, self.attention(nodes, sizes, mask) + self.attention_bias])

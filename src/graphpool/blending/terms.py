@@ -52,6 +52,13 @@ class Terms(NamedTuple):
         outputs = dict(zip(("graph", "label attention"), self.nodes.held_out, strict=True)) if self.nodes else {}
         return outputs | {name: term.held_out for name, term in self.means.items()} | {"n-grams": self.ngrams.held_out}
 
+    def trust(self) -> Tensor:
+        """[terms]: their weights' proportions until the data says otherwise. Upper layers need the fewest examples."""
+        if not self.nodes:
+            return torch.ones(2)
+        depth = max(self.layers) or 1
+        return torch.tensor([0.5, 0.5, *((layer / depth) ** 2 for layer in self.layers), 0.02, 0.3])
+
 
 def fit_terms(
     model: PreTrainedModel,

@@ -17,6 +17,7 @@ class Evaluation:
     data: LabelledData
     predictions: NDArray[Any]  # as `references`, but with only the model's labels
     references: NDArray[Any]  # class numbers or targets [texts], or marks [texts, labels]
+    logits: Tensor  # [texts, labels]
 
     def scores(self) -> dict[str, float | None]:
         task = self.data.task
@@ -29,4 +30,4 @@ class Evaluation:
 
 def evaluate_logits(logits: Tensor, config: PreTrainedConfig, data: LabelledData, split: str) -> Evaluation:
     """Compare logits [texts, labels] with a split's labels."""
-    return Evaluation(data, decide(logits, config).numpy(), data.references(split))
+    return Evaluation(data, decide(logits, config).numpy(), data.references(split), logits)

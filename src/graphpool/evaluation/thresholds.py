@@ -12,12 +12,16 @@ _FEWEST_POSITIVES = 10
 
 def tune_thresholds(scores: NDArray[Any], marks: NDArray[Any]) -> list[float]:
     """For scores and marks [texts, labels]: each label's threshold of best F1, or for a rare label that of micro-F1."""
-    marks = marks[:, : scores.shape[1]]
-    shared = _best_threshold(scores.ravel(), marks.ravel())
+    marks, shared = marks[:, : scores.shape[1]], shared_threshold(scores, marks)
     return [
         _best_threshold(column, truth) if truth.sum() >= _FEWEST_POSITIVES else shared
         for column, truth in zip(scores.T, marks.T, strict=True)
     ]
+
+
+def shared_threshold(scores: NDArray[Any], marks: NDArray[Any]) -> float:
+    """The one threshold of best micro-F1. For calibrated scores [texts, labels], one for each label only adds noise."""
+    return _best_threshold(scores.ravel(), marks[:, : scores.shape[1]].ravel())
 
 
 def _best_threshold(scores: NDArray[Any], marks: NDArray[Any]) -> float:
