@@ -31,6 +31,7 @@ from transformers import AutoTokenizer
 from graphpool import GraphpoolError, load_data
 from graphpool.experiments.comparison_table import markdown_table
 from graphpool.readers.file_kinds import read_file
+from graphpool.readers.raw_file import RawFile
 from graphpool.readers.table import ReadOptions
 
 Example = dict[str, str]
@@ -67,7 +68,7 @@ def _label_folders(folder: Path, labels: Iterable[str], encoding: str) -> list[E
 
 
 def _table_rows(path: Path) -> Iterator[dict[str, Any]]:
-    return (row.cells for row in read_file(path, ReadOptions(), allow_prose=False).rows())
+    return (row.cells for row in read_file(RawFile(path), ReadOptions(), allow_prose=False).rows())
 
 
 def hyperpartisan(sources: Sources) -> Splits:

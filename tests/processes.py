@@ -54,16 +54,20 @@ def torchrun():
     return [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", 2, *address]
 
 
+def cli_result(*arguments, input=None):
+    return CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+
+
 def cli(*arguments, input=None):
     """Run a command that must succeed, in this process."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+    result = cli_result(*arguments, input=input)
     assert result.exit_code == 0, result.stderr
     return result
 
 
 def cli_error(*arguments, input=None):
     """The one message of a command that must fail."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), input=input, catch_exceptions=False)
+    result = cli_result(*arguments, input=input)
     assert result.exit_code == 1, result.output
     assert result.stdout == ""
     (message,) = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]

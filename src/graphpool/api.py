@@ -3,13 +3,14 @@
 import logging
 import numbers
 import os
-from typing import Any, cast
+from typing import Any, Literal, overload
 
 from .assembly.choices import choose_settings
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import run_identity
 from .configuration.errors import GraphpoolError
 from .data.loading import read_training_data
+from .data.summary import summarize
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
 from .pages.tables import Search
@@ -31,6 +32,10 @@ logger = logging.getLogger(__name__)
 Folder = str | os.PathLike[str]
 
 
+@overload
+def train(data: Any, *, dry_run: Literal[True], **options: Any) -> dict[str, Any]: ...
+@overload
+def train(data: Any, **options: Any) -> Predictor: ...
 @reporting()
 @isolated()
 def train(
@@ -47,8 +52,9 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     cache: Folder | None = None,
+    dry_run: bool = False,
     **options: Any,
-) -> Predictor:
+) -> Any:
     """Train a classifier on labelled texts: by default, a blend of the graph and linear terms.
 
     Args:
@@ -64,22 +70,27 @@ def train(
         resume: Continue the stopped run in `output`.
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        dry_run: Only read and check the data.
         options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `backend`.
 
     Returns:
-        The trained model. Of the processes that a launcher started, all but the main one get None.
+        The trained `Predictor`. Of the processes that a launcher started, all but the main one get None.
+        A dry run gives a dict of what was understood of the data.
 
     Example:
         predictor = graphpool.train(frame, text_column=["title", "body"], label_column="topic")
     """
     if private and not push_to_hub:
         raise GraphpoolError(f"{option('private', True)} is about the Hub repository. Add {option('push_to_hub')}.")
-    repository = on_main(lambda: check_can_push(push_to_hub)) if push_to_hub else None
     reading, values = ReadOptions.split(options)
     request = Request.of(recipe, epochs, model=model, encoder=encoder, freeze_encoder=freeze_encoder, **values)
+    if dry_run:
+        return summarize(read_training_data(data, reading))
+    repository = on_main(lambda: check_can_push(push_to_hub)) if push_to_hub else None
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = on_main(lambda: folder.check(RECORD_FILE))
         labelled = read_training_data(data, reading)
+        summarize(labelled)
         is_older = on_main(lambda: folder.resumes_first_release(RECORD_FILE))
         settings = choose_settings(request, labelled, is_older)
         labelled = splits_for(labelled, settings)
@@ -94,9 +105,10 @@ def train(
             logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
             with folder.working(identity, files_to_write(settings.model, trained=True)):
                 if result := fit(labelled, settings, folder.work, folder.cache, resumable=output is not None):
-                    record = describe_run(result, labelled, settings, identity, data) | (
-                        {"format_version": 1} if is_older else {}
-                    )
+                    record = describe_run(result, labelled, settings, identity, data)
+                    record |= {"format_version": 1} if is_older else {}
+                    for warning in record["warnings"]:
+                        logger.warning(warning)
                     predictor = Predictor(result.model, result.tokenizer, record, cache=cache)
                     if output is not None or repository:
                         folder.publish(
@@ -106,7 +118,7 @@ def train(
                         logger.info(f"Saved the model in {folder.path}.")
         if predictor and repository:
             push_trained(folder, predictor.training["files"], repository, private)
-    return cast(Predictor, predictor)
+    return predictor
 
 
 @reporting()

@@ -65,7 +65,7 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
 
         def rows() -> Iterator[Row]:
             for row, target in zip(table.rows(), targets, strict=True):
-                yield Row(row.place, row.cells | {_TARGET: target})
+                yield row._replace(cells=row.cells | {_TARGET: target})
 
         # As class numbers with names, so that none of the caller's values is tidied or taken for a missing label.
         labelled = replace(table, columns=table.columns | {_TARGET: "y"}, rows=rows, editable=False)

@@ -21,7 +21,7 @@ from transformers.utils import cached_file
 from .assembly.pretrained import load_classifier
 from .configuration.errors import GraphpoolError, reject_unknown
 from .data.loading import read_evaluation_data
-from .data.texts import Example, stream_examples
+from .data.texts import Example, Texts, stream_examples
 from .encoding.backends import check_backend, with_backend
 from .encoding.batching import compute_logits, stream_rows
 from .encoding.embedding import Embedder
@@ -36,10 +36,11 @@ from .pages.tables import Records, Scores, html_table
 from .publishing.hub import check_can_push, push
 from .publishing.output_folder import OutputFolder
 from .publishing.ownership import RECORD_FILE
+from .publishing.results import with_source
 from .publishing.saving import files_to_write, write_model
-from .publishing.writers import Output, choose_format, with_id, write_records
+from .publishing.writers import Output, choose_format, write_records
 from .readers.sources import as_source, is_one_text
-from .readers.table import ReadOptions, listing
+from .readers.table import ReadOptions, Row, listing
 from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
@@ -53,7 +54,7 @@ class Predictor:
     """A trained classifier, from `graphpool.train` or `Predictor.from_pretrained`.
 
     Wherever a method takes `texts`, that is a string, a sequence of strings or of pairs, or anything that `train`
-    takes as data. `reading` stands for `pairs` (a second text for each), `split`, `plain_text`, and the keywords of
+    takes as data. `reading` stands for `pairs` (a second text for each), `split`, `keep_columns`, and the keywords of
     `load_data`.
 
     Attributes:
@@ -113,22 +114,32 @@ class Predictor:
     ) -> Records:
         """One record for each text, in order: `label`, `score` and `scores`; `labels` and `scores`; or `score`.
 
-        With `output`, a file or an open stream, the records go there as "jsonl" or "csv" and none is kept in memory.
+        Each also has its source `row`, and a copy of the `keep_columns`. A document that cannot be read has an `error`
+        in place of the scores, and the result's `unreadable` counts those.
+
+        With `output`, a file or an open stream, the records go there as "jsonl", "csv" or "xlsx", and none is kept.
         With `fast`, a blend runs its encoder only where its cheap terms are unsure, and `path` is "fast" or "full".
         """
         file_format = choose_format(output, format, overwrite)
-        id_column, examples = self._read(texts, **reading)
-        config = self.model.config
+        source, config = self._read(texts, keeps_errors=True, **reading), self.model.config
+
+        def results(rows: Tensor) -> Iterator[dict[str, Any]]:
+            for record, row in zip(to_records(rows[:, : config.num_labels], config), rows.numpy(), strict=True):
+                yield record | ({"path": "fast" if row[-1] else "full"} if fast else {})
+
         records = (
-            with_id(record | ({"path": "fast" if row[-1] else "full"} if fast else {}), example, id_column)
-            for window, rows in self._logits(examples, fast)
-            for example, record, row in zip(
-                window, to_records(rows[:, : config.num_labels], config), rows.numpy(), strict=True
-            )
+            with_source(result, example, source)
+            for window, rows in self._logits(source.examples, fast)
+            for example, result in zip(window, results(rows), strict=True)
         )
         if output is not None:
-            write_records(records, output, file_format)
-        return Records(records)
+            like = with_source(
+                next(results(torch.zeros(1, config.num_labels))), Example("", "", row=Row("", {})), source
+            )
+            write_records(records, output, file_format, like | ({"error": ""} if source.unreadable else {}))
+        found = Records(records)
+        found.unreadable = source.unreadable
+        return found
 
     @reporting()
     def predict_proba(self, texts: Any, *, fast: bool = False, **reading: Any) -> NDArray[np.float64]:
@@ -136,7 +147,7 @@ class Predictor:
         problem_type = Task.of(self.model.config).problem_type
         if problem_type is REGRESSION:
             raise GraphpoolError("A regression model gives no probabilities. Call predict.")
-        return problem_type.scores(self._all_logits(self._read(texts, **reading)[1], fast).double()).numpy()
+        return problem_type.scores(self._all_logits(self._read(texts, **reading).examples, fast).double()).numpy()
 
     @reporting()
     def evaluate(self, data: Any, *, split: str | None = None, fast: bool = False, **reading: Any) -> Scores:
@@ -165,19 +176,19 @@ class Predictor:
         """
         require_one_process("explain")
         same_file = html and isinstance(output, str | os.PathLike) and Path(output).resolve() == Path(html).resolve()
-        if choose_format(output, None, overwrite) == "csv" or same_file:
+        if choose_format(output, None, overwrite) != "jsonl" or same_file:
             raise GraphpoolError(f"explain writes JSON Lines to {option('output')}, and the page to another file.")
         if html:
             check_output_file(Path(html), overwrite)
-        id_column, examples = self._read(texts, **reading)
+        source = self._read(texts, **reading)
         explainer, kept = Explainer(self._runner(), self.tokenizer, label), []
 
         def records() -> Iterator[dict[str, Any]]:
-            for example in examples:
+            for example in source.examples:
                 explanation = explainer(example)
                 kept.extend([explanation] if html or output is None else [])
                 bar.update()
-                yield with_id(explanation.to_dict(), example, id_column)
+                yield with_source(explanation.to_dict(), example, source)
 
         with _evaluating(self.model), progress_bar("Explaining", None, "texts") as bar:
             deque(records(), maxlen=0) if output is None else write_records(records(), output)
@@ -201,13 +212,13 @@ class Predictor:
         With `output`, each goes there as a record with an `embedding`, as in `predict`, and none is kept in memory.
         """
         file_format = choose_format(output, format, overwrite)
-        id_column, examples = self._read(texts, any_pairing=True, **reading)
+        source = self._read(texts, any_pairing=True, **reading)
         embedder = Embedder(self._runner(), self.tokenizer)
         with _evaluating(self.model):
-            results = stream_rows(embedder, embedder.featurizer, examples, "Embedding")
+            results = stream_rows(embedder, embedder.featurizer, source.examples, "Embedding")
             if output is not None:
                 records = (
-                    with_id({"embedding": vector}, example, id_column)
+                    with_source({"embedding": vector}, example, source)
                     for window, vectors in results
                     for example, vector in zip(window, vectors.tolist(), strict=True)
                 )
@@ -288,14 +299,23 @@ class Predictor:
 
     def _options(self, reading: dict[str, Any]) -> ReadOptions:
         options, others = ReadOptions.split(reading)
-        reject_unknown(others, [*ReadOptions.keywords(), "pairs", "split"], "This method")
+        reject_unknown(others, [*ReadOptions.keywords(), "pairs", "split", "keep_columns"], "This method")
         return replace(options, trained_on=trained_columns(self.model.config))
 
     def _read(
-        self, texts: Any, pairs: Any = None, split: str | None = None, any_pairing: bool = False, **reading: Any
-    ) -> tuple[str | None, Iterator[Example]]:
-        source = as_source(texts, pairs)
-        return stream_examples(source, self._options(reading), split, None if any_pairing else self._reads_pairs)
+        self,
+        texts: Any,
+        pairs: Any = None,
+        split: str | None = None,
+        keep_columns: Any = None,
+        any_pairing: bool = False,
+        keeps_errors: bool = False,
+        **reading: Any,
+    ) -> Texts:
+        pairing = None if any_pairing else self._reads_pairs
+        return stream_examples(
+            as_source(texts, pairs), self._options(reading), split, pairing, keep_columns, keeps_errors
+        )
 
     def _logits(self, examples: Iterable[Example], fast: bool) -> Iterator[tuple[list[Example], Tensor]]:
         """Windows of examples with their logits, to which `fast` adds a column."""

@@ -104,6 +104,13 @@ def to_records(logits: Tensor, config: PreTrainedConfig) -> Iterator[dict[str, A
 
 
 def flatten_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A record as a row of a table, with one column for each label's score."""
-    cells = {key: value for key, value in record.items() if key != "scores"}
-    return cells | {f"score:{label}": score for label, score in record.get("scores", {}).items()}
+    """A record as a row of a table, with one column for each label's score or each number of an embedding."""
+    cells: dict[str, Any] = {}
+    for key, value in record.items():
+        if key == "scores":
+            cells |= {f"score:{label}": score for label, score in value.items()}
+        elif key == "embedding":
+            cells |= {f"embedding:{number}": one for number, one in enumerate(value)}
+        else:
+            cells[key] = value
+    return cells

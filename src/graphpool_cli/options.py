@@ -1,19 +1,20 @@
 """Arguments and flags that several commands share. Each flag is the library's keyword of the same name."""
 
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-DATA_HELP = "A file, a folder, a Hub dataset id, or - for standard input."
+DATA_HELP = "A file, a folder, an archive, a Hub dataset id, or - for standard input."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Checkpoint = Annotated[str, typer.Argument(metavar="MODEL", help="A trained model's folder or Hub id.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
 Format = Annotated[
-    Literal["jsonl", "csv"] | None, typer.Option(help="By default, csv for a .csv output and otherwise jsonl.")
+    Literal["jsonl", "csv", "xlsx"] | None, typer.Option(help="By default, the output's extension, or else jsonl.")
 ]
 
 
@@ -21,8 +22,8 @@ def _flag(kind: Any, metavar: str | None, help_text: str, *names: str, panel: st
     return Annotated[kind | None, typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel=panel)]
 
 
-def _reading(help_text: str, kind: Any = str, metavar: str | None = "NAME") -> Any:
-    return _flag(kind, metavar, help_text, panel="Reading the data")
+def _reading(help_text: str, kind: Any = str, metavar: str | None = "NAME", *names: str) -> Any:
+    return _flag(kind, metavar, help_text, *names, panel="Reading the data")
 
 
 _FLAGS = {
@@ -43,19 +44,24 @@ _FLAGS = {
     "device": _flag(str, "NAME", "Such as cpu or cuda:1; by default, the accelerator if there is one."),
     "text_column": _reading("The column of texts, or several to join, with commas between.", list[str]),
     "pair_column": _reading("The column of second texts, for pairs."),
-    "label_column": _reading("The column of labels, or several 0/1 columns with commas between."),
+    "label_column": _reading("The column of labels, or several with commas between."),
     "id_column": _reading("The column to carry into the results."),
     "problem_type": _reading("single-label, multi-label or regression.", metavar="TYPE"),
     "encoding": _reading("The files' encoding, when it is not UTF-8, UTF-16 or Windows-1252."),
     "subset": _reading("A Hub dataset's subset, or a workbook's sheet."),
+    "header": _reading("Whether the first row names the columns. Without it, they are 1, 2, ...", bool, None),
+    "quotes": _reading("How a CSV file quotes its cells.", Literal["double", "single", "backslash", "none"], None),
+    "files_folder": _reading("Where the files are that the cells name; by default, beside the table.", Path, "DIR"),
+    "skip_unreadable": _reading("Leave out documents that cannot be read.", bool, None, "--skip-unreadable"),
+    "keep_columns": _reading("Input columns to copy to the results, with commas between.", list[str]),
     "split": _reading("The split to read; by default test, else validation."),
     "plain_text": _reading(
         "Read the input as one document, or as one text a line.", Literal["document", "lines"], None
     ),
 }
-_READING = ("text_column", "pair_column", "encoding", "subset")
+_READING = ("text_column", "pair_column", "encoding", "subset", "header", "quotes", "files_folder", "skip_unreadable")
 LABELLED = (*_READING, "label_column", "problem_type")
-TEXTS = ("overwrite", "device", "backend", *_READING, "id_column", "split", "plain_text")
+TEXTS = ("overwrite", "device", "backend", *_READING, "id_column", "keep_columns", "split", "plain_text")
 TRAINING = (
     "model",
     "encoder",
@@ -104,4 +110,6 @@ def keywords(parameters: dict[str, Any]) -> dict[str, Any]:
 def as_flag(name: str, value: object) -> str:
     """How the library's messages name an option here."""
     flag = name.replace("_", "-")
-    return f"--no-{flag}" if value is False else f"--{flag}" if value in (None, True) else f"--{flag} {value}"
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag}" if value is False else f"--{flag}"
+    return f"--{flag} {shlex.quote(str(value))}"

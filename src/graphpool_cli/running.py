@@ -31,8 +31,10 @@ def predict(
     format: o.Format = None,
     **options: Any,
 ) -> None:
-    """Write one prediction for each text, in input order."""
-    _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options)
+    """Write one prediction for each text, in input order. The exit status is 3 if some document cannot be read."""
+    if _load(model, options).predict(_Source(data), output=output or sys.stdout, format=format, **options).unreadable:
+        sys.stdout.flush()
+        raise typer.Exit(3)
 
 
 @command("fast", "device", "backend", *o.LABELLED, "split")

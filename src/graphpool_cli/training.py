@@ -17,6 +17,7 @@ def train(
     push_to_hub: Annotated[str | None, typer.Option(metavar="REPO", help="Upload the model to the Hub.")] = None,
     private: Annotated[bool, typer.Option("--private", help="Make a new Hub repository private.")] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Train on a small packaged sample, then predict.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what the data holds, and stop.")] = False,
     **options: Any,
 ) -> None:
     """Train a classifier on labelled texts, and print its scores."""
@@ -25,7 +26,10 @@ def train(
     if demo:
         if data is not None:
             raise graphpool.GraphpoolError("--demo brings its own data. Give either DATA or --demo.")
-        data, output, options = sample.TRAINING_FILE, output or sample.free_folder(), options
+        data, output = sample.TRAINING_FILE, output or sample.free_folder()
+    if dry_run and data is not None:
+        print_result(graphpool.train(data, dry_run=True, **options))
+        return
     if data is None or output is None:
         raise graphpool.GraphpoolError(
             "Give DATA and --output, as in `graphpool train reviews.csv --output model`, or --demo."

@@ -51,7 +51,7 @@ def test_a_string_is_a_text_unless_it_plainly_names_a_file(predictor, tmp_path, 
     for text in ("data", ".", "/", "-", "and/or", "~nobody", "a\0b/c", "long/" * 2000):
         assert predictor.predict(text) == predictor.predict([text])
     for source in ("data/train.jsonl", "./data", Path("data")):
-        assert predictor.predict(source) == predictor.predict(TEXTS)
+        assert predictor.predict(source) == [one | {"row": one["row"] + 1} for one in predictor.predict(TEXTS)]
     assert len(predictor.predict(["data/train.jsonl"])) == 1 and "no file" not in caplog.text
     assert len(predictor.predict("absent.csv")) == 1 and "There is no file 'absent.csv'" in caplog.text
 
@@ -85,7 +85,8 @@ def test_an_embedding_is_the_mean_of_the_last_layer_over_the_whole_text(model, e
     data = tiny.write_jsonl(tmp_path / "data.jsonl", [{"id": index, "text": text} for index, text in enumerate(texts)])
     written = json_lines(cli("embed", tmp_path / "m", data).stdout)
     assert written == [
-        {"id": index, "embedding": vector} for index, vector in enumerate(predictor.embed(texts).tolist())
+        {"id": index, "embedding": vector, "row": index + 1}
+        for index, vector in enumerate(predictor.embed(texts).tolist())
     ]
     assert cli("embed", tmp_path / "m", data, "--format=csv").stdout.startswith('"id","embedding:0","embedding:1"')
 

@@ -34,7 +34,7 @@ def test_python_and_the_command_give_the_same_model(train, kind, settings, encod
     torch.testing.assert_close(predictor.model.state_dict(), saved, rtol=0, atol=0)
     assert predictor.training["scores"]["validation"] == printed["validation"]
     arguments = tmp_path / "model", tmp_path / "data.jsonl"
-    assert predictor.predict(ROWS) == json_lines(cli("predict", *arguments).stdout)
+    assert predictor.predict(arguments[1]) == json_lines(cli("predict", *arguments).stdout)
     assert predictor.evaluate(ROWS) == json.loads(cli("evaluate", *arguments).stdout)
 
 
@@ -106,8 +106,8 @@ def test_joined_columns_are_remembered(train, encoder, tmp_path):
 
 def test_an_option_is_named_as_the_caller_types_it(train, encoder):
     rows = [{"first": row["text"], "second": row["text"], "label": row["label"]} for row in ROWS]
-    assert "Give --text-column" in cli_error(*train(rows))
-    with pytest.raises(GraphpoolError, match="Give text_column="):
+    assert "as with --text-column first" in cli_error(*train(rows))
+    with pytest.raises(GraphpoolError, match="as with text_column='first'"):
         graphpool.train(rows, encoder=encoder)
     with pytest.raises(GraphpoolError, match="resume=True needs the output= folder"):
         graphpool.train(ROWS, encoder=encoder, resume=True)

@@ -38,12 +38,13 @@ def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeyp
             "label": "bad" if bad > good else "good",
             "score": pytest.approx(max(bad, good), abs=1e-5),
             "scores": pytest.approx({"bad": bad, "good": good}, abs=1e-5),
+            "row": index + 2,
         }
 
 
 def test_prediction_streams(trained):
     endless = (Example("row", "blue river") for _ in itertools.count())
-    window, logits = next(graphpool.Predictor.from_pretrained(trained)._logits(endless))
+    window, logits = next(graphpool.Predictor.from_pretrained(trained)._logits(endless, fast=False))
     assert len(window) == len(logits) == 2048
 
 
@@ -78,9 +79,9 @@ def test_in_csv_no_text_becomes_a_formula(tmp_path):
     data = tiny.write_jsonl(tmp_path / "data.jsonl", [{"id": name, "text": "blue"} for name in ids])
     cli("predict", tmp_path / "model", data, "--output", tmp_path / "out.CSV")
     header, *rows = csv.reader((tmp_path / "out.CSV").read_text("utf-8-sig").splitlines())
-    assert header == ["id", "label", "score", "score:=1+1", "score:@cmd", "score:+x"]
+    assert header == ["id", "label", "score", "score:=1+1", "score:@cmd", "score:+x", "row"]
     assert [row[0] for row in rows] == [*(f"'{name}" for name in ids[:3]), *ids[3:]]
-    assert all(row[1].startswith("'") and float(row[2]) == max(map(float, row[3:])) for row in rows)
+    assert all(row[1].startswith("'") and float(row[2]) == max(map(float, row[3:-1])) for row in rows)
     assert [record["id"] for record in json_lines(cli("predict", tmp_path / "model", data).stdout)] == ids
 
 

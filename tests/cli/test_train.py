@@ -31,7 +31,7 @@ def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, variant, pr
     predicted = json_lines(cli("predict", tmp_path / "model", tmp_path / "data.jsonl").stdout)
     for record, entries in zip(predicted, classify(inputs), strict=True):
         expected = {entry["label"]: entry["score"] for entry in entries}
-        assert record.get("scores", record) == pytest.approx(expected, abs=1e-5)
+        assert record.get("scores", {"score": record.get("score")}) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])

@@ -121,9 +121,9 @@ def test_columns_are_found_by_content(tmp_path):
 
 def test_ambiguous_columns_list_the_candidates_and_the_option(tmp_path):
     path = table(tmp_path / "data.csv", ["Subject", "Story", "Team", "Mood"], texts(2), texts(3)[1:], "ab", "dc")
-    with pytest.raises(GraphpoolError, match=r"text_column=.*'Subject', 'Story'\."):
+    with pytest.raises(GraphpoolError, match=r"text_column='Subject' or text_column='Story'"):
         load_data(path)
-    with pytest.raises(GraphpoolError, match=r"label_column=.*'Team', 'Mood'"):
+    with pytest.raises(GraphpoolError, match=r"label_column='Team' or label_column='Mood'"):
         load_data(path, text_column="story", pair_column="subject")
     with pytest.raises(GraphpoolError, match="no column 'body'"):
         load_data(path, text_column="body")

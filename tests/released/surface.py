@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 import json
 import tempfile
 import tomllib
@@ -80,7 +81,9 @@ def describe_results(folder):
         # These two repeat the settings, which are the recipe's.
         for result in results[name].values():
             result |= {key: {} for key in ("identity", "settings") if key in result}
-        results[name]["csv"] = dict.fromkeys(run("predict", model, data, "--format=csv").splitlines()[:1], "")
+        # Later columns may follow the released ones.
+        header = run("predict", model, data, "--format=csv").splitlines()[0]
+        results[name]["csv"] = dict.fromkeys(itertools.accumulate(header.split(","), "{},{}".format), "")
     explanation = graphpool.explain(folder / "single", "blue")
     results["Explanation"] = dict.fromkeys((name for name in dir(explanation) if name[0] != "_"), "")
     results["Span"] = dict.fromkeys([" ".join(explanation.spans[0]._fields[:4])], "")

@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -12,8 +14,14 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", flags=re.AS
 _WHOLE = re.compile(r"(-?\d{1,30})(\.0+|,00)?", flags=re.ASCII)
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE]\+\d\d?", flags=re.ASCII)
 _LIST_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,\s][^,]*)""")
+_NUMPY_SCALAR = re.compile(r"""\b(?:np|numpy)\.\w+\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^()]*)\)""")
+# As JSON, Python, NumPy, R and PostgreSQL write them.
+_WRITTEN_LIST = re.compile(
+    r"(?:array|frozenset|list)\((?P<array>[\[{].*[\]}])(?:,\s*dtype=.*)?\)"
+    r"|(?:c(?=\())?(?P<other>\[.*\]|\{.*\}|\(.*\))|set\(\)|character\(0\)",
+    flags=re.DOTALL,
+)
 _MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-SEPARATORS = "|;,"
 
 
 def as_text(cell: Any) -> str:
@@ -47,24 +55,55 @@ def as_mark(cell: Any) -> bool | None:
     return mark
 
 
-def as_list(cell: Any) -> list[Any] | None:
-    """The items of a list, or of one that JSON, Python or NumPy wrote into a cell; None for anything else."""
+def as_list(cell: Any, bare: bool = False) -> list[Any] | None:
+    """The items of a list, or of one that a program wrote into a cell; None for anything else.
+
+    Words in brackets without quotes, such as [unclear], are a name unless `bare`.
+    """
     if isinstance(cell, list | tuple):
         return list(cell)
-    text = cell.strip() if isinstance(cell, str) else ""
-    if not (text.startswith("[") and text.endswith("]")):
+    written = _WRITTEN_LIST.fullmatch(_NUMPY_SCALAR.sub(r"\1", cell.strip())) if isinstance(cell, str) else None
+    if not written:
         return None
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        inner = text[1:-1]
-    if re.fullmatch(r"[\d.\s-]*", inner):
-        return inner.split()
-    # Bare words in brackets, such as [unclear], are a name.
-    if inner.lstrip()[0] not in "'\"":
+    text = written["array"] or written["other"] or "[]"
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(text)
+        # Label Studio writes several labels as {"choices": [...]}.
+        (parsed,) = parsed.values() if isinstance(parsed, dict) and parsed else [parsed or []]
+        return parsed if isinstance(parsed, list) else None
+    inner = text[1:-1].strip()
+    if single := re.fullmatch(r"'\w+': (\[.*\])", inner):
+        return as_list(single[1])
+    if re.fullmatch(r"[\d.\s,-]*", inner) and (text[0] == "[" or bare):
+        return inner.replace(",", " ").split()
+    if not inner or re.search(r"['\"]:", inner) or not (bare or inner[0] in "'\""):
         return None
-    return [re.sub(r"\\(['\"\\])", r"\1", "".join(groups)) for groups in _LIST_ITEM.findall(inner)]
+    return [re.sub(r"\\(['\"\\])", r"\1", "".join(groups)).strip() for groups in _LIST_ITEM.findall(inner)]
+
+
+def as_lists(cells: Sequence[Any]) -> list[list[Any] | None]:
+    """`as_list` for a column. Where all cells are in brackets and some hold a comma or nothing, all are lists."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str) and cell.strip()}
+    bare = all(map(_WRITTEN_LIST.fullmatch, texts)) and any("," in text or as_list(text) is not None for text in texts)
+    return [as_list(cell, bare) for cell in cells]
 
 
 def split_names(text: str, separator: str | None) -> list[str]:
-    return [part.strip() for part in (text.split(separator) if separator else [text]) if part.strip()]
+    """A separator inside brackets is part of a name."""
+    parts: list[str] = []
+    for part in text.split(separator) if separator else [text]:
+        if parts and separator and opens_bracket(parts[-1]):
+            parts[-1] += separator + part
+        else:
+            parts.append(part)
+    names = [part.strip() for part in parts if part.strip()]
+    is_quoted = separator and all(len(name) > 2 and name[0] == name[-1] in "'\"" for name in names)
+    return [name[1:-1] for name in names] if is_quoted else names
+
+
+def opens_bracket(name: str) -> bool:
+    """Whether a bracket opens before a word or a quote, and is never closed. A smiley does not count."""
+    return any(
+        name.count(left) > name.count(right) and bool(re.search(rf"\{left}\s*[\w'\"]", name))
+        for left, right in ("()", "[]", "{}")
+    )

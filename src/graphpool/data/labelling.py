@@ -11,7 +11,7 @@ from ..runtime.messages import option
 from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
 from .label_values import as_number, as_whole
 from .labelled_data import LabelledData
-from .labels import Labelled, read_names, read_targets, report_unseen, sort_names, tidy_names
+from .labels import Labelled, check_names, read_names, read_targets, report_unseen, sort_names, tidy_names
 from .problem_inference import infer_problem_type
 from .split_reading import Split, check_texts, first_split, has_labels, without_unlabelled
 
@@ -45,7 +45,7 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
         if model is None and len(set(next(iter(values.values())))) < 2:
             raise GraphpoolError(f"Every target in {first.table.name} is the same. Check {option('label_column')}.")
     else:
-        values, trained, unseen = _number_classes(kept, problem_type, model)
+        values, trained, unseen = _number_classes(kept, problem_type, model, bool(options.problem_type))
 
     task = Task(problem_type, tuple(trained), pairs=first.columns.pair is not None)
     logger.info(f"Columns of {first.table.name}: {first.columns.describe(first.table)}.")
@@ -71,12 +71,16 @@ def _problem_type(split: Split, options: ReadOptions) -> ProblemType:
 
 
 def _number_classes(
-    splits: dict[str, Split], problem_type: ProblemType, model: Task | None
+    splits: dict[str, Split], problem_type: ProblemType, model: Task | None, is_stated: bool
 ) -> tuple[dict[str, list[Any]], list[str], list[str]]:
     """Each split's class numbers, the labels of the model, and the labels that it will not have."""
-    typed = {name: read_names(s.table, s.rows, s.columns.labels, problem_type) for name, s in splits.items()}
+    typed = {
+        name: read_names(s.table, s.rows, s.columns.labels, problem_type, model is None) for name, s in splits.items()
+    }
     first = first_split(splits)
     declared = first.table.class_names.get(first.columns.labels[0], [])
+    if not (model or declared):
+        check_names([row for rows in typed.values() for row in rows], is_stated and problem_type is SINGLE_LABEL)
     spelling = tidy_names([row for rows in typed.values() for row in rows], model.labels if model else declared)
     if model:
         spelling = _match_model(first.table.name, spelling, {n for row in typed["test"] for n in row.names}, model)

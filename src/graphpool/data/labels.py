@@ -3,16 +3,21 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
+from ..readers import column_names
 from ..readers.table import Row, Table, check_unicode, is_empty, listing, shorten
 from ..runtime.messages import option
 from ..task import MULTI_LABEL, SINGLE_LABEL, ProblemType
-from .label_values import as_list, as_mark, as_number, as_text, as_whole, split_names
+from .label_values import as_list, as_lists, as_mark, as_number, as_text, as_whole, opens_bracket, split_names
 from .problem_inference import find_separator
 
 logger = logging.getLogger(__name__)
+
+_MISSING = {"na", "n/a", "#n/a", "nan", "<na>", "null", "none", "nil", "?", "-", ".", "\\n"}
+_RECORD = re.compile(r"""^\W*['"]\w+['"]\s*:|[\[({]['"].*['"][\])}]|^['"][^'"]+['"][\])}]$""")
 
 
 class Labelled(NamedTuple):
@@ -50,26 +55,41 @@ def read_targets(rows: list[Row], column: str) -> list[float]:
     return targets
 
 
-def read_names(table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: ProblemType) -> list[Labelled]:
+def read_names(
+    table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: ProblemType, is_training: bool
+) -> list[Labelled]:
     """Each row's labels as typed."""
-    if len(columns) > 1:
+    if len(columns) > 1 and _hold_marks(rows, columns):
         names = _names_from_marks(table, rows, columns)
+    elif len(columns) > 1:
+        by_column = [_names_from_cells(rows, key, table.class_names.get(key), several=False) for key in columns]
+        names = [list(dict.fromkeys(chain(*row))) for row in zip(*by_column, strict=True)]
     else:
         names = _names_from_cells(rows, columns[0], table.class_names.get(columns[0]), problem_type is MULTI_LABEL)
     labelled = [Labelled(row.place, row_names) for row, row_names in zip(rows, names, strict=True)]
     if problem_type is SINGLE_LABEL:
         if empty := [place for place, row_names in labelled if not row_names]:
-            several = option("problem_type", "multi-label")
-            fix = f"Fill it in or remove the row. If a text may have no label, pass {several}."
-            raise missing_values("label", empty, fix)
+            other = f" If a text may have no label, pass {option('problem_type', 'multi-label')}." * is_training
+            raise missing_values("label", empty, f"Fill it in or remove the row.{other}")
         for place, row_names in labelled:
             if len(row_names) > 1:
                 raise GraphpoolError(f"{place} has the labels {listing(row_names)}, but single-label allows only one.")
     return labelled
 
 
+def _hold_marks(rows: list[Row], columns: tuple[str, ...]) -> bool:
+    """Whether each column is one label's 0 or 1, and not a place for any label's name."""
+    cells = [cell for row in rows for column in columns if not is_empty(cell := row.cells.get(column))]
+    others = {as_text(cell) for cell in cells if as_mark(cell) is None}
+    are_fractions = all(as_number(cell) is not None for cell in others) and not all(map(as_whole, others))
+    return len(others) < 2 or are_fractions or 4 * sum(as_mark(cell) is not None for cell in cells) > 3 * len(cells)
+
+
 def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -> list[list[str]]:
     names: list[list[str]] = [[] for _ in rows]
+    # The fields of one record, such as cats.billing, go by their own names.
+    parent = columns[0].partition(".")[0] + "."
+    is_record = parent[:-1] in column_names.LABELS and all(column.startswith(parent) for column in columns)
     for column in columns:
         cells = [row.cells.get(column) for row in rows]
         # A column of ones and blanks is complete; beside zeros, a blank was forgotten.
@@ -82,14 +102,14 @@ def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -
                     f"Write 0 or 1 there, or name the label columns with {option('label_column')}."
                 )
             if mark:
-                row_names.append(table.columns[column])
+                row_names.append(table.columns[column].partition(".")[2] if is_record else table.columns[column])
     return names
 
 
 def _names_from_cells(rows: list[Row], column: str, class_names: list[str] | None, several: bool) -> list[list[str]]:
     cells = [row.cells.get(column) for row in rows]
     separator = find_separator(cells) if several else None
-    lists = [as_list(cell) if several or not isinstance(cell, str) else None for cell in cells]
+    lists = as_lists(cells) if several else [None if isinstance(cell, str) else as_list(cell) for cell in cells]
     if several and class_names is None and _are_multi_hot(lists):
         return [[str(index) for index, mark in enumerate(marks or ()) if as_mark(mark)] for marks in lists]
 
@@ -116,6 +136,38 @@ def _are_multi_hot(lists: list[list[Any] | None]) -> bool:
         items is not None and len(items) == width and all(as_mark(item) is not None for item in items)
         for items in lists
     )
+
+
+def check_names(rows: Sequence[Labelled], takes_any: bool) -> None:
+    """Refuse a name that is the remains of a list or a record, and warn of one that may stand for no label."""
+    first_place: dict[str, str] = {}
+    for place, names in rows:
+        for name in names:
+            first_place.setdefault(name, place)
+    for name, place in () if takes_any else first_place.items():
+        if opens_bracket(name) or _RECORD.search(name):
+            raise GraphpoolError(
+                f"{place}: the label {shorten(name)} looks like part of a list or a record. Write one name there, or a "
+                f'list such as ["a", "b"]. If it is a class, pass {option("problem_type", "single-label")}.'
+            )
+    missing = [name for name in first_place if name.strip().casefold() in _MISSING]
+    among_numbers = all(
+        as_number(name) is not None or as_mark(name) is not None for name in first_place.keys() - missing
+    )
+    for name in missing:
+        if (among_numbers and len(missing) < len(first_place)) or name.strip() in (
+            "nan",
+            "NaN",
+            "<NA>",
+            "#N/A",
+            "NA",
+            "\\N",
+        ):
+            logger.warning(
+                f"{first_place[name]}: {name!r}{' among numbers' * among_numbers} looks like a missing label, but is "
+                "read as a class. "
+                "If it is not one, remove those rows."
+            )
 
 
 def tidy_names(rows: Sequence[Labelled], known: Sequence[str] = ()) -> dict[str, str]:

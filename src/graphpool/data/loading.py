@@ -2,10 +2,12 @@
 
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..configuration.errors import GraphpoolError
-from ..readers.sources import open_source, pick_split
+from ..configuration.errors import GraphpoolError, reject_unknown
+from ..readers.sources import open_source
+from ..readers.split_names import pick_split
 from ..readers.table import ReadOptions, listing
 from ..runtime.messages import option
 from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
@@ -28,15 +30,19 @@ def load_data(
     problem_type: str | None = None,
     encoding: str | None = None,
     subset: str | None = None,
+    **reading: Any,
 ) -> "datasets.DatasetDict":
     """Read and check a file, a folder, a Hub dataset or data in memory, as `train` does.
 
     Data without splits becomes "train". Each split has `text` and, where the data has them, `text_pair`, `id` and
-    `label`: a `ClassLabel`, a list of those for multi-label, or a float for regression.
+    `label`: a `ClassLabel`, a list of those for multi-label, or a float for regression. `reading` takes `header`,
+    `quotes`, `files_folder`, `skip_unreadable` and `plain_text`.
     """
     import datasets
 
-    options = ReadOptions(text_column, pair_column, label_column, id_column, problem_type, encoding, subset)
+    reject_unknown(reading, ReadOptions.keywords(), "load_data")
+    options = ReadOptions(text_column, pair_column, label_column, id_column, problem_type, encoding, subset, **reading)
+    options = replace(options, prefers_table=True)
     splits = read_splits(open_source(source, options, allow_prose=True), options)
     data = label_splits(splits, options) if first_split(splits).columns.labels else None
     result = datasets.DatasetDict()

@@ -10,16 +10,40 @@ from ..readers import column_names
 from ..readers.table import is_empty, shorten
 from ..runtime.messages import option
 from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType
-from .label_values import SEPARATORS, as_list, as_number, as_text, as_whole, split_names
+from .label_values import as_lists, as_number, as_text, as_whole, split_names
 
 # Whole numbers with more distinct values than this, each used about twice or less, may be measurements.
 _MOST_OBVIOUS_CLASSES = 20
+_SEPARATORS = ("|", ";", ",", "\n", "\uff0c", "\uff1b", "\u3001")
+_JOINER = re.compile(
+    r"(?<=\S) (?:and|und|et|y) (?=\S)|(?<=[\w>)\]])[^\w<>()\[\]]{1,4}(?=[\w<(\[])|(?<=\w)_{1,3}(?=\w)|(?<=\S)\s(?=\S)"
+)
 
 
 def find_separator(cells: Sequence[Any]) -> str | None:
     """What separates several labels in a cell. The rarer characters win, as names may hold a comma."""
-    texts = {cell for cell in cells if isinstance(cell, str) and as_list(cell) is None}
-    return next((separator for separator in SEPARATORS if any(separator in text for text in texts)), None)
+    texts = {
+        cell.strip()
+        for cell, items in zip(cells, as_lists(cells), strict=True)
+        if isinstance(cell, str) and items is None
+    }
+    usual = (one for one in _SEPARATORS if any(len(split_names(text, one)) > 1 or text.endswith(one) for text in texts))
+    return next(usual, None) or _joiner(texts)
+
+
+def _joiner(texts: set[str]) -> str | None:
+    """Any other string with which cells are other cells joined together."""
+    if all(as_number(text) is not None for text in texts):
+        return None
+    found = {match for text in texts for match in _JOINER.findall(text)}
+    for joiner in sorted(found, key=lambda one: (-len(one), one)):
+        joined = [parts for text in texts if len(parts := split_names(text, joiner)) > 1]
+        # A part that opens one cell and follows in another is as good as one that stands alone.
+        known = texts | ({parts[0] for parts in joined} & {part for parts in joined for part in parts[1:]})
+        whole = [parts for parts in joined if known.issuperset(parts) and len(set(parts)) == len(parts)]
+        if whole and 3 * len(whole) >= len(joined):
+            return joiner
+    return None
 
 
 def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> ProblemType:
@@ -31,11 +55,14 @@ def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> Proble
             f"Say which with {option('problem_type', first.short_name)} or {option('problem_type', second.short_name)}."
         )
 
-    if any(as_list(cell) is not None for cell in cells):
+    if any(items is not None for items in as_lists(cells)):
         return MULTI_LABEL
     counts = Counter(as_text(cell).strip() for cell in cells if not is_empty(cell))
     separator = find_separator(list(counts))
-    if separator and column in column_names.SEVERAL_LABELS and not _are_clearly_decimals(list(counts)):
+    # Names such as "Parts, lids, or other fittings" are lists in words.
+    is_phrase = separator == "," and any(re.search(r", (or|and|&|etc)\b", text) for text in counts)
+    is_plural = column_names.leaf(column) in column_names.SEVERAL_LABELS
+    if separator and is_plural and not is_phrase and not _are_clearly_decimals(list(counts)):
         return MULTI_LABEL
 
     numbers = [text for text in counts if as_number(text) is not None]
@@ -51,9 +78,15 @@ def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> Proble
     if len(numbers) == len(counts) and not fractions:
         return SINGLE_LABEL
 
-    joined = [text for text in counts if separator and separator in text]
+    joined = [text for text in counts if len(split_names(text, separator)) > 1]
+    if joined and separator not in _SEPARATORS:
+        raise unclear(joined[0], SINGLE_LABEL, MULTI_LABEL)
     parts = Counter(part for text in joined for part in set(split_names(text, separator)))
     if any(part in counts for part in parts):
+        recurring = sum(part in counts or uses > 1 for part, uses in parts.items())
+        is_plain = separator == "|" or 2 * recurring >= len(parts) or any(map(is_empty, cells))
+        if is_phrase or not is_plain:
+            raise unclear(joined[0], SINGLE_LABEL, MULTI_LABEL)
         return MULTI_LABEL
     if any(uses > 1 for uses in parts.values()):
         if separator == "|":

@@ -1,6 +1,7 @@
 """One split's rows and columns, before its labels are read."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -10,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..configuration.errors import GraphpoolError
-from ..readers.table import ReadOptions, Row, Table, as_names, is_empty, listing
+from ..readers.table import ReadOptions, Row, Table, as_names, check_saved, is_empty, listing
 from ..task import MULTI_LABEL, ProblemType
 from .columns import Columns, choose_columns
 from .label_values import as_number, as_text
-from .labels import (
-    missing_values,
-)
-from .texts import Example, to_example, windows
+from .labels import missing_values
+from .texts import Example, to_example, windows, without_unreadable
 
 logger = logging.getLogger(__name__)
+
+_NOT_ACCEPTED = {"reject", "ignore", "unlabelled", "disputed"}
 
 
 @dataclass
@@ -41,20 +42,41 @@ def read_split(table: Table, options: ReadOptions) -> Split:
     filled = replace(table, rows=lambda: (row for row in table.rows() if not all(map(is_empty, row.cells.values()))))
     if next(filled.rows(), None) is None:
         raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
-    columns, labels = choose_columns(filled, options, labelled=True), []
+    filled, columns = choose_columns(filled, options, labelled=True)
+    filled, labels = without_unreadable(_accepted(filled, columns), options, needs_text=True), []
 
     def examples() -> Iterator[Example]:
         for row in filled.rows():
+            for key in columns.labels:
+                check_saved(row, key)
             labels.append(Row(row.place, {key: row.cells.get(key) for key in columns.labels}))
             yield to_example(row, columns)
 
     def to_batch(window: list[Example]) -> pa.RecordBatch:
-        places, texts, pairs, ids = zip(*window, strict=True)
+        places, texts, pairs, ids, _ = zip(*window, strict=True)
         cells = {"place": places, "text": texts, "text_pair": columns.pair and pairs}
         cells["id"] = columns.id and list(map(as_text, ids))
         return pa.record_batch({name: pa.array(values, pa.large_string()) for name, values in cells.items() if values})
 
     return Split(table, columns, pa.Table.from_batches(list(map(to_batch, windows(examples())))), labels)
+
+
+def _accepted(table: Table, columns: Columns) -> Table:
+    """An annotation tool's `answer` says whether a row's label was found right."""
+    if not columns.labels or "answer" not in table.columns.keys() - {*columns.text, columns.pair, *columns.labels}:
+        return table
+    answers = Counter(as_text(row.cells.get("answer"))[:20].strip().casefold() for row in table.rows())
+    accepted = answers.pop("accept", 0)
+    if not answers.keys() & _NOT_ACCEPTED or answers.keys() - _NOT_ACCEPTED - {""}:
+        return table
+    counts = ", ".join(f"{count:,} {answer or 'empty'}" for answer, count in answers.items())
+    if not accepted:
+        raise GraphpoolError(f"{table.name} has no row whose answer is accept ({counts}). Label some rows first.")
+    logger.warning(f"{table.name}: leaving out {answers.total():,} row(s) whose answer is not accept ({counts}).")
+    return replace(
+        table,
+        rows=lambda: (row for row in table.rows() if as_text(row.cells.get("answer")).strip().casefold() == "accept"),
+    )
 
 
 def read_splits(tables: dict[str, Table], options: ReadOptions) -> dict[str, Split]:

@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
-from ..readers.sources import open_source, pick_split
+from ..readers.sources import open_source
+from ..readers.split_names import pick_split
 from ..readers.table import (
     MAX_CELL_CHARACTERS,
     ReadOptions,
     Row,
     Table,
     cell_too_long,
+    check_saved,
     check_unicode,
     is_empty,
     listing,
     shorten,
 )
 from ..runtime.messages import option
-from .columns import Columns, choose_columns
+from .columns import Columns, choose_columns, given_columns
 from .label_values import as_text
 
 logger = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ class Example(NamedTuple):
     text: str
     pair: str | None = None
     id: Any = None
+    row: Row | None = None  # its source, for the number, the error and the cells that a result carries
 
 
 def windows(examples: Iterable[Example]) -> Iterator[list[Example]]:
@@ -61,6 +65,9 @@ def to_example(row: Row, columns: Columns) -> Example:
 
 
 def _text(row: Row, column: str) -> str:
+    if row.documents and column in row.documents:
+        return row.documents[column]
+    check_saved(row, column)
     cell = row.cells.get(column)
     if isinstance(cell, list | dict | bytes):
         raise GraphpoolError(
@@ -87,18 +94,67 @@ def check_pairing(table: Table, columns: Columns, pairs: bool | None) -> None:
         )
 
 
+def without_unreadable(table: Table, options: ReadOptions, needs_text: bool) -> Table:
+    """Refuse all the documents that cannot be read at once, or leave them out if the user asked for that."""
+
+    def problem(row: Row) -> str | None:
+        is_blank = needs_text and row.documents and all(map(is_empty, row.documents.values()))
+        return row.error or (f"{row.place} has no text." if is_blank else None)
+
+    first = next(table.rows(), None)
+    if not (first and first.documents and (problems := list(filter(None, map(problem, table.rows()))))):
+        return table
+    listed = "".join(f"\n  {problem}" for problem in problems)
+    if len(problems) == sum(1 for _ in table.rows()):
+        raise GraphpoolError(f"No document of {table.name} can be read:{listed}")
+    if not options.skip_unreadable:
+        raise GraphpoolError(
+            f"{len(problems):,} document(s) cannot be read. "
+            f"Mend them, or leave them out with {option('skip_unreadable', True)}:{listed}"
+        )
+    logger.warning(f"Leaving out {len(problems):,} document(s) that cannot be read:{listed}")
+    return replace(table, rows=lambda: (row for row in table.rows() if not problem(row)))
+
+
+class Texts(NamedTuple):
+    """The rows to predict for."""
+
+    examples: Iterator[Example]
+    id_name: str | None  # what a result calls its id
+    kept: dict[str, str]  # the columns to copy to the results: from key to header
+    unreadable: int
+
+
 def stream_examples(
-    source: Any, options: ReadOptions, split: str | None = None, pairs: bool | None = None
-) -> tuple[str | None, Iterator[Example]]:
-    """The id column's key, if any, and an example for every row, empty texts included."""
+    source: Any,
+    options: ReadOptions,
+    split: str | None,
+    pairs: bool | None,
+    keep_columns: Any = None,
+    keeps_errors: bool = False,
+) -> Texts:
+    """An example for every row, empty texts included. With `keeps_errors`, also for a document that cannot be read."""
     table = pick_split(open_source(source, options, allow_prose=True), split)
-    columns = choose_columns(table, options, labelled=False)
+    kept = {key: table.columns[key] for key in given_columns(table, keep_columns, "keep_columns")}
+    table, columns = choose_columns(table, options, labelled=False)
+    if options.skip_unreadable or not keeps_errors:
+        table = without_unreadable(table, options, needs_text=False)
     if next(table.rows(), None):
         check_pairing(table, columns, pairs)
     if table.columns.keys() - {"text", "text_pair"}:
         logger.info(f"Columns of {table.name}: {columns.describe(table)}.")
     # A first pass, so that a bad row stops the run before any result is written.
-    empty = sum(is_empty(to_example(row, columns).text) for row in table.rows())
+    empty = unreadable = 0
+    for row in table.rows():
+        empty += is_empty(to_example(row, columns).text) and not row.error
+        unreadable += bool(row.error)
+        for key in kept:
+            check_saved(row, key)
+            check_unicode(as_text(row.cells.get(key)), row.place)
     if empty:
         logger.warning(f"{empty:,} row(s) of {table.name} have no text. Each still gets a result.")
-    return columns.id, (to_example(row, columns) for row in table.rows())
+    if unreadable:
+        logger.warning(f"{unreadable:,} document(s) cannot be read. Their results have an error in place of scores.")
+    is_file_name = columns.id in (*columns.text, columns.pair) and columns.id and not options.id_column
+    examples = (to_example(row, columns)._replace(row=row) for row in table.rows())
+    return Texts(examples, "id" if is_file_name else columns.id, kept, unreadable)

@@ -1,12 +1,14 @@
 """Results that are plain lists and dicts to a program, and tables in a notebook."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from ..evaluation.scoring import Evaluation
 from ..task import flatten_record
+
+if TYPE_CHECKING:
+    from ..evaluation.scoring import Evaluation
 
 _MOST_ROWS, _MOST_COLUMNS = 50, 24
 
@@ -33,6 +35,8 @@ def html_table(rows: Sequence[dict[str, Any]], note: str = "") -> str:
 class Records(list[dict[str, Any]]):
     """One prediction for each text."""
 
+    unreadable = 0  # the documents whose records hold an error
+
     def _repr_html_(self) -> str:
         return html_table([flatten_record(record) for record in self])
 
@@ -40,7 +44,7 @@ class Records(list[dict[str, Any]]):
 class Scores(dict[str, Any]):
     """The metrics by name. `evaluation` has the predictions and the references behind them."""
 
-    evaluation: Evaluation
+    evaluation: "Evaluation"
 
     def _repr_html_(self) -> str:
         return html_table([self])

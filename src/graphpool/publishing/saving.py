@@ -12,6 +12,7 @@ from transformers.tokenization_utils_base import LARGE_INTEGER
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.features import Featurizer
+from ..evaluation.usefulness import find_weaknesses
 from ..runtime.storage import write_record
 from ..settings.run_settings import Settings
 from .model_card import build_card
@@ -37,6 +38,7 @@ def describe_run(
         isinstance(source, str | os.PathLike) and os.fspath(source) != "-" and not Path(source).expanduser().exists()
     )
     limit = Featurizer(result.tokenizer, result.model.config).limit
+    split = "test" if "test" in result.evaluations else "validation"
     return {
         "settings": without_paths(settings.as_recipe()),
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
@@ -47,6 +49,7 @@ def describe_run(
         "best_epoch": result.best_epoch,
         "scores": {split: evaluation.scores() for split, evaluation in result.evaluations.items()},
         "terms": result.terms,
+        "warnings": find_weaknesses(result.evaluations[split], split, settings.class_weights == "balanced"),
         "cross_validated": "validation" not in data.splits,
         "versions": {package: version(package) for package in ("graphpool", "transformers", "torch")},
         "identity": without_paths(identity),

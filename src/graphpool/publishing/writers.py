@@ -1,4 +1,4 @@
-"""Records as JSON Lines or CSV, on standard output or in a file."""
+"""Records as JSON Lines, CSV or a workbook, on standard output or in a file."""
 
 import csv
 import gzip
@@ -6,18 +6,18 @@ import json
 import os
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TextIO
 
 from ..configuration.errors import GraphpoolError
-from ..data.texts import Example
-from ..readers.file_kinds import extension
+from ..readers.signatures import extension
+from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, whole_file
 from ..task import flatten_record
 
-_RESULT_KEYS = ("label", "labels", "score", "scores", "spans", "explained_label", "embedding")
 # What a spreadsheet takes for the start of a formula, with the full-width forms that some locales accept.
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _PLAIN_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
@@ -28,57 +28,67 @@ Output = str | os.PathLike[str] | TextIO
 
 def choose_format(output: Output | None, requested: str | None, overwrite: bool) -> str:
     """Also refuses a file that may not be written."""
-    if requested not in (None, "jsonl", "csv"):
-        raise GraphpoolError(f"There is no format {requested!r}. Choose jsonl or csv.")
+    if requested not in (None, "jsonl", "csv", "xlsx"):
+        raise GraphpoolError(f"There is no format {requested!r}. Choose jsonl, csv or xlsx.")
     suffix = ""
     if isinstance(output, str | os.PathLike):
         check_output_file(Path(output), overwrite)
         suffix = extension(Path(output))
-    if requested is None and suffix in (".xlsx", ".parquet", ".tsv"):
-        raise GraphpoolError(f"Results are JSON Lines or CSV, not {suffix}. End the file's name in .jsonl or .csv.")
-    return requested or ("csv" if suffix == ".csv" else "jsonl")
+    elif requested == "xlsx":
+        raise GraphpoolError(f"A workbook needs a file. Pass {option('output', 'results.xlsx')}.")
+    if requested is None and suffix in (".parquet", ".tsv", ".xls"):
+        raise GraphpoolError(f"Results cannot be {suffix}. End the file's name in .jsonl, .csv or .xlsx.")
+    return requested or {".csv": "csv", ".xlsx": "xlsx"}.get(suffix, "jsonl")
 
 
-def write_records(records: Iterable[dict[str, Any]], output: Output, file_format: str = "jsonl") -> None:
-    """Write from the main process. The others still run through `records`, as they compute their share."""
-    write = _write_csv if file_format == "csv" else _write_json_lines
+def write_records(
+    records: Iterable[dict[str, Any]], output: Output, file_format: str = "jsonl", like: dict[str, Any] | None = None
+) -> None:
+    """Write from the main process. The others still run through `records`, as they compute their share.
+
+    A table has the columns of the record `like`, or else of the first.
+    """
+
+    def write(stream: IO[str]) -> None:
+        if file_format == "csv":
+            # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
+            writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+            writer.writerows(map(_as_literal, row) for row in _table_rows(records, like))
+        else:
+            stream.writelines(json.dumps(record) + "\n" for record in records)
+
     if not is_main_process():
         deque(records, maxlen=0)
     elif not isinstance(output, str | os.PathLike):
-        write(records, output)
+        write(output)
     else:
         path = Path(output)
-        # Without a byte-order mark, Excel reads a CSV file in the system's code page.
-        encoding = "utf-8-sig" if file_format == "csv" else "utf-8"
         opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
-        with whole_file(path) as partial, opener(partial, "wt", encoding=encoding, newline="") as stream:
-            write(records, stream)
+        with whole_file(path) as partial:
+            if file_format == "xlsx":
+                from .workbook_writer import write_workbook
+
+                with opener(partial, "wb") as stream:
+                    write_workbook(_table_rows(records, like), stream)
+            else:
+                # Without a byte-order mark, Excel reads a CSV file in the system's code page.
+                with opener(
+                    partial, "wt", encoding="utf-8-sig" if file_format == "csv" else "utf-8", newline=""
+                ) as stream:
+                    write(stream)
 
 
-def _write_json_lines(records: Iterable[dict[str, Any]], stream: IO[str]) -> None:
-    for record in records:
-        stream.write(json.dumps(record) + "\n")
-
-
-def _write_csv(records: Iterable[dict[str, Any]], stream: IO[str]) -> None:
-    # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
-    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    for index, record in enumerate(records):
-        cells = flatten_record(record)
-        cells |= {f"embedding:{number}": value for number, value in enumerate(cells.pop("embedding", ()))}
-        cells = {key: "|".join(map(str, value)) if isinstance(value, list) else value for key, value in cells.items()}
-        if index == 0:
-            writer.writerow(map(_as_literal, cells))
-        writer.writerow(map(_as_literal, cells.values()))
+def _table_rows(records: Iterable[dict[str, Any]], like: dict[str, Any] | None) -> Iterator[list[Any]]:
+    """The header, then the cells of each record."""
+    rows = map(flatten_record, records)
+    if first := next(rows, None):
+        yield (header := list(flatten_record(like) if like else first))
+        for cells in chain([first], rows):
+            values = map(cells.get, header)
+            yield ["|".join(map(str, value)) if isinstance(value, list) else value for value in values]
 
 
 def _as_literal(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA_START.match(value) and not _PLAIN_NEGATIVE_NUMBER.fullmatch(value):
         return f"'{value}"
     return value
-
-
-def with_id(record: dict[str, Any], example: Example, id_column: str | None) -> dict[str, Any]:
-    if id_column is None:
-        return record
-    return {"id" if id_column in (*_RESULT_KEYS, *record) else id_column: example.id, **record}

@@ -16,7 +16,7 @@ _BATCH_ROWS = 64
 
 
 def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
-    columns = index_columns(name, schema.names)
+    columns = index_columns(schema.names)
     class_names = {}
     # Only `datasets` names classes, in the schema's metadata.
     if b"huggingface" in (schema.metadata or {}):
@@ -27,9 +27,11 @@ def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[An
                 class_names[column_key(header)] = list(element.names)
 
     def rows() -> Iterator[Row]:
-        records = (record for batch in batches() for record in batch.to_pylist())
+        records = (
+            record for batch in batches() for record in zip(*(one.to_pylist() for one in batch.columns), strict=True)
+        )
         for number, record in enumerate(records, start=1):
-            yield Row(f"{name}, row {number}", dict(zip(columns, record.values(), strict=True)))
+            yield Row(f"{name}, row {number}", dict(zip(columns, record, strict=True)), number)
 
     return Table(name, columns, rows, class_names, editable, header_is_certain=True)
 

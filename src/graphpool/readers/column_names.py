@@ -12,19 +12,26 @@ PAIRS = (
     ("text_1", "text_2"),
     ("text_a", "text_b"),
 )
-TEXTS = frozenset(
-    {"text", "texts", "sentence", "document", "content", "body", "article", "review", "comment", "message", "tweet"}
-    | {"abstract", "description", "headline", "question", "summary", "title"}
+# What these hold is the whole of a text.
+BODIES = frozenset(
+    {"text", "texts", "sentence", "document", "content", "body", "article", "review", "message", "tweet"}
 )
-SEVERAL_LABELS = frozenset({"labels", "tags", "categories", "classes", "topics"})
+TEXTS = BODIES | {"comment", "abstract", "description", "headline", "question", "summary", "title"}
+SEVERAL_LABELS = frozenset({"labels", "tags", "categories", "classes", "topics", "cats"})
 LABELS = SEVERAL_LABELS | {"label", "class", "category", "target", "tag", "topic", "sentiment", "intent", "gold_label"}
 LABELS |= {"score", "rating", "y"}
 IDS = ("id", "idx", "uid", "uuid", "guid", "index")
 ANY_TEXT = TEXTS | {name for pair in PAIRS for name in pair}
+FAMILIAR = ANY_TEXT | LABELS | set(IDS)
+
+
+def leaf(key: str) -> str:
+    """The last part of a nested field's name."""
+    return key.rpartition(".")[2]
 
 
 def is_id(key: str) -> bool:
-    return key in IDS or key.endswith("_id")
+    return leaf(key) in IDS or key.endswith("_id")
 
 
 def is_unnamed(key: str) -> bool:

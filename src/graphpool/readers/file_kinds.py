@@ -1,69 +1,75 @@
-"""Telling what kind of file a user gave."""
+"""Reading one file with the reader that suits it."""
 
 import logging
 import re
-from pathlib import Path
+from dataclasses import replace
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .arrow_tables import read_parquet
-from .delimited import has_text_header, read_delimited
+from .delimited import has_text_header, looks_labelled, read_delimited
+from .documents import read_document
 from .json_records import first_character, read_json
-from .plain_text import read_document, read_lines
+from .json_shapes import no_subsets
+from .plain_text import is_fasttext, read_fasttext, read_lines
 from .raw_file import RawFile
+from .signatures import DELIMITED_EXTENSIONS, JSON_EXTENSIONS, extension, file_kind
 from .table import ReadOptions, Table
 from .workbook import read_workbook
 
 logger = logging.getLogger(__name__)
 
-_JSON = {".json", ".jsonl", ".ndjson"}
-_DELIMITED = {".csv", ".tsv", ".tab"}
-TABLE_EXTENSIONS = _JSON | _DELIMITED | {".parquet", ".xlsx"}
-_UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as .xlsx or CSV",
-    b"%PDF-": "a PDF. Extract its text first",
-    b"BZh9": "compressed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-}
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
 
 
-def extension(path: Path) -> str:
-    """The extension under any .gz, in lower case."""
-    return Path(path.name.strip().casefold().removesuffix(".gz")).suffix.strip()
+def read_file(raw: RawFile, options: ReadOptions, allow_prose: bool) -> Table:
+    """Read a file by its content, and then by its extension."""
+    return replace(
+        _read(raw, options, allow_prose), folder=raw.path.parent if raw.path and raw.path.is_file() else None
+    )
 
 
-def read_file(path: Path | None, options: ReadOptions, allow_prose: bool) -> Table:
-    """Read a file, or standard input for None, by its content and then its extension."""
-    raw = RawFile(path, options.encoding)
-    head, suffix, named = raw.head(), "" if path is None else extension(path), options.named_columns()
-    if head.startswith(b"PK\x03\x04"):
-        return read_workbook(raw, named, options.subset)
+def _read(raw: RawFile, options: ReadOptions, allow_prose: bool) -> Table:
+    kind, suffix = file_kind(raw), "" if raw.path is None else extension(raw.path)
+    if kind == "workbook":
+        return read_workbook(raw, options)
+    is_free = kind == "text" and options.plain_text is None
+    if is_free and (suffix in JSON_EXTENSIONS or (suffix not in DELIMITED_EXTENSIONS and _looks_like_json(raw))):
+        return read_json(raw, options)
     if options.subset:
-        raise GraphpoolError(
-            f"{option('subset')} chooses part of a Hub dataset or a workbook, and {raw.name} is neither."
-        )
-    if head.startswith(b"PAR1") and (suffix == ".parquet" or b"\0" in head):
+        raise no_subsets(raw.name)
+    if kind == "parquet":
         return read_parquet(raw)
-    for magic, what in _UNSUPPORTED.items():
-        if head.startswith(magic):
-            raise GraphpoolError(f"{raw.name} is {what}.")
+    if kind != "text":
+        if options.plain_text == "lines":
+            raise GraphpoolError(f"{raw.name} is one document. Leave {option('plain_text')} out.")
+        return read_document(raw, options.encoding)
+    if is_free and suffix not in DELIMITED_EXTENSIONS and is_fasttext(raw):
+        return read_fasttext(raw)
+    if is_free and (
+        suffix in DELIMITED_EXTENSIONS or not allow_prose or options.header is not None or has_text_header(raw, options)
+    ):
+        return read_delimited(raw, options)
+    return _read_prose(raw, options)
 
-    if options.plain_text is None:
-        if suffix in _JSON or (suffix not in _DELIMITED and _looks_like_json(raw)):
-            return read_json(raw)
-        if suffix in _DELIMITED or not allow_prose or has_text_header(raw, named):
-            return read_delimited(raw, named)
-    if not first_character(raw) and path is None:
+
+def _read_prose(raw: RawFile, options: ReadOptions) -> Table:
+    if not first_character(raw) and raw.path is None:
         raise GraphpoolError("Standard input is empty. Pipe texts in, or name a file.")
-    by_line = options.plain_text == "lines" or (options.plain_text is None and path is None)
+    by_line = options.plain_text == "lines" or (options.plain_text is None and raw.path is None)
     if options.plain_text is None:
-        how, other = ("one text a line", "document") if by_line else ("one document", "lines")
-        logger.info(
-            f"{raw.name} has no header with a text column, so it is read as {how} (see {option('plain_text', other)})."
-        )
-    return read_lines(raw) if by_line else read_document(raw)
+        how, own, other = ("one text a line", "lines", "document") if by_line else ("one document", "document", "lines")
+        if looks_labelled(raw):
+            fixes = f"Pass {option('header', False)} for a table, or {option('plain_text', own)} for {how}."
+            if options.prefers_table:
+                raise GraphpoolError(f"{raw.name} looks like a table that has no header. {fixes}")
+            logger.warning(f"{raw.name} is read as {how}, but looks like a table that has no header. {fixes}")
+        else:
+            logger.info(
+                f"{raw.name} has no header with a text column, so it is read as {how} (see "
+                f"{option('plain_text', other)})."
+            )
+    return read_lines(raw) if by_line else read_document(raw, options.encoding)
 
 
 def _looks_like_json(raw: RawFile) -> bool:

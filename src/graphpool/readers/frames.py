@@ -1,5 +1,6 @@
 """Data in memory: pandas and Polars frames, `datasets` objects, and sequences of dicts, pairs or texts."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -21,17 +22,19 @@ def _plain(cell: Any) -> Any:
         cell = sorted(cell, key=str)
     elif hasattr(cell, "tolist"):
         cell = cell.tolist()
+    if isinstance(cell, os.PathLike):
+        return os.fspath(cell)
     if isinstance(cell, list | tuple):
         return [_plain(item) for item in cell]
     return None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def _table(name: str, headers: Iterable[Any], records: Callable[[], Iterable[Iterable[Any]]]) -> Table:
-    columns = index_columns(name, headers)
+    columns = index_columns(headers)
 
     def rows() -> Iterator[Row]:
         for position, cells in enumerate(records()):
-            yield Row(f"{name}, position {position}", dict(zip(columns, map(_plain, cells), strict=True)))
+            yield Row(f"{name}, position {position}", dict(zip(columns, map(_plain, cells), strict=True)), position)
 
     return Table(name, columns, rows, header_is_certain=True)
 

@@ -3,12 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from . import column_names
-from .table import Row, Table, column_key, index_columns, is_empty, shorten
+from .table import ReadOptions, Row, Table, as_names, column_key, index_columns, is_empty, is_position, shorten
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def find_header(sample: list[Record], named: set[str]) -> int:
     first_full = next(index for index, count in enumerate(filled) if count >= usual)
     for index, (_, cells) in enumerate(sample[:10]):
         keys = header_keys(cells)
-        known = keys & (named | column_names.ANY_TEXT | column_names.LABELS | set(column_names.IDS))
+        known = keys & (named | column_names.FAMILIAR)
         # One familiar word may be a title or a label, so it takes two, or a name that can only be a header's.
         unmistakable = keys & (named | {"text"}) and filled[index] >= min(usual, 2) and index <= first_full + 2
         if unmistakable or (len(known) >= 2 and keys & (named | column_names.ANY_TEXT)):
@@ -46,28 +46,70 @@ def find_header(sample: list[Record], named: set[str]) -> int:
     return next((index for index in range(first_full) if filled[index] > 1 == usual), first_full)
 
 
-def grid_table(name: str, records: Callable[[], Iterator[Record]], named: set[str], ragged: bool) -> Table:
-    """The table under the header. Only a `ragged` grid may leave out a row's last cells."""
+def has_header(first: Sequence[Any], options: ReadOptions) -> bool:
+    """As the user says. Naming the text by its position says no, unless the first row has the usual names."""
+    if options.header is not None:
+        return options.header
+    names = [part.strip() for name in as_names(options.text_column) for part in name.split(",")]
+    is_numbered = all(is_position(str(cell)) for cell in first if not is_empty(cell))
+    return (
+        not (names and all(map(is_position, names)))
+        or is_numbered
+        or len(header_keys(first) & column_names.FAMILIAR) >= min(used_width(first), 2)
+        or "text" in header_keys(first)
+    )
+
+
+def grid_table(
+    name: str, records: Callable[[], Iterator[Record]], options: ReadOptions, advice: Callable[[], str] | None = None
+) -> Table:
+    """The table under the header. A grid may leave out a row's last cells, unless it has `advice` for that case."""
     sample = list(islice(non_empty(records()), SAMPLE_ROWS))
     if not sample:
         raise GraphpoolError(f"{name} is empty. It needs a header row and then one row for each text.")
-    skipped = find_header(sample, named)
-    header_number, header = sample[skipped]
-    if skipped:
-        logger.info(f"{name}: the header is row {header_number}; the rows above it are read as a title.")
-    columns = index_columns(name, header[: used_width(header)])
+    is_headed = has_header(sample[0][1], options)
+    if is_headed:
+        skipped = find_header(sample, options.named_columns())
+        header_number, header = sample[skipped]
+        if skipped:
+            logger.info(f"{name}: the header is row {header_number}; the rows above it are read as a title.")
+    else:
+        width = max(used_width(cells) for _, cells in sample[: 1 if advice else None])
+        header_number, header = sample[0][0] - 1, range(1, max(width, len(sample[0][1]) if advice else 0) + 1)
+    columns = index_columns(header[: used_width(header)])
+    # Some programs end every line twice.
+    is_spaced = len(sample) > 2 and all(number % 2 == sample[0][0] % 2 for number, _ in sample)
+
+    def misfit(number: int, cells: Sequence[Any]) -> GraphpoolError:
+        count = sum(used_width(others) > len(columns) for later, others in records() if later >= number)
+        if used_width(cells) > len(columns) and (len(cells) <= len(header) or not advice):
+            return GraphpoolError(
+                f"{name}: text spills into unnamed columns in {count:,} row(s). The first is row {number}, with "
+                f"{shorten(cells[used_width(cells) - 1])}. Join those cells to their text, or name every column."
+            )
+        return GraphpoolError(
+            f"{name}, row {number} has {len(cells)} cell(s), but the {'header' if is_headed else 'first row'} has "
+            f"{len(columns)}. It begins {shorten(cells[0])}. "
+            + f"In all, {count:,} rows have too many. " * (count > 1)
+            + (advice() if advice else "")
+        )
 
     def rows() -> Iterator[Row]:
-        for number, cells in islice(non_empty(records()), skipped + 1, None):
-            place = f"{name}, row {number}"
-            if used_width(cells) > len(columns) or (len(cells) < len(columns) and not ragged):
-                fix = "Name every column." if ragged else "Put quotes around a text with a separator or a line break."
+        # Empty rows keep their places, apart from those at the very end.
+        empty: list[int] = []
+        for number, cells in dropwhile(lambda record: record[0] <= header_number, records()):
+            if all(map(is_empty, cells)):
+                is_blank_line = advice and len(cells) < 2 and (len(columns) > 1 or (is_spaced and not cells))
+                empty += [] if is_blank_line else [number]
+                continue
+            yield from (Row(f"{name}, row {blank}", {}, blank) for blank in empty)
+            empty = []
+            if used_width(cells) > len(columns) or (len(cells) < len(columns) and advice):
+                raise misfit(number, cells)
+            if is_headed and list(cells) == list(header) and len(columns) > 1:
                 raise GraphpoolError(
-                    f"{place} has {len(cells)} cell(s), but the header has {len(columns)}. "
-                    f"It begins {shorten(cells[0])}. {fix}"
+                    f"{name}, row {number} repeats the header, as when files are joined. Remove that row."
                 )
-            if list(cells) == list(header) and len(columns) > 1:
-                raise GraphpoolError(f"{place} repeats the header, as when files are joined. Remove that row.")
-            yield Row(place, dict(zip(columns, cells, strict=False)))
+            yield Row(f"{name}, row {number}", dict(zip(columns, cells, strict=False)), number)
 
-    return Table(name, columns, rows)
+    return Table(name, columns, rows, header_is_certain=options.header is not None or not is_headed)

@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from typing import IO, Any
 
 from ..configuration.errors import GraphpoolError
+from .json_shapes import no_subsets, unwrap
 from .raw_file import RawFile
-from .table import MAX_CELL_CHARACTERS, Row, Table, cell_too_long, column_key, shorten
+from .table import MAX_CELL_CHARACTERS, ReadOptions, Row, Table, cell_too_long, column_key, shorten
 
 _BLOCK = 1 << 16
 _SPACE = re.compile(r"\s*")
@@ -19,12 +22,13 @@ def first_character(raw: RawFile) -> str:
         return text.read(_BLOCK).lstrip()[:1]
 
 
-def read_json(raw: RawFile) -> Table:
-    records = _array_items if first_character(raw) == "[" else _lines
+def read_json(raw: RawFile, options: ReadOptions) -> Table:
+    records = _choose_records(raw, options)
     columns: dict[str, str] = {}
 
     def rows() -> Iterator[Row]:
-        for place, record in records(raw):
+        for number, record in records():
+            place = f"{raw.name}, row {number}"
             if isinstance(record, str):
                 record = {"text": record}
             if not isinstance(record, dict):
@@ -34,19 +38,34 @@ def read_json(raw: RawFile) -> Table:
                 raise GraphpoolError(f"{place} has two keys that differ only in case or spaces. Rename one of them.")
             for key, name in zip(cells, record, strict=True):
                 columns.setdefault(key, name.strip())
-            yield Row(place, cells)
+            yield Row(place, cells, number)
 
     # Any record may add a column.
     if not sum(1 for _ in rows()):
         raise GraphpoolError(f"{raw.name} is empty. {_FIX}")
-    return Table(raw.name, columns, rows)
+    return Table(raw.name, columns, rows, header_is_certain=True)
+
+
+def _choose_records(raw: RawFile, options: ReadOptions) -> Callable[[], Iterator[tuple[int, Any]]]:
+    start, unwrapped = first_character(raw), None
+    lines = list(islice(filter(str.strip, raw.lines()), 2)) if start == "{" else []
+    # One object, or several that are indented over many lines.
+    spans_lines = bool(lines) and not lines[0].strip().endswith("}")
+    if len(lines) == 1 or spans_lines:
+        first, *others = islice(_indented(raw) if spans_lines else _lines(raw), 2)
+        unwrapped = None if others else unwrap(raw.name, first[1], options)
+    if unwrapped is not None:
+        return lambda: enumerate(unwrapped, start=1)
+    if options.subset:
+        raise no_subsets(raw.name)
+    return partial(_array_items if start == "[" else _indented if spans_lines else _lines, raw)
 
 
 def _invalid(place: str, error: Exception) -> GraphpoolError:
     return GraphpoolError(f"{place} is not valid JSON ({getattr(error, 'msg', 'too deep or too large')}). {_FIX}")
 
 
-def _lines(raw: RawFile) -> Iterator[tuple[str, Any]]:
+def _lines(raw: RawFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(raw.lines(), start=1):
         # Joined files keep their byte-order marks.
         if line := line.strip().strip("\ufeff\x1a"):
@@ -55,7 +74,7 @@ def _lines(raw: RawFile) -> Iterator[tuple[str, Any]]:
                 record = json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
                 raise _invalid(place, error) from None
-            yield place, record
+            yield number, record
 
 
 class _Scanner:
@@ -102,14 +121,22 @@ class _Scanner:
                 return value
 
 
-def _array_items(raw: RawFile) -> Iterator[tuple[str, Any]]:
+def _indented(raw: RawFile) -> Iterator[tuple[int, Any]]:
+    with raw.open_text() as text:
+        scanner, number = _Scanner(text), 0
+        while scanner.peek():
+            number += 1
+            yield number, scanner.value(f"{raw.name}, row {number}")
+
+
+def _array_items(raw: RawFile) -> Iterator[tuple[int, Any]]:
     with raw.open_text() as text:
         scanner, number = _Scanner(text), 0
         scanner.take()
         while scanner.peek() != "]":
             number += 1
             place = f"{raw.name}, row {number}"
-            yield place, scanner.value(place)
+            yield number, scanner.value(place)
             if scanner.peek() != "]" and scanner.take() != ",":
                 raise GraphpoolError(f"{place} is followed by neither a comma nor the array's end. {_FIX}")
         scanner.take()

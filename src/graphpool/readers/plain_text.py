@@ -1,22 +1,13 @@
-"""Text files: one document each, or one text a line."""
+"""Text files with one text a line."""
 
+import re
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import islice
 
-from .raw_file import RawFile, report_windows_1252
-from .table import MAX_CELL_CHARACTERS, Row, Table, cell_too_long
+from .raw_file import RawFile
+from .table import Row, Table
 
-
-def _whole_text(raw: RawFile) -> str:
-    with raw.open_text() as stream:
-        text = stream.read(MAX_CELL_CHARACTERS + 1)
-    if len(text) > MAX_CELL_CHARACTERS:
-        raise cell_too_long(raw.name)
-    return text
-
-
-def read_document(raw: RawFile) -> Table:
-    return Table(raw.name, {"text": "text"}, lambda: iter([Row(raw.name, {"text": _whole_text(raw)})]))
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,;]+)(?:\s+,(?=\s))?(?:\s+|$)")
 
 
 def read_lines(raw: RawFile) -> Table:
@@ -24,23 +15,29 @@ def read_lines(raw: RawFile) -> Table:
 
     def rows() -> Iterator[Row]:
         for number, line in enumerate(raw.lines(), start=1):
-            yield Row(f"{raw.name}, line {number}", {"text": line.removesuffix("\n")})
+            yield Row(f"{raw.name}, line {number}", {"text": line.removesuffix("\n")}, number)
 
     return Table(raw.name, {"text": "text"}, rows)
 
 
-def read_documents(folder: Path, files: list[Path], encoding: str | None, labelled: bool) -> Table:
-    """One row for each file. Its id is its path in `folder`, and its label the sub-folder that it lies in."""
-    reported = False
+def is_fasttext(raw: RawFile) -> bool:
+    lines = [line for line in islice(raw.lines(), 40) if line.strip()]
+    return bool(lines and _FASTTEXT_LABEL.search(lines[0])) and 2 * sum("__label__" in line for line in lines) > len(
+        lines
+    )
+
+
+def read_fasttext(raw: RawFile) -> Table:
+    """Lines such as "__label__a __label__b the text"."""
+    has_several = any(len(_FASTTEXT_LABEL.findall(line)) > 1 for line in raw.lines())
 
     def rows() -> Iterator[Row]:
-        nonlocal reported
-        for path in files:
-            raw = RawFile(path, encoding, announce=False)
-            if encoding is None and raw.encoding == "cp1252" and not reported:
-                reported = True
-                report_windows_1252(f"{path}, and any other such file in {folder}")
-            relative = path.relative_to(folder)
-            yield Row(raw.name, {"id": relative.as_posix(), "text": _whole_text(raw), "label": relative.parts[0]})
+        for row in read_lines(raw).rows():
+            labels, text = (
+                _FASTTEXT_LABEL.findall(row.cells["text"]),
+                _FASTTEXT_LABEL.sub("", row.cells["text"]).strip(),
+            )
+            if labels or text:
+                yield row._replace(cells={"text": text, "label": labels if has_several else "".join(labels)})
 
-    return Table(str(folder), {name: name for name in ("id", "text", "label")[: 3 if labelled else 2]}, rows)
+    return Table(raw.name, {"text": "text", "label": "label"}, rows)

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import logging
-import math
 import shutil
 import sys
 import tempfile
@@ -15,10 +14,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, BinaryIO
 
-import charset_normalizer
-
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
+from .extraction import guess_encoding
 from .table import MAX_CELL_CHARACTERS, cell_too_long
 
 logger = logging.getLogger(__name__)
@@ -29,8 +27,6 @@ MAX_DECOMPRESSED_BYTES = 8 << 30
 _ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION = 256 << 20, 100
 _BLOCK = 1 << 20
 _LARGEST_HELD = 64 << 20
-# In order of preference. More candidates would turn a short Windows-1252 file into another code page's letters.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _WIDE_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -40,7 +36,7 @@ def check_expansion(name: str, stored: int, expanded: int) -> None:
     if expanded > limit:
         raise GraphpoolError(
             f"{name} unpacks to more than {limit >> 20:,} MiB, the limit for a compressed file of its size. "
-            "If it really is that large, save it as plain CSV or JSON Lines."
+            "If it really is that large, unpack it, or save it as plain CSV or JSON Lines."
         )
 
 
@@ -67,6 +63,11 @@ class RawFile:
     def __del__(self) -> None:
         if self._copy is not None:
             self._copy.close()
+
+    @property
+    def plain_path(self) -> Path | None:
+        """The path, if another process would find the same bytes there."""
+        return self.path if self._copy is None else None
 
     def open(self) -> BinaryIO:
         if self._copy is None and self.path is not None:
@@ -100,11 +101,7 @@ class RawFile:
     def encoding(self) -> str:
         if self._chosen_encoding:
             return self._chosen_encoding
-        # No threshold: a text of symbols is still a text.
-        matches = charset_normalizer.from_bytes(
-            self._sample(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+        encoding = guess_encoding(self._sample())
         if encoding == "cp1252" and self._announce:
             report_windows_1252(self.name)
         return encoding

@@ -1,7 +1,10 @@
 """The one shape that every kind of input takes before its columns and labels are understood."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from ..configuration.errors import GraphpoolError
@@ -21,12 +24,18 @@ class ReadOptions:
     encoding: str | None = None
     subset: str | None = None
     plain_text: Literal["document", "lines"] | None = None
+    header: bool | None = None
+    quotes: Literal["double", "single", "backslash", "none"] | None = None
+    files_folder: str | os.PathLike[str] | None = None
+    skip_unreadable: bool = False
     # The columns that a model was trained on, by role. They are used where the data has them.
     trained_on: dict[str, Any] = field(default_factory=dict)
+    # Whether a text file that looks like a table is one, where it could also be a document.
+    prefers_table: bool = False
 
     @classmethod
     def keywords(cls) -> set[str]:
-        return cls.__dataclass_fields__.keys() - {"trained_on"}
+        return cls.__dataclass_fields__.keys() - {"trained_on", "prefers_table"}
 
     @classmethod
     def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
@@ -38,7 +47,12 @@ class ReadOptions:
         names = [self.text_column, self.pair_column, self.label_column, self.id_column]
         names += [self.trained_on.get("text"), self.trained_on.get("pair")]
         typed = [name for value in names for name in as_names(value)]
-        return {column_key(part) for name in typed for part in (name, *name.split(","))}
+        # A number may be a position, and then says nothing about the header.
+        return {column_key(part) for name in typed for part in (name, *name.split(",")) if not is_position(part)}
+
+
+def is_position(name: str) -> bool:
+    return name.isascii() and name.strip().isdigit()
 
 
 def as_names(value: Any) -> tuple[str, ...]:
@@ -51,6 +65,13 @@ def as_names(value: Any) -> tuple[str, ...]:
 class Row(NamedTuple):
     place: str  # the file and the row, for messages
     cells: dict[str, Any]  # by column key
+    number: int = 0  # the one in `place`
+    error: str | None = None  # why its document cannot be read
+    documents: dict[str, str] | None = None  # the text of each cell that names a file
+
+
+class UnsavedFormula:
+    """A workbook's cell whose value was never calculated. It is a fault only in a column that is used."""
 
 
 @dataclass
@@ -61,6 +82,7 @@ class Table:
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of the ClassLabel columns
     editable: bool = True  # false for Hub datasets, whose rows a user cannot fix
     header_is_certain: bool = False  # false where the first row of data could have been taken for it
+    folder: Path | None = None  # of its file, where the files that its cells name are
 
 
 def column_key(header: object) -> str:
@@ -68,13 +90,16 @@ def column_key(header: object) -> str:
     return "_".join(str(header).replace("\ufeff", "").casefold().split())
 
 
-def index_columns(name: str, headers: Iterable[object]) -> dict[str, str]:
-    """Headers by key. An unnamed column, such as a data frame's index, is keyed by its position."""
+def index_columns(headers: Iterable[object]) -> dict[str, str]:
+    """Headers by key. An unnamed column, such as a data frame's index, is keyed by its position.
+
+    The second of two with one name is "name (2)".
+    """
     columns: dict[str, str] = {}
     for position, header in enumerate(headers, start=1):
         typed = f"unnamed: {position}" if is_empty(header) else str(header).strip()
-        if column_key(typed) in columns:
-            raise GraphpoolError(f"{name} has two columns named {typed!r}. Rename or remove one of them.")
+        numbered = (f"{typed} ({number})" for number in range(2, position + 1))
+        typed = next(one for one in chain([typed], numbered) if column_key(one) not in columns)
         columns[column_key(typed)] = typed
     return columns
 
@@ -90,6 +115,14 @@ def cell_too_long(place: str) -> GraphpoolError:
         f"{place} holds more than {MAX_CELL_CHARACTERS:,} characters, the limit for one text. "
         "Split the text, or look for a quote that is never closed."
     )
+
+
+def check_saved(row: Row, column: str) -> None:
+    if isinstance(row.cells.get(column), UnsavedFormula):
+        raise GraphpoolError(
+            f"{row.place}: the column {column!r} holds formulas that have no saved values. "
+            "Open the workbook in a spreadsheet program and save it, which calculates them."
+        )
 
 
 def check_unicode(text: str, place: str) -> None:
