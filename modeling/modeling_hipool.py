@@ -129,11 +129,12 @@ class HiPoolModel(HiPoolPreTrainedModel):
         """[batch, length] tensors -> chunk vectors [batch, chunks, dim] and their boolean mask [batch, chunks]."""
         blend = self.config.blend_shape
         chunks, vectors, chunk_mask = self._encode(blend and blend.layers, input_ids, attention_mask, token_type_ids)
-        if blend:
-            shares = self.pre_classifier(chunks.tokens(self.config), self.encoder.get_input_embeddings())
-            sizes = chunks.attention_mask.sum(dim=1, keepdim=True)
-            vectors = torch.cat([vectors, sizes.to(vectors.dtype), shares], dim=1)
-        return _by_text(vectors, chunk_mask), chunk_mask
+        return _by_text(self.blend_nodes(chunks, vectors) if blend else vectors, chunk_mask), chunk_mask
+
+    def blend_nodes(self, chunks: Chunks, vectors: Tensor) -> Tensor:
+        """`BlendHead`'s nodes [chunks, width], from the chunks' vectors [chunks, layers * dim]."""
+        shares = self.pre_classifier(chunks.tokens(self.config), self.encoder.get_input_embeddings())
+        return torch.cat([vectors, chunks.attention_mask.sum(dim=1, keepdim=True).to(vectors.dtype), shares], dim=1)
 
     def read_layers(
         self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None

@@ -32,16 +32,16 @@ from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
 from graphpool.data.loading import read_training_data
 from graphpool.encoding.fast_path import margins, token_shares
-from graphpool.encoding.features import tokenize_splits
 from graphpool.encoding.frozen_pass import FrozenPass
-from graphpool.evaluation.metrics import MAIN_METRIC, compute_metric
+from graphpool.encoding.stored_tokens import tokenize_splits
+from graphpool.evaluation.metrics import compute_metric
 from graphpool.evaluation.scoring import evaluate_logits
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import cache_folder, read_json, write_json
 from graphpool.settings.request import Request
-from graphpool.task import SINGLE_LABEL
-from graphpool.training_run import fit, splits_for
+from graphpool.task import MAIN_METRIC, SINGLE_LABEL
+from graphpool.training_run import fit, with_validation
 
 _FIRST_ROWS = {"20newsgroups": {"train": 1600, "test": 1000}}
 _FEW, _DRAWS, _MOST_VALIDATION = 8, 3, 1500
@@ -62,7 +62,7 @@ def with_train_rows(data: LabelledData, rows: NDArray[Any]) -> LabelledData:
 def trained(data: LabelledData, recipe: str | None = None) -> Fit:
     settings = choose_settings(Request(recipe), data)
     with tempfile.TemporaryDirectory() as folder:
-        result = fit(splits_for(data, settings), settings, Path(folder), cache_folder(), resumable=False)
+        result = fit(with_validation(data, settings), settings, Path(folder), cache_folder(), resumable=False)
     assert result is not None
     return result
 

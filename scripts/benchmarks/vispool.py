@@ -18,6 +18,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoToke
 from graphpool import VISPoolForSequenceClassification, visibility_graph
 from graphpool.data.loading import read_training_data
 from graphpool.encoding.features import Featurizer, pad_batch
+from graphpool.encoding.stored_tokens import StoredTokens
 from graphpool.finetuning.inputs import LengthOrderedDataset
 from graphpool.modeling.graphs import DenseGraph
 from graphpool.readers.table import ReadOptions
@@ -113,7 +114,8 @@ def glue_training(setup: Setup) -> list[Row]:
     rows: list[Row] = []
     for task, title in (("cola", "CoLA"), ("mrpc", "MRPC")):
         examples = read_training_data(setup.data / f"glue-{task}", ReadOptions()).examples("train")
-        ordered = LengthOrderedDataset(Featurizer(tokenizer, model.config)(examples))
+        tokens = StoredTokens(Featurizer(tokenizer, model.config), examples)
+        ordered = LengthOrderedDataset(tokens, tokens.lengths)
         ordered.on_epoch_begin(TrainingArguments(per_device_train_batch_size=32, use_cpu=True), TrainerState(), None)
         starts = random.Random(0).sample(range(0, len(ordered) - 32, 32), 24)
         batches = [pad_batch([ordered[start + row] for row in range(32)], tokenizer.pad_token_id) for start in starts]

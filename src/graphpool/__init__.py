@@ -14,11 +14,12 @@ from .modeling.tokenization import load_tokenizer
 from .modeling.visibility import visibility_graph
 
 if TYPE_CHECKING:
-    from .api import compare, init, train, tune
+    from .api import audit, compare, init, train, tune
     from .data.loading import load_data
     from .evaluation.evaluate_modules import load_metric
     from .finetuning.graph_plot import GraphPlotCallback
     from .predictor import Predictor, explain
+    from .serving.listening import serve
 
 __all__ = [
     "GraphPlotCallback",
@@ -30,12 +31,14 @@ __all__ = [
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
+    "audit",
     "compare",
     "explain",
     "init",
     "load_data",
     "load_metric",
     "load_tokenizer",
+    "serve",
     "train",
     "tune",
     "visibility_graph",
@@ -55,7 +58,8 @@ _LOADED_ON_FIRST_USE = {
     "GraphPlotCallback": ".finetuning.graph_plot",
     "explain": ".predictor",
     "Predictor": ".predictor",
-    **dict.fromkeys(("train", "compare", "tune", "init"), ".api"),
+    **dict.fromkeys(("train", "compare", "tune", "audit", "init"), ".api"),
+    "serve": ".serving.listening",
     "load_data": ".data.loading",
     "load_metric": ".evaluation.evaluate_modules",
 }

@@ -1,7 +1,6 @@
-"""Training, comparing and tuning. Each function reads as a list of steps."""
+"""Training, comparing, tuning and auditing. Each function reads as a list of steps."""
 
 import logging
-import numbers
 import os
 from typing import Any, Literal, overload
 
@@ -9,22 +8,27 @@ from .assembly.choices import choose_settings
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import run_identity
 from .configuration.errors import GraphpoolError
+from .data.holdout import report_shared_texts
 from .data.loading import read_training_data
 from .data.summary import summarize
+from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
-from .pages.tables import Search
+from .pages.tables import Records, Search
 from .predictor import Predictor
 from .publishing.hub import check_can_push, push_trained
 from .publishing.output_folder import OutputFolder, output_folder
 from .publishing.ownership import COMPARISON_FILES, RECORD_FILE, SEARCH_FILES
-from .publishing.saving import describe_run, files_to_write, without_paths, write_model
+from .publishing.reports import Reports
+from .publishing.run_record import describe_run, without_paths
+from .publishing.saving import files_to_write, write_model
+from .publishing.writers import Output, choose_format, write_records
 from .readers.table import ReadOptions
 from .runtime.isolation import isolated
-from .runtime.messages import option, reporting
+from .runtime.messages import option, reporting, require_counts
 from .runtime.processes import is_main_process, on_main, process_count, require_one_process
 from .settings.request import Request, starting_settings
-from .training_run import fit, splits_for
+from .training_run import fit, with_validation
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +57,7 @@ def train(
     overwrite: bool = False,
     cache: Folder | None = None,
     dry_run: bool = False,
+    html: Folder | None = None,
     **options: Any,
 ) -> Any:
     """Train a classifier on labelled texts: by default, a blend of the graph and linear terms.
@@ -71,6 +76,7 @@ def train(
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
         dry_run: Only read and check the data.
+        html: A report to write, on the test split or else on the validation scores.
         options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `backend`.
 
     Returns:
@@ -86,6 +92,7 @@ def train(
     request = Request.of(recipe, epochs, model=model, encoder=encoder, freeze_encoder=freeze_encoder, **values)
     if dry_run:
         return summarize(read_training_data(data, reading))
+    reports = Reports(html, None, overwrite or resume)
     repository = on_main(lambda: check_can_push(push_to_hub)) if push_to_hub else None
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = on_main(lambda: folder.check(RECORD_FILE))
@@ -93,7 +100,8 @@ def train(
         summarize(labelled)
         is_older = on_main(lambda: folder.resumes_first_release(RECORD_FILE))
         settings = choose_settings(request, labelled, is_older)
-        labelled = splits_for(labelled, settings)
+        labelled = with_validation(labelled, settings)
+        report_shared_texts(labelled)
         identity = run_identity(labelled, settings, processes=process_count())
 
         predictor = None
@@ -101,6 +109,8 @@ def train(
             folder.check_same_run(finished["identity"], without_paths(identity))
             logger.info(f"The run in {folder.path} has already finished.")
             predictor = Predictor.from_pretrained(folder.path) if is_main_process() else None
+            if html:
+                logger.warning(f"No report is written, as nothing was trained. `evaluate` takes {option('html')} too.")
         else:
             logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
             with folder.working(identity, files_to_write(settings.model, trained=True)):
@@ -116,6 +126,10 @@ def train(
                         )
                     if output is not None:
                         logger.info(f"Saved the model in {folder.path}.")
+                    split, evaluation = result.most_telling()
+                    reports.write(
+                        evaluation, record, f"{split} texts" if evaluation.split == split else "held-out texts"
+                    )
         if predictor and repository:
             push_trained(folder, predictor.training["files"], repository, private)
     return predictor
@@ -142,7 +156,7 @@ def compare(
         data, output, resume, overwrite, cache, options: As in `train`.
     """
     require_one_process("compare")
-    _require_counts(seeds=seeds, trials=trials)
+    require_counts(seeds=seeds, trials=trials)
     reading, values = ReadOptions.split(options)
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = folder.check(COMPARISON_FILES[0])
@@ -172,7 +186,7 @@ def tune(
     from .experiments.tuning import run_search  # Optuna is an extra.
 
     require_one_process("tune")
-    _require_counts(trials=trials)
+    require_counts(trials=trials)
     reading, values = ReadOptions.split(options)
     request = Request.of(**values)
     with output_folder(output, resume, overwrite, cache) as folder:
@@ -180,6 +194,36 @@ def tune(
         labelled = read_training_data(data, reading)
         settings = choose_settings(request, labelled, folder.resumes_first_release(SEARCH_FILES[0]), needs_trainer=True)
         return Search(run_search(labelled, settings, request, folder, trials))
+
+
+@reporting()
+@isolated()
+def audit(
+    data: Any,
+    *,
+    output: Output | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    cache: Folder | None = None,
+    **options: Any,
+) -> Records:
+    """Rank all rows by how likely their label is wrong, from the answers of models that did not train on them.
+
+    Each record has the row's `id` (its number, if it has none), its `label`, the `suggested` one, a `score`, its `row`
+    and its `split`. The most doubtful come first. Duplicates with different labels get a warning.
+
+    Args:
+        output, format, overwrite: A file or a stream for the records, as in `Predictor.predict`.
+        data, cache, options: As in `train`.
+    """
+    require_one_process("audit")
+    file_format, (reading, values) = choose_format(output, format, overwrite), ReadOptions.split(options)
+    with output_folder(None, False, False, cache) as folder:
+        labelled = read_training_data(data, reading)
+        records = run_audit(labelled, choose_settings(Request.of(**values), labelled), folder.work, folder.cache)
+    if output is not None:
+        write_records(records, output, file_format)
+    return Records(records)
 
 
 @reporting()
@@ -210,9 +254,3 @@ def init(
         if is_main_process():
             folder.publish(lambda staged: write_model(staged, built, tokenizer))
     logger.info(f"Saved an untrained {built.family} model in {folder.path}.")
-
-
-def _require_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, numbers.Integral) or count < 1:
-            raise GraphpoolError(f"{option(name)} takes a whole number of at least 1, not {count!r}.")

@@ -1,5 +1,6 @@
 """A trained model with its tokenizer, and all that can be done with them."""
 
+import copy
 import os
 import tempfile
 from collections import deque
@@ -23,13 +24,15 @@ from .configuration.errors import GraphpoolError, reject_unknown
 from .data.loading import read_evaluation_data
 from .data.texts import Example, Texts, stream_examples
 from .encoding.backends import check_backend, with_backend
-from .encoding.batching import compute_logits, stream_rows
+from .encoding.batching import compute_logits
 from .encoding.embedding import Embedder
 from .encoding.fast_path import check_fast_path, fast_logits
-from .encoding.features import Featurizer
-from .evaluation.scoring import evaluate_logits
+from .encoding.features import Features, Featurizer
 from .explanations.evidence import Explanation
 from .explanations.explainer import Explainer
+from .jobs.answers import Answering
+from .jobs.blocks import Work, all_blocks, block_characters
+from .jobs.destinations import Destination, model_digest
 from .modeling.tokenization import load_tokenizer
 from .pages.explanation_page import render_page
 from .pages.tables import Records, Scores, html_table
@@ -45,7 +48,7 @@ from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
 from .runtime.storage import cache_folder, check_output_file, read_record, write_text
-from .task import REGRESSION, Task, to_records, trained_columns
+from .task import REGRESSION, Task, trained_columns
 
 PathName = str | os.PathLike[str]
 
@@ -107,9 +110,13 @@ class Predictor:
         texts: Any,
         *,
         fast: bool = False,
+        top_k: int | None = None,
+        evidence: int | None = None,
+        min_accuracy: float | None = None,
         output: Output | None = None,
         format: str | None = None,
         overwrite: bool = False,
+        resume: bool = False,
         **reading: Any,
     ) -> Records:
         """One record for each text, in order: `label`, `score` and `scores`; `labels` and `scores`; or `score`.
@@ -117,45 +124,78 @@ class Predictor:
         Each also has its source `row`, and a copy of the `keep_columns`. A document that cannot be read has an `error`
         in place of the scores, and the result's `unreadable` counts those.
 
-        With `output`, a file or an open stream, the records go there as "jsonl", "csv" or "xlsx", and none is kept.
-        With `fast`, a blend runs its encoder only where its cheap terms are unsure, and `path` is "fast" or "full".
+        Args:
+            fast: A blend runs its encoder only where its cheap terms are unsure. `path` is then "fast" or "full".
+            top_k: Keep only so many of the `scores`, the best first.
+            evidence: Add the so many best quotations, as `evidence`.
+            min_accuracy: Set `review` on the rows that a person should check, so that the others reach this accuracy.
+            output: A file or an open stream. The records go there, and none is kept.
+            format: "jsonl", "csv", "xlsx" or "parquet"; by default, the file's extension.
+            resume: Continue the stopped job that was writing `output`, or refuse if it was another.
         """
-        file_format = choose_format(output, format, overwrite)
-        source, config = self._read(texts, keeps_errors=True, **reading), self.model.config
+        destination, config = Destination(output, format, overwrite, resume), self.model.config
+        answering = Answering(config, self.training, fast, top_k, evidence, min_accuracy)
+        source, work = self._read(texts, keeps_errors=True, **reading), self._scoring(fast)
+        explainer = Explainer(self._runner(), self.tokenizer) if evidence else None
 
-        def results(rows: Tensor) -> Iterator[dict[str, Any]]:
-            for record, row in zip(to_records(rows[:, : config.num_labels], config), rows.numpy(), strict=True):
-                yield record | ({"path": "fast" if row[-1] else "full"} if fast else {})
+        def compute(block: list[Example], features: list[Features]) -> list[dict[str, Any]]:
+            if explainer and evidence:
+                explained = map(explainer.with_logits, block)
+                results = [
+                    next(answering.records(row)) | {"evidence": one.quotations(evidence)} for one, row in explained
+                ]
+            else:
+                results = list(answering.records(work.compute(block, features)))
+            return [with_source(result, example, source) for result, example in zip(results, block, strict=True)]
 
-        records = (
-            with_source(result, example, source)
-            for window, rows in self._logits(source.examples, fast)
-            for example, result in zip(window, results(rows), strict=True)
+        like: Any = next(answering.records(torch.zeros(1, config.num_labels))) | ({"evidence": []} if evidence else {})
+        like = with_source(like, Example("", "", row=Row("", {})), source) | (
+            {"error": ""} if source.unreadable else {}
         )
-        if output is not None:
-            like = with_source(
-                next(results(torch.zeros(1, config.num_labels))), Example("", "", row=Row("", {})), source
-            )
-            write_records(records, output, file_format, like | ({"error": ""} if source.unreadable else {}))
-        found = Records(records)
-        found.unreadable = source.unreadable
-        return found
+        describe = partial(self._describe, "predict", fast, top_k, evidence, min_accuracy)
+        with _evaluating(self.model):
+            found = destination.deliver(work._replace(compute=compute), source, describe, like=like, ranked=bool(top_k))
+        return Records(found, source.unreadable)
 
     @reporting()
+    def logits(self, texts: Any, *, fast: bool = False, **reading: Any) -> Tensor:
+        """The model's outputs [texts, labels], on the CPU."""
+        source = self._read(texts, **reading)
+        return self._all_logits(source.examples, source.total, fast)
+
     def predict_proba(self, texts: Any, *, fast: bool = False, **reading: Any) -> NDArray[np.float64]:
         """Probabilities [texts, labels], in the order of `labels`."""
         problem_type = Task.of(self.model.config).problem_type
         if problem_type is REGRESSION:
             raise GraphpoolError("A regression model gives no probabilities. Call predict.")
-        return problem_type.scores(self._all_logits(self._read(texts, **reading).examples, fast).double()).numpy()
+        return problem_type.scores(self.logits(texts, fast=fast, **reading).double()).numpy()
 
     @reporting()
-    def evaluate(self, data: Any, *, split: str | None = None, fast: bool = False, **reading: Any) -> Scores:
-        """The metrics on labelled `data`, and the number of `texts`."""
-        config = self.model.config
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        split: str | None = None,
+        fast: bool = False,
+        html: PathName | None = None,
+        errors: PathName | None = None,
+        overwrite: bool = False,
+        **reading: Any,
+    ) -> Scores:
+        """The metrics on labelled `data`, and the number of `texts`.
+
+        `html` names a report to write, and `errors` a table of the mistakes, the most confident first.
+        """
+        # scikit-learn takes a second to import, which predicting should not wait for.
+        from .evaluation.scoring import evaluate_logits
+        from .publishing.reports import Reports
+
+        config, reports = self.model.config, Reports(html, errors, overwrite)
         labelled = read_evaluation_data(data, self._options(reading), Task.of(config), split, self._reads_pairs)
-        evaluation = evaluate_logits(self._all_logits(labelled.examples("test"), fast), config, labelled, "test")
-        scores = Scores(evaluation.scores(), texts=len(evaluation.references))
+        logits = self._all_logits(labelled.examples("test"), len(labelled.splits["test"]), fast)
+        evaluation = evaluate_logits(logits, config, labelled, "test")
+        reports.write(evaluation, self.training)
+        scores = Scores(evaluation.scores(), texts=len(logits))
         scores.evaluation = evaluation
         return scores
 
@@ -165,6 +205,7 @@ class Predictor:
         texts: Any,
         *,
         label: str | int | None = None,
+        spans: str | None = None,
         html: PathName | None = None,
         output: Output | None = None,
         overwrite: bool = False,
@@ -172,6 +213,7 @@ class Predictor:
     ) -> Any:
         """An `Explanation` for one string, or a list of them, of `label` or else of each text's most likely label.
 
+        A HiPool model's `spans` are "sentences", or on request "chunks"; those of any other model are words.
         `html` names a page to write. With `output`, a file or an open stream, the results go there as JSON Lines.
         """
         require_one_process("explain")
@@ -181,7 +223,7 @@ class Predictor:
         if html:
             check_output_file(Path(html), overwrite)
         source = self._read(texts, **reading)
-        explainer, kept = Explainer(self._runner(), self.tokenizer, label), []
+        explainer, kept = Explainer(self._runner(), self.tokenizer, label, spans), []
 
         def records() -> Iterator[dict[str, Any]]:
             for example in source.examples:
@@ -190,7 +232,7 @@ class Predictor:
                 bar.update()
                 yield with_source(explanation.to_dict(), example, source)
 
-        with _evaluating(self.model), progress_bar("Explaining", None, "texts") as bar:
+        with _evaluating(self.model), progress_bar("Explaining", source.total, "texts") as bar:
             deque(records(), maxlen=0) if output is None else write_records(records(), output)
         explainer.featurizer.report_truncation()
         if html:
@@ -205,25 +247,26 @@ class Predictor:
         output: Output | None = None,
         format: str | None = None,
         overwrite: bool = False,
+        resume: bool = False,
         **reading: Any,
     ) -> NDArray[np.float32]:
         """Vectors [texts, width]: the mean of the encoder's last layer over the whole of each text.
 
         With `output`, each goes there as a record with an `embedding`, as in `predict`, and none is kept in memory.
         """
-        file_format = choose_format(output, format, overwrite)
-        source = self._read(texts, any_pairing=True, **reading)
-        embedder = Embedder(self._runner(), self.tokenizer)
+        destination = Destination(output, format, overwrite, resume)
+        source, embedder = self._read(texts, any_pairing=True, **reading), Embedder(self._runner(), self.tokenizer)
+        work = Work("Embedding", embedder.featurizer, lambda _, some: embedder(some), block_characters(self.model))
+
+        def records(block: list[Example], features: list[Features]) -> list[dict[str, Any]]:
+            pairs = zip(embedder(features).tolist(), block, strict=True)
+            return [with_source({"embedding": vector}, example, source) for vector, example in pairs]
+
         with _evaluating(self.model):
-            results = stream_rows(embedder, embedder.featurizer, source.examples, "Embedding")
             if output is not None:
-                records = (
-                    with_source({"embedding": vector}, example, source)
-                    for window, vectors in results
-                    for example, vector in zip(window, vectors.tolist(), strict=True)
-                )
-                write_records(records, output, file_format)
-            return torch.cat([torch.empty(0, embedder.width), *(vectors for _, vectors in results)]).numpy()
+                destination.deliver(work._replace(compute=records), source, partial(self._describe, "embed"))
+            blocks = all_blocks(work, source.examples, source.total) if output is None else ()
+            return torch.cat([torch.empty(0, embedder.width), *blocks]).numpy()
 
     @reporting()
     def save_pretrained(self, folder: PathName) -> None:
@@ -261,6 +304,13 @@ class Predictor:
         folder.check()
         with folder.working({}, EXPORT_FILES), _evaluating(self.model):
             folder.publish(build_export(self.model, self.tokenizer, backend, pairs or bool(self._reads_pairs)))
+
+    def for_another_thread(self) -> Self:
+        """A predictor that shares the weights. A tokenizer cannot serve two threads at once."""
+        self._runner()
+        twin = type(self)(self.model, copy.deepcopy(self.tokenizer), self.training, self._backend, self._cache)
+        twin._converted = self._converted
+        return twin
 
     def __repr__(self) -> str:
         task = Task.of(self.model.config)
@@ -317,17 +367,27 @@ class Predictor:
             as_source(texts, pairs), self._options(reading), split, pairing, keep_columns, keeps_errors
         )
 
-    def _logits(self, examples: Iterable[Example], fast: bool) -> Iterator[tuple[list[Example], Tensor]]:
-        """Windows of examples with their logits, to which `fast` adds a column."""
+    def _scoring(self, fast: bool) -> Work:
+        """Gives logits, to which `fast` adds a column."""
         if fast:
             check_fast_path(self.model)
         compute = partial(fast_logits, self.model, self._runner) if fast else partial(compute_logits, self._runner())
-        with _evaluating(self.model):
-            yield from stream_rows(compute, Featurizer(self.tokenizer, self.model.config), examples, "Predicting")
+        featurizer = Featurizer(self.tokenizer, self.model.config)
+        # The fast path encodes about a third.
+        return Work(
+            "Predicting", featurizer, lambda _, some: compute(some), block_characters(self.model) * (1 + 2 * fast)
+        )
 
-    def _all_logits(self, examples: Iterable[Example], fast: bool) -> Tensor:
+    def _all_logits(self, examples: Iterable[Example], total: int, fast: bool) -> Tensor:
         width = self.model.config.num_labels
-        return torch.cat([torch.empty(0, width), *(rows[:, :width] for _, rows in self._logits(examples, fast))])
+        with _evaluating(self.model):
+            blocks = all_blocks(self._scoring(fast), examples, total)
+            return torch.cat([torch.empty(0, width), *(rows[:, :width] for rows in blocks)])
+
+    def _describe(self, *options: Any) -> dict[str, Any]:
+        """What must be the same for one job to continue another, apart from the input."""
+        backend = check_backend(self.model, self._backend)
+        return {"model": model_digest(self.model, self.tokenizer), "back end": backend, "set of options": repr(options)}
 
 
 @contextmanager
@@ -337,7 +397,8 @@ def _evaluating(model: PreTrainedModel) -> Iterator[None]:
         model.eval()
         yield
     finally:
-        model.train(was_training)
+        if was_training:
+            model.train()
 
 
 def explain(
@@ -347,8 +408,9 @@ def explain(
     pairs: str | Sequence[str] | None = None,
     label: str | int | None = None,
     tokenizer: PreTrainedTokenizerBase | None = None,
+    spans: str | None = None,
 ) -> Explanation | list[Explanation]:
-    """Score the passages (HiPool) or the words (any other model) of each text by how much they support a label.
+    """Score the sentences (HiPool) or the words (any other model) of each text by how much they support a label.
 
     Args:
         model: A trained classifier, or its folder or Hub id.
@@ -356,6 +418,7 @@ def explain(
         pairs: The second text of each pair.
         label: A label's name or output number. By default, each text's most likely label.
         tokenizer: Needed only for a model that was not loaded from a checkpoint with its tokenizer.
+        spans: "chunks" scores HiPool's chunks in place of sentences.
     """
     if isinstance(model, str | os.PathLike):
         predictor = Predictor.from_pretrained(model)
@@ -364,6 +427,6 @@ def explain(
     else:
         predictor = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config), backend="torch")
     explanations = predictor.explain(
-        [texts] if isinstance(texts, str) else texts, pairs=pairs, label=label, any_pairing=True
+        [texts] if isinstance(texts, str) else texts, pairs=pairs, label=label, spans=spans, any_pairing=True
     )
     return explanations[0] if isinstance(texts, str) else explanations

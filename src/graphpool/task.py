@@ -59,6 +59,7 @@ class ProblemType(StrEnum):
 
 
 SINGLE_LABEL, MULTI_LABEL, REGRESSION = ProblemType.SINGLE_LABEL, ProblemType.MULTI_LABEL, ProblemType.REGRESSION
+MAIN_METRIC = {SINGLE_LABEL: "accuracy", MULTI_LABEL: "f1_micro", REGRESSION: "pearson"}
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,26 @@ def to_records(logits: Tensor, config: PreTrainedConfig) -> Iterator[dict[str, A
             yield {"labels": [name for name, mark in zip(task.labels, decision, strict=True) if mark], "scores": scores}
 
 
-def flatten_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A record as a row of a table, with one column for each label's score or each number of an embedding."""
+def flatten_record(record: dict[str, Any], ranked: bool = False, keep_lists: bool = False) -> dict[str, Any]:
+    """A record as a row of a table: a column for each label's score or, if `ranked`, two for each place."""
     cells: dict[str, Any] = {}
     for key, value in record.items():
-        if key == "scores":
+        if key == "scores" and ranked:
+            for place, (label, score) in enumerate(value.items(), start=1):
+                cells |= {f"label:{place}": label, f"score:{place}": score}
+        elif key == "scores":
             cells |= {f"score:{label}": score for label, score in value.items()}
+        elif key == "evidence" and isinstance(value, list):
+            cells[key] = "\n".join(map(_quoted, value))
+        elif keep_lists or not isinstance(value, list):
+            cells[key] = value
         elif key == "embedding":
             cells |= {f"embedding:{number}": one for number, one in enumerate(value)}
         else:
-            cells[key] = value
+            cells[key] = "|".join(map(str, value))
     return cells
+
+
+def _quoted(quotation: dict[str, Any]) -> str:
+    label = f"{quotation['label']}: " if "label" in quotation else ""
+    return label + " ".join(quotation["text"].split()) + (f" (page {quotation['page']})" if "page" in quotation else "")

@@ -4,17 +4,16 @@ from pathlib import Path
 
 from .assembly.runs import Fit
 from .blending.blend import fit_blend
-from .data.holdout import complete_splits, report_shared_texts
+from .data.holdout import complete_splits
 from .data.labelled_data import LabelledData
 from .settings.run_settings import Settings
 
 
-def splits_for(data: LabelledData, settings: Settings) -> LabelledData:
+def with_validation(data: LabelledData, settings: Settings) -> LabelledData:
     """A blend cross-validates, so it sets no rows aside."""
-    if settings.method != "blend":
-        data = complete_splits(data, settings.validation_fraction, settings.data_seed)
-    report_shared_texts(data)
-    return data
+    return (
+        data if settings.method == "blend" else complete_splits(data, settings.validation_fraction, settings.data_seed)
+    )
 
 
 def fit(data: LabelledData, settings: Settings, folder: Path, cache: Path, resumable: bool = True) -> Fit | None:

@@ -41,6 +41,7 @@ def _run(function: Command, parameters: dict[str, Any]) -> None:
     from graphpool.runtime.messages import option_spelling, printable, reporting
     from graphpool.runtime.processes import leave_process_group
 
+    can_resume = "resume" in parameters and bool(parameters.get("output"))
     spelling = option_spelling.set(as_flag)
     try:
         with reporting(always=True):
@@ -51,7 +52,7 @@ def _run(function: Command, parameters: dict[str, Any]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(141) from None
     except KeyboardInterrupt as stop:
-        print(str(stop) or "Stopped." + " Add --resume to continue." * ("resume" in parameters), file=sys.stderr)
+        print(str(stop) or "Stopped." + " Add --resume to continue." * can_resume, file=sys.stderr)
         raise typer.Exit(getattr(stop, "exit_code", 130)) from None
     except (GraphpoolError, StrictDataclassError, OSError) as error:
         cause = error.__cause__ if isinstance(error, StrictDataclassError) and error.__cause__ else error

@@ -8,13 +8,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-DATA_HELP = "A file, a folder, an archive, a Hub dataset id, or - for standard input."
+DATA_HELP = "A file, a folder, a glob, an archive, a Hub dataset id, or - for standard input."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+ManyData = Annotated[list[str], typer.Argument(metavar="DATA...", help=f"{DATA_HELP} Several files are read as one.")]
 Checkpoint = Annotated[str, typer.Argument(metavar="MODEL", help="A trained model's folder or Hub id.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")]
 Format = Annotated[
-    Literal["jsonl", "csv", "xlsx"] | None, typer.Option(help="By default, the output's extension, or else jsonl.")
+    Literal["jsonl", "csv", "xlsx", "parquet"] | None,
+    typer.Option(help="By default, the output's extension, or else jsonl."),
 ]
 
 
@@ -35,11 +37,12 @@ _FLAGS = {
     ),
     "recipe": _flag(str, "NAME|FILE", "Settings from `graphpool recipes` or a file."),
     "assignments": _flag(list[str], "KEY=VALUE", "A field of the config or of TrainingArguments. Repeatable.", "--set"),
-    "resume": _flag(bool, None, "Continue the stopped run in the output folder.", "--resume"),
+    "resume": _flag(bool, None, "Continue the stopped run that has this output.", "--resume"),
     "overwrite": _flag(bool, None, "Replace an existing output.", "--overwrite"),
     "cache": _flag(Path, "DIR", "Where to keep encoded texts; by default GRAPHPOOL_CACHE, or your cache folder."),
     "backend": _flag(Literal["torch", "int8", "bf16"], None, "What runs a frozen encoder; torch is plain float32."),
     "fast": _flag(bool, None, "Run a blend's encoder only where its cheap terms are unsure.", "--fast"),
+    "html": _flag(Path, "FILE", "Also write a page that shows it all."),
     "prefix": _flag(str, "TEXT", "Words that the encoder expects before every text, such as 'query: '."),
     "device": _flag(str, "NAME", "Such as cpu or cuda:1; by default, the accelerator if there is one."),
     "text_column": _reading("The column of texts, or several to join, with commas between.", list[str]),
@@ -71,7 +74,6 @@ TRAINING = (
     "backend",
     "prefix",
     "assignments",
-    "resume",
     "overwrite",
     "cache",
     *LABELLED,

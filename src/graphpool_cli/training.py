@@ -1,5 +1,6 @@
 """The commands that train, and those that prepare for it."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ from . import options as o
 from .console import command, print_result
 
 
-@command(*o.TRAINING)
+@command("html", "resume", *o.TRAINING)
 def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=o.DATA_HELP)] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")] = None,
@@ -42,7 +43,7 @@ def train(
         print_result({"output": str(output), "best_epoch": record["best_epoch"], **record["scores"]})
 
 
-@command(*o.TRAINING)
+@command("resume", *o.TRAINING)
 def compare(
     data: o.Data,
     output: o.OutputFolder,
@@ -56,7 +57,7 @@ def compare(
     print(graphpool.compare(data, output=output, seeds=seeds, trials=trials, **options), end="")
 
 
-@command(*o.TRAINING)
+@command("resume", *o.TRAINING)
 def tune(
     data: o.Data,
     output: o.OutputFolder,
@@ -67,6 +68,14 @@ def tune(
     import graphpool
 
     print_result(graphpool.tune(data, output=output, trials=trials, **options))
+
+
+@command("id_column", *o.TRAINING)
+def audit(data: o.Data, output: o.OutputFile = None, format: o.Format = None, **options: Any) -> None:
+    """Rank the rows by how likely their label is wrong."""
+    import graphpool
+
+    graphpool.audit(data, output=output or sys.stdout, format=format, **options)
 
 
 @command("recipe", "prefix", "assignments", "overwrite")

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.preprocessing import scale
 
 from graphpool.blending import mixing
-from graphpool.blending.folds import make_folds
+from graphpool.blending.folds import Folds, make_folds
 from graphpool.blending.linear_terms import fit_ngram_term, ngram_counts
-from graphpool.blending.ridge import PENALTIES, fit_large_ridge, fit_ridge
+from graphpool.blending.ridge import PENALTIES, fit_ridge
+from graphpool.blending.streamed_terms import StreamedMeanTerm, StreamedNGramTerm
 from graphpool.modeling.token_terms import NGrams, Tokens
 from graphpool.task import SINGLE_LABEL
 
@@ -50,13 +52,43 @@ def test_leaving_out_a_text_with_its_copies_equals_refitting(shape):
         np.testing.assert_allclose(fit.held_out[text], expected, atol=1e-8)
 
 
-def test_the_solver_for_large_data_agrees_too():
-    dense, x, y, counts = problem("sparse")
-    held = np.arange(len(y)) < 5
-    fit = fit_large_ridge(x, y, counts, held)
-    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense, y, counts).coef_.T, atol=0.02)
-    expected = Ridge(fit.penalty).fit(dense[~held], y[~held], counts[~held]).predict(dense[held])
-    np.testing.assert_allclose(fit.held_out[held], expected - np.average(y[~held], 0, counts[~held]), atol=0.01)
+def streamed_problem(width):
+    random = np.random.default_rng(0)
+    x = random.poisson(0.1 + random.random(width), (300, width)).astype(np.float32)
+    labels = torch.from_numpy((x @ random.normal(size=(width, 10))).argmax(axis=1))
+    fold = np.arange(300) % 5
+    return x, labels, np.eye(10)[labels], Folds(np.arange(300), np.arange(300), fold, 1, np.flatnonzero(fold == 0)[3:])
+
+
+def assert_is_ridge(x, y, folds, held_out, outputs, penalties):
+    others, scored = folds.fold > 0, folds.scored
+    peers = {one: Ridge(one).fit(x[others], y[others]).predict(x[scored]) for one in penalties}
+    penalty = min(peers, key=lambda one: np.square(peers[one] - y[scored]).sum())
+    np.testing.assert_allclose(held_out, peers[penalty] - y[others].mean(axis=0), atol=0.01)
+    np.testing.assert_allclose(outputs, Ridge(penalty).fit(x, y).predict(x) - y.mean(axis=0), atol=0.01)
+
+
+def test_the_mean_term_for_large_data_agrees_too():
+    x, _, y, folds = streamed_problem(20)
+    stream = StreamedMeanTerm(folds)
+    for rows in np.array_split(np.arange(300), 7):
+        stream.add(rows, torch.from_numpy(x[rows]), y[rows].astype(np.float32))
+    term = stream.fit()
+    standard = ((torch.from_numpy(x) - term.mean) / term.deviation).double()
+    np.testing.assert_allclose(standard, scale(x.astype(float)), atol=1e-4)
+    assert_is_ridge(standard.numpy() / 20**0.5, y, folds, term.held_out, standard @ term.weights, PENALTIES)
+
+
+def test_the_ngram_term_for_large_data_agrees_too(monkeypatch):
+    monkeypatch.setattr("graphpool.blending.streamed_terms._BLOCK_VALUES", 1000)
+    counts, labels, y, folds = streamed_problem(60)
+    counts[:, 7] = counts[11] = 0
+    stream = StreamedNGramTerm(folds, 60)
+    for rows in np.array_split(np.arange(300), 7):
+        stream.add(sparse.csr_array(counts[rows]))
+    term, x = stream.fit(labels, 10, 10_000), TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
+    penalty = RidgeCV(PENALTIES).fit(x[folds.fold > 0], y[folds.fold > 0]).alpha_
+    assert_is_ridge(x, y, folds, term.held_out, x @ term.table[term.rows].numpy() - term.offset.numpy(), [penalty])
 
 
 def as_tokens(texts):
@@ -73,11 +105,13 @@ def ngram_problem():
     random = np.random.default_rng(0)
     texts = [random.integers(12, size=random.integers(3, 30)).tolist() for _ in range(40)]
     targets = torch.tensor([[Counter(text)[3] / len(text), float(text[0] > 5)] for text in texts])
-    folds = make_folds([repr(text).encode() for text in texts], np.zeros(40), 0)
+    folds = make_folds([b"%02d." % row for row in range(40)], np.zeros(40), 0)
     return (
         texts,
         targets,
-        lambda most: fit_ngram_term(ngram_counts(as_tokens(texts), 40, 1 << 20), targets, folds, most),
+        lambda most: fit_ngram_term(
+            ngram_counts(as_tokens(texts), 40, 1 << 20), targets.double().numpy(), np.ones(40), folds, most
+        ),
     )
 
 

@@ -10,6 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 import graphpool
 from graphpool.data.texts import Example
 from graphpool.encoding import features
+from graphpool.jobs.blocks import all_blocks
 from graphpool.modeling.chunking import MAX_DOCUMENT_TOKENS
 from tests import tiny
 from tests.processes import GRAPHPOOL, cli, cli_error, free_port, json_lines, run
@@ -44,8 +45,8 @@ def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeyp
 
 def test_prediction_streams(trained):
     endless = (Example("row", "blue river") for _ in itertools.count())
-    window, logits = next(graphpool.Predictor.from_pretrained(trained)._logits(endless, fast=False))
-    assert len(window) == len(logits) == 2048
+    work = graphpool.Predictor.from_pretrained(trained)._scoring(fast=False)
+    assert len(next(all_blocks(work, endless, total=10**9))) == 2048
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_an_output_file_is_replaced_only_on_request_and_only_by_a_whole_one(trai
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("graphpool.predictor.to_records", full_disk)
+        patch.setattr("graphpool.jobs.answers.to_records", full_disk)
         assert "No space left" in cli_error("predict", trained, "-", "-o", output, "--overwrite", input="superb")
     assert output.read_text() == before and list(output.parent.iterdir()) == [output]
     cli("predict", trained, "-", "-o", output, "--overwrite", input="superb")
@@ -104,7 +105,7 @@ def test_an_output_file_is_replaced_only_on_request_and_only_by_a_whole_one(trai
 
 
 def test_a_document_over_the_limit_is_refused_before_it_is_tokenized(trained, tmp_path, monkeypatch):
-    monkeypatch.delattr(features.Featurizer, "tokenize")
+    monkeypatch.delattr(features, "LongEncoding")
     (tmp_path / "book.txt").write_text("a " * (MAX_DOCUMENT_TOKENS + 1))
     assert "book.txt has at least 2,000,001 tokens" in cli_error("predict", trained, tmp_path / "book.txt")
 

@@ -8,7 +8,8 @@ from transformers import AutoTokenizer
 
 import graphpool
 from graphpool import GraphpoolError, explain, load_tokenizer
-from graphpool.explanations.passages import disjoint_stretches, integrated_gradients
+from graphpool.explanations.gradients import mean_gradient
+from graphpool.explanations.passages import disjoint_stretches
 from tests import tiny
 from tests.explanations import cues
 from tests.modeling import reference
@@ -48,7 +49,7 @@ def test_offsets_slice_the_original_string(variant, name):
 def test_a_document_of_2000_tokens_is_covered_by_passages(options):
     model, tokenizer = load("hipool", **options)
     text = tiny.filler(2000)
-    spans = explain(model, text, tokenizer=tokenizer).spans
+    spans = explain(model, text, tokenizer=tokenizer, spans="chunks").spans
     assert_spans_cover(text, spans)
     assert max(len(text[span.start : span.end].split()) for span in spans) == 10
 
@@ -75,8 +76,10 @@ def test_chunk_scores_add_up_to_the_change_in_evidence():
     def by_chunk(documents):
         return (documents * weights).sum(dim=-1).tanh()
 
-    scores = integrated_gradients(lambda documents: by_chunk(documents).sum(dim=-1), chunks, blank)
-    torch.testing.assert_close(scores, by_chunk(chunks) - by_chunk(blank), rtol=0, atol=0.03)
+    gradient = mean_gradient(lambda documents: by_chunk(documents).sum(dim=-1), chunks, blank)
+    torch.testing.assert_close(
+        (gradient * (chunks - blank)).sum(dim=1), by_chunk(chunks) - by_chunk(blank), rtol=0, atol=0.03
+    )
 
 
 @given(scores=st.lists(st.floats(-1, 1), min_size=1, max_size=20), stride=st.integers(1, 10), short=st.integers(0, 9))
@@ -109,12 +112,12 @@ def test_a_blend_finds_the_cue_too(tmp_path):
         assert cues.CUE in text[top.start : top.end]
 
 
-def test_hipool_encodes_each_chunk_once_and_the_model_is_left_as_it_was():
+def test_chunk_spans_encode_each_chunk_once_and_the_model_is_left_as_it_was():
     model, tokenizer = load("hipool", chunk_overlap=0)
     rows = []
     model.model.encoder.register_forward_hook(lambda _, __, output: rows.append(len(output.last_hidden_state)))
     with torch.inference_mode():
-        explain(model.train(), [tiny.filler(100), tiny.filler(50)], tokenizer=tokenizer)
+        explain(model.train(), [tiny.filler(100), tiny.filler(50)], tokenizer=tokenizer, spans="chunks")
     # And one empty chunk, the starting point of the integration.
     assert sum(rows) == 10 + 5 + 1
     assert model.training and all(parameter.grad is None for parameter in model.parameters())
@@ -124,7 +127,7 @@ def test_hipool_encodes_each_chunk_once_and_the_model_is_left_as_it_was():
     ("options", "keys"),
     [
         ({}, {"label", "score", "scores"}),
-        ({"problem_type": "multi_label_classification"}, {"labels", "scores"}),
+        ({"problem_type": "multi_label_classification"}, {"labels", "scores", "spans_by_label"}),
         ({"num_labels": 1}, {"score"}),
     ],
 )
@@ -135,7 +138,7 @@ def test_the_command_gives_the_prediction_and_the_spans(variant, options, keys, 
     records = json_lines(cli("explain", tmp_path / "model", data, "--html", tmp_path / "page.html").stdout)
     predictions = json_lines(cli("predict", tmp_path / "model", data).stdout)
     for record, prediction, explanation in zip(records, predictions, explain(tmp_path / "model", texts), strict=True):
-        assert record.keys() == keys | {"id", "explained_label", "spans"}
+        assert record.keys() == keys | {"id", "explained_label", "spans", "row"}
         assert record.get("scores", record.get("score")) == pytest.approx(
             prediction.get("scores", prediction.get("score")), abs=1e-5
         )

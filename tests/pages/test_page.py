@@ -1,38 +1,15 @@
 """The explanation page in a real browser."""
 
-import shutil
+from dataclasses import replace
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from graphpool import explain
+from graphpool.pages.explanation_page import render_page
 from tests import tiny
 from tests.explanations.test_explain import load
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
-
-MARKUP = (
-    "</mark></div><script>document.title='ran'</script>\n<img src=x onerror=\"document.title='ran'\"> &amp; {{ 1 }}"
-)
-
-
-@pytest.fixture
-def show(tmp_path):
-    """Opens HTML in Chromium, and checks afterwards that it asked for nothing else."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
-        page, requests = browser.new_page(viewport={"width": 1000, "height": 700}, offline=True), []
-        page.on("request", lambda request: requests.append(request.url))
-
-        def opened(html):
-            (tmp_path / "page.html").write_text(html, encoding="utf-8")
-            page.goto((tmp_path / "page.html").as_uri())
-            return page
-
-        yield opened
-        browser.close()
-    assert requests == [(tmp_path / "page.html").as_uri()]
+from tests.explanations.test_sentences import sentences
+from tests.pages.browser import MARKUP, assert_suits_a_phone_and_the_dark
 
 
 @pytest.mark.parametrize("in_notebook", [False, True])
@@ -49,11 +26,12 @@ def test_texts_and_label_names_stay_text(kind, in_notebook, show):
     assert sorted(page.locator("th").all_text_contents()) == sorted([MARKUP, "<b>", "é"])
     assert page.locator("script, img, b").count() == 0 and page.title() != "ran"
     assert page.locator("svg path").first.bounding_box()["width"] > 100
+    assert_suits_a_phone_and_the_dark(page)
 
 
 def test_the_strip_jumps_through_a_long_document_and_signs_need_no_colour(show):
     model, tokenizer = load("hipool", chunk_length=64, chunk_overlap=0)
-    explanation = explain(model, tiny.filler(30_000), tokenizer=tokenizer)
+    explanation = explain(model, tiny.filler(30_000), tokenizer=tokenizer, spans="chunks")
     explanation.spans[::3] = [span._replace(score=-span.score) for span in explanation.spans[::3]]
     page = show(explanation.to_html())
     assert page.locator(".text mark").count() == len(explanation.spans) == 484
@@ -67,3 +45,30 @@ def test_the_strip_jumps_through_a_long_document_and_signs_need_no_colour(show):
     styles = page.locator(".text mark").evaluate_all("marks => marks.map(m => getComputedStyle(m).textDecorationStyle)")
     assert styles == ["dotted" if span.score < 0 else "solid" for span in explanation.spans]
     assert set(styles) == {"dotted", "solid"}
+
+
+def test_the_answer_leads_and_a_keyboard_follows_a_quotation_into_the_text(show):
+    model, tokenizer = load("hipool", chunk_length=64, chunk_overlap=0)
+    explanation = explain(model, "\n".join(sentences(80)), tokenizer=tokenizer)
+    explanation.spans[:] = [span._replace(score=(-1) ** n * n) for n, span in enumerate(explanation.spans)]
+    page = show(explanation.to_html())
+    assert page.locator("h1").inner_text() == f"{explanation.label} ({explanation.prediction['score']:.1%})"
+    assert page.locator(".quotations a").all_inner_texts() == [sentences(80)[n] for n in (78, 76, 74, 79, 77, 75)]
+    tops = [page.locator(part).first.bounding_box()["y"] for part in ("h1", ".quotations", ".text", "svg")]
+    assert tops == sorted(tops)
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert page.locator("mark:target").inner_text() == sentences(80)[76]
+    assert 0 < page.locator("mark:target").bounding_box()["y"] < 700
+
+
+def test_many_documents_have_an_index(show):
+    model, tokenizer = load("hipool")
+    one = explain(model, " ".join(sentences(5)), tokenizer=tokenizer)
+    page = show(render_page([replace(one, name=f"<i>{n}") for n in range(500)]))
+    row = page.locator("#index tbody tr").nth(400)
+    assert row.locator("td").all_inner_texts() == ["<i>400", one.label, f"{one.prediction['score']:.1%}"]
+    row.locator("a").click()
+    assert page.locator("section:target bdi").first.inner_text() == "<i>400"
+    assert abs(page.locator("section:target").bounding_box()["y"]) < 50
+    assert_suits_a_phone_and_the_dark(page)

@@ -19,7 +19,7 @@ LINE = '{"text": "one", "label": "a"}'
         ("d.csv", GOOD + "three, and more,a\n", r"d\.csv, row 4 has 3 cell.*quotes"),
         ("d.csv", GOOD + "cut sho", r"d\.csv, row 4 has 1 cell"),
         ("d.csv", GOOD + '"open,a\nfour,b\n', r"d\.csv, row 4 has a quote that is not closed"),
-        ("d.csv", GOOD + " ,a\n,b\n", r"d\.csv, row 4 lacks its text.*1 more rows.*row 5.*Fill it in"),
+        ("d.csv", GOOD + " ,a\n,b\n", r"d\.csv, row 4 lacks its text.*1 more rows, such as .*row 5.*Fill it in"),
         ("d.csv", GOOD + "three,\n", r"d\.csv, row 4 lacks its label.*problem_type='multi-label'"),
         ("d.csv", GOOD + "three,A\n", r"d\.csv, row 4 has the label 'A'.*row 2 has 'a'.*case or spaces"),
         ("d.csv", GOOD + "three,b \n", r"row 4 has the label 'b '.*case or spaces"),
@@ -93,4 +93,19 @@ def test_input_that_unpacks_over_the_limit(name, tmp_path, monkeypatch):
     monkeypatch.setattr(raw_file, "MAX_DECOMPRESSED_BYTES", 1 << 20)
     (tmp_path / name).write_bytes(FORMS[name]([("x" * 30_000, "ab"[index % 2]) for index in range(50)]))
     with pytest.raises(GraphpoolError, match="unpacks to more than 1 MiB"):
+        load_data(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("d.csv", ",".join(["a"] * 20_000) + "\n" + ",".join(["b"] * 20_000), "over 16,384 columns"),
+        ("d.jsonl", "".join(f'{{"key {n}": 1}}\n' for n in range(20_000)), "over 16,384 columns"),
+        ("d.csv", "text,label\n" + "".join(f"a text,class{n}\n" for n in range(50_001)), "50,001 labels.*50,000"),
+    ],
+    ids=["columns", "keys", "labels"],
+)
+def test_other_limits(name, content, message, tmp_path):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(GraphpoolError, match=message):
         load_data(tmp_path / name)

@@ -88,7 +88,7 @@ for line in sys.stdin:
     monkeypatch.setattr(documents, "MOST_SECONDS", 2)
     files = [write(tmp_path, {name: pdf("x")}) / name for name in ("slow.pdf", "a.pdf", "b.pdf")]
     slow, *others = documents.Documents(files, None)
-    assert "took over 2 seconds" in slow.error and others == [("x", None)] * 2
+    assert "took over 2 seconds" in slow.error and [one.text for one in others] == ["x", "x"]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

@@ -27,7 +27,8 @@ _LONG_SHARE = 0.05
 _LONG_TOKENS = 512
 _LENGTH_SAMPLE, _LANGUAGE_SAMPLE = 1000, 200
 # From so many training pairs on, fine-tuning measured better than the blend.
-FEWEST_PAIRS_TO_FINE_TUNE = 500
+FEWEST_PAIRS_TO_FINE_TUNE = 3000
+MOST_BLEND_LABELS = 1000
 
 
 def choose_settings(
@@ -43,6 +44,11 @@ def choose_settings(
     if not (request.recipe or needs_trainer) and _blend_suits(request, model, data):
         request = replace(request, recipe="blend")
     settings = resolve_settings(request, model)
+    if settings.method == "blend" and len(data.task.labels) > MOST_BLEND_LABELS:
+        raise GraphpoolError(
+            f"A blend takes at most {MOST_BLEND_LABELS:,} labels, not {len(data.task.labels):,}. "
+            f"Pass {option('recipe', model)}."
+        )
     if needs_trainer and settings.method == "blend":
         raise GraphpoolError(
             f"A blend chooses its own weights, so there is nothing to search. Leave {option('recipe')} out."
@@ -83,10 +89,13 @@ def _blend_suits(request: Request, model: str, data: LabelledData) -> bool:
             f"Giving {asked[0]} selects the {model} recipe, which trains with Trainer, in place of the blend."
         )
         return False
+    if len(data.task.labels) > MOST_BLEND_LABELS:
+        logger.info(f"Chose the {model} recipe, as a blend takes at most {MOST_BLEND_LABELS:,} labels.")
+        return False
     is_free = model == "vispool" and not request.values.keys() & {"freeze_encoder", "backend"}
     if is_free and data.task.pairs and len(data.splits["train"]) >= FEWEST_PAIRS_TO_FINE_TUNE:
         logger.info(
-            f"Chose to fine-tune the encoder, which measured better than the blend from {FEWEST_PAIRS_TO_FINE_TUNE} "
+            f"Chose to fine-tune the encoder, which measured better than the blend from {FEWEST_PAIRS_TO_FINE_TUNE:,} "
             "pairs on. "
             f"{option('recipe', 'blend')} overrides this."
         )

@@ -21,9 +21,14 @@ class Fit:
     tokenizer: PreTrainedTokenizerBase
     best_epoch: float
     evaluations: dict[str, Evaluation]  # by split
+    held_out: dict[str, Evaluation]  # of rows that were not trained on, for the "full" path and any "fast" one
     training_seconds: float
     prediction_seconds: dict[str, float]  # by split
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
+
+    def most_telling(self) -> tuple[str, Evaluation]:
+        split = "test" if "test" in self.evaluations else "validation"
+        return split, self.evaluations[split]
 
 
 def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
@@ -33,8 +38,8 @@ def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[s
     described = f"Task(problem_type={task.problem_type.value!r}, labels={task.labels!r}, pairs={task.pairs})"
     digest = hashlib.sha256(described.encode())
     for split in sorted(data.splits):
-        for example, label in zip(data.examples(split), data.splits[split]["label"].to_pylist(), strict=True):
-            digest.update(json.dumps([split, example.text, example.pair, label]).encode())
+        for row in data.rows(split):
+            digest.update(json.dumps([split, row["text"], row.get("text_pair"), row["label"]]).encode())
     recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
     # The first release had no other back end, and did not name it.
     recipe = {key: value for key, value in recipe.items() if (key, value) != ("backend", "torch")}

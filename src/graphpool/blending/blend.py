@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,19 @@ from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import check_backend, default_backend
 from ..encoding.batching import compute_logits
-from ..encoding.fast_path import classifier_checksum, token_shares
-from ..encoding.features import Features, text_key, tokenize_splits
+from ..encoding.fast_path import classifier_checksum, sure_rows, token_shares
+from ..encoding.features import Features, text_key
 from ..encoding.frozen_pass import FrozenPass
-from ..evaluation.metrics import MAIN_METRIC
+from ..encoding.stored_tokens import in_slices, tokenize_splits
 from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..evaluation.thresholds import shared_threshold
-from ..modeling.length_groups import ungroup
 from ..runtime.messages import option
 from ..runtime.processes import default_device, is_main_process
 from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, decide
+from ..task import MAIN_METRIC, MULTI_LABEL, REGRESSION, decide
 from .assembling import assemble
 from .fast_threshold import choose_fast_threshold
-from .folds import make_folds
+from .folds import fold_strata, make_folds
 from .mixing import Mix, fit_mix
 from .terms import CHEAP_TERMS, Encoded, fit_terms
 
@@ -46,21 +46,22 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     class_weights = problem_type.balanced_weights(labels, len(data.task.labels)) if balanced else None
     model, tokenizer = build_model_and_tokenizer(settings, data)
     model.to("cpu" if settings.training.get("use_cpu") else default_device())
-    features, seconds = tokenize_splits(data, model, tokenizer)
-    strata = labels if problem_type is SINGLE_LABEL else labels @ torch.arange(1.0, labels.shape[1] + 1)
-    folds = make_folds([text_key(one) for one in features["train"]], strata.numpy(), settings.data_seed)
-
-    encoded: dict[str, Encoded] = {}
+    frozen = None
     if settings.use_layers:
         frozen = FrozenPass(model, cache, check_backend(model, settings.backend or default_backend(model)))
+        frozen.share_out(data, tokenizer)
+    if not is_main_process():
+        return None
+    features, seconds = tokenize_splits(data, model, tokenizer)
+    folds = make_folds(map(text_key, features["train"]), fold_strata(labels.numpy()), settings.data_seed)
+    encoded: dict[str, Encoded] = {}
+    if frozen:
         if frozen.backend != "torch":
             model.config.backend = frozen.backend
         for split in features:
             vectors, spent = frozen(features[split], f"{split} texts")
             encoded[split] = Encoded(frozen, vectors)
             seconds[split] += spent
-    if not is_main_process():
-        return None
 
     started = time.perf_counter()
     terms = fit_terms(model, features["train"], encoded.get("train"), labels, folds, settings.seed)
@@ -75,19 +76,32 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     def evaluated(logits: Tensor, config: PreTrainedConfig) -> Evaluation:
         if problem_type is MULTI_LABEL and settings.tune_thresholds:
             config.label_thresholds = [shared_threshold(logits.sigmoid().numpy(), references)] * config.num_labels
-        return Evaluation(data, decide(logits, config).numpy(), references, logits)
+        return Evaluation(data, decide(logits, config).numpy(), references, logits, "train", folds.scored)
 
     (mix, logits), (cheap_mix, cheap_logits) = mixed(*held_out, trust=terms.trust()), mixed(*CHEAP_TERMS)
     blend = assemble(model, terms, mix, cheap_mix)
     evaluations = {"validation": evaluated(logits, blend.config)}
+    paths, trust = {"full": evaluations["validation"]}, dict(zip(held_out, terms.trust().tolist(), strict=True))
+
+    def score_of(*names: str) -> float | None:
+        return evaluated(mixed(*names, trust=torch.tensor([trust[one] for one in names]))[1], model.config).main_score()
+
     described = [
-        {"name": name, "score": evaluated(mixed(name)[1], model.config).main_score(), "weight": weight}
+        {
+            "name": name,
+            "score": score_of(name),
+            "weight": weight,
+            "without": score_of(*(one for one in held_out if one != name)) if weight else paths["full"].main_score(),
+        }
         for name, weight in zip(held_out, mix.weights.tolist(), strict=True)
     ]
     _report(described, evaluations["validation"], "validation" in data.splits)
     if encoded:
         chosen = choose_fast_threshold(cheap_logits, logits, references, blend.config)
         blend.config.fast_path = chosen | {"classifier": classifier_checksum(blend)}
+        is_sure = sure_rows(cheap_logits, blend.config)[:, None]
+        logits = torch.where(is_sure, cheap_logits, logits)
+        paths["fast"] = replace(paths["full"], logits=logits, predictions=decide(logits, blend.config).numpy())
         logger.info(
             f"With {option('fast', True)}, predicting skips the encoder for about {chosen['share']:.0%} of texts."
         )
@@ -103,7 +117,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
         evaluations[split] = evaluate_logits(logits, blend.config, data, split)
         seconds[split] += time.perf_counter() - started
     epochs = terms.nodes.epochs if terms.nodes else 0
-    return Fit(blend, tokenizer, float(epochs), evaluations, training_seconds, seconds, described)
+    return Fit(blend, tokenizer, float(epochs), evaluations, paths, training_seconds, seconds, described)
 
 
 def _standard_labels(data: LabelledData) -> tuple[Tensor, float, float]:
@@ -117,22 +131,27 @@ def _standard_labels(data: LabelledData) -> tuple[Tensor, float, float]:
 
 def _stored_logits(blend: PreTrainedModel, features: Sequence[Features], encoded: Encoded) -> Tensor:
     """[texts, outputs], without running the encoder again."""
-    head, nodes, shares = blend.base_model.pre_classifier, encoded.nodes(), token_shares(blend, features)
+    head, logits = blend.base_model.pre_classifier, torch.empty(len(features), blend.config.num_labels)
     used = [encoded.frozen.layers.index(layer) for layer in head.shape.mean_layers]
-    groups, logits = nodes.groups(np.arange(len(features))), []
-    for rows in groups:
-        means = torch.stack([encoded.vectors[row].layer_means()[used].flatten() for row in rows]).to(blend.device)
-        joined, _ = head.join(*nodes.batch(rows, blend.device), torch.cat([means, shares[rows]], dim=1))
-        logits.append(blend.classifier(joined).cpu())
-    return ungroup(torch.cat(logits), groups)
+    for numbers, some in in_slices(features):
+        nodes, shares = encoded.nodes(numbers), token_shares(blend, some)
+        for group in nodes.groups(np.arange(len(some))):
+            rows = [numbers[one] for one in group]
+            means = torch.stack([encoded.vectors[row].layer_means()[used].flatten() for row in rows]).to(blend.device)
+            joined, _ = head.join(*nodes.batch(group, blend.device), torch.cat([means, shares[group]], dim=1))
+            logits[rows] = blend.classifier(joined).cpu()
+    return logits
 
 
 def _report(terms: list[dict[str, Any]], blended: Evaluation, has_validation: bool) -> None:
     metric = MAIN_METRIC[blended.data.task.problem_type]
-    rows = [(term["name"], term["score"], f"{term['weight']:.2f}") for term in terms]
-    rows.append(("the blend", blended.main_score(), ""))
-    lines = [f"{'Term':<16}{metric:>9}{'Weight':>8}"]
-    lines += [f"{name:<16}{math.nan if score is None else score:>9.3f}{weight:>8}" for name, score, weight in rows]
+
+    def cell(value: float | None, digits: int = 3) -> str:
+        return f"{math.nan if value is None else value:>12.{digits}f}"
+
+    lines = [f"{'Term':<16}{metric:>12}{'Weight':>12}{'Without it':>12}"]
+    lines += [f"{one['name']:<16}{cell(one['score'])}{cell(one['weight'], 2)}{cell(one['without'])}" for one in terms]
+    lines.append(f"{'the blend':<16}{cell(blended.main_score())}")
     note = (
         "" if has_validation else " These serve as the validation scores, which flatter a little: the weights saw them."
     )

@@ -9,8 +9,8 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..encoding.fast_path import margins
-from ..evaluation.metrics import MAIN_METRIC, compute_metric
-from ..task import Task, decide
+from ..evaluation.metrics import compute_metric
+from ..task import MAIN_METRIC, Task, decide
 
 _MOST_LOSS, _CANDIDATES = 0.005, 50
 

@@ -1,6 +1,6 @@
 """Dividing the training texts for cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from ..runtime.messages import option
 
 _FOLDS = 5
 # Beyond this many distinct texts, one fold is enough to weigh the terms, and the cost stays linear.
-MOST_CROSS_VALIDATED = 4000
+_MOST_CROSS_VALIDATED = 4000
+_MOST_SCORED = 2 * _MOST_CROSS_VALIDATED
 
 
 class Folds(NamedTuple):
@@ -21,23 +22,32 @@ class Folds(NamedTuple):
     copy_of: NDArray[np.int64]  # [rows]: which distinct text each is
     fold: NDArray[np.int64]  # [rows]
     scored_folds: int  # the folds before this one are held out in turn
+    scored: NDArray[np.int64]  # the rows of those folds that get out-of-fold outputs, ascending
 
     @property
-    def scored(self) -> NDArray[np.int64]:
-        """The rows that get out-of-fold outputs."""
-        return np.flatnonzero(self.fold < self.scored_folds)
+    def is_large(self) -> bool:
+        return self.scored_folds == 1
 
 
-def make_folds(keys: Sequence[bytes], strata: NDArray[Any], seed: int) -> Folds:
+def make_folds(keys: Iterable[bytes], strata: NDArray[Any], seed: int, holds_all: bool = False) -> Folds:
     """Deal the distinct texts out in the order of strata [rows], so that every fold gets its share of each."""
-    _, distinct, copy_of = np.unique(np.array(keys), return_index=True, return_inverse=True)
+    _, distinct, copy_of = np.unique(np.fromiter(keys, "S16"), return_index=True, return_inverse=True)
     count = len(distinct)
     if count < 2:
         raise GraphpoolError(
             "The encoder reads all the training texts as the same text, so there is nothing to learn. "
             f"Check {option('text_column')}, or name an encoder that knows their characters."
         )
-    is_large = count > MOST_CROSS_VALIDATED
-    folds = max(_FOLDS, count // MOST_CROSS_VALIDATED) if is_large else min(_FOLDS, count)
-    order = np.lexsort((np.random.default_rng(seed).permutation(count), strata[distinct]))
-    return Folds(distinct, copy_of, (order.argsort() % folds)[copy_of], 1 if is_large else folds)
+    is_large = count > _MOST_CROSS_VALIDATED and not holds_all
+    folds = max(_FOLDS, count // _MOST_CROSS_VALIDATED) if is_large else min(_FOLDS, count)
+    random = np.random.default_rng(seed)
+    fold = (np.lexsort((random.permutation(count), strata[distinct])).argsort() % folds)[copy_of]
+    scored = np.flatnonzero(fold < (1 if is_large else folds))
+    if len(scored) > _MOST_SCORED:
+        scored = np.sort(random.choice(scored, _MOST_SCORED, replace=False))
+    return Folds(distinct, copy_of, fold, 1 if is_large else folds, scored)
+
+
+def fold_strata(labels: NDArray[Any]) -> NDArray[Any]:
+    """[rows] to sort by, from class numbers or targets [rows], or marks [rows, labels]."""
+    return labels if labels.ndim == 1 else np.einsum("rl,l->r", labels, np.arange(1.0, labels.shape[1] + 1))

@@ -64,30 +64,3 @@ def _sparse_gram(x: Any) -> NDArray[Any]:
         block = common[:, start : start + _COLUMNS_AT_ONCE].toarray()
         gram += block @ block.T
     return gram
-
-
-def fit_large_ridge(x: Any, y: NDArray[Any], counts: NDArray[Any], held: NDArray[np.bool_]) -> RidgeFit:
-    """As `fit_ridge`, for sparse x with too many rows for a Gram matrix. Only the held [rows] get outputs."""
-    sample = np.flatnonzero(~held)[:: -(-len(y) // 2000)]
-    penalty = fit_ridge(x[sample], y[sample], counts[sample]).penalty
-    dual, held_out = _solve_dual(x[~held], y[~held], counts[~held], penalty), np.zeros_like(y)
-    weights = x[~held].T @ dual
-    held_out[held] = x[held] @ weights - counts[~held] / counts[~held].sum() @ x[~held] @ weights
-    return RidgeFit(_solve_dual(x, y, counts, penalty), held_out, penalty)
-
-
-def _solve_dual(x: Any, y: NDArray[Any], counts: NDArray[Any], penalty: float) -> NDArray[Any]:
-    """Conjugate gradients, all outputs at once, on (x xT + penalty / counts) dual = y; its columns sum to 0."""
-    dual, residual = np.zeros_like(y), y - y.mean(axis=0)
-    direction, size = residual, np.square(residual).sum(axis=0)
-    enough = 1e-5 * size
-    for _ in range(200):
-        if (size <= enough).all():
-            break
-        image = x @ (x.T @ direction.astype(x.dtype)) + penalty / counts[:, None] * direction
-        image -= image.mean(axis=0)
-        step = size / np.maximum((direction * image).sum(axis=0), 1e-30)
-        dual, residual = dual + step * direction, residual - step * image
-        previous, size = size, np.square(residual).sum(axis=0)
-        direction = residual + size / np.maximum(previous, 1e-30) * direction
-    return dual

@@ -30,11 +30,10 @@ def hold_out(data: LabelledData, split: str, fraction: float, seed: int) -> Labe
             f"Each of the {len(train)} training texts has a label of its own, so none can be held out for {split}. "
             f"Add more texts, or name the right column with {option('label_column')}."
         )
-    parts = {"train": sorted(set(range(len(train))) - set(held)), split: sorted(held)}
     logger.info(
         f"There is no {split} split, so {len(held):,} of the {len(train):,} training texts are held out as one."
     )
-    return replace(data, splits=data.splits | {name: train.take(rows) for name, rows in parts.items()})
+    return data.with_held_out(split, np.isin(np.arange(len(train)), held))
 
 
 def complete_splits(data: LabelledData, fraction: float, seed: int, needs_test: bool = False) -> LabelledData:
@@ -53,11 +52,11 @@ def complete_splits(data: LabelledData, fraction: float, seed: int, needs_test: 
 
 
 def report_shared_texts(data: LabelledData) -> None:
-    trained = {hash((example.text, example.pair)) for example in data.examples("train")}
+    trained = {hash((one.text, one.pair)) for one in data.examples("train")} if data.evaluation_splits else set()
     for split in data.evaluation_splits:
-        shared = [example for example in data.examples(split) if hash((example.text, example.pair)) in trained]
+        shared = [one.place for one in data.examples(split) if hash((one.text, one.pair)) in trained]
         count = f"{len(shared):,} of the {len(data.splits[split]):,} {split} texts also occur in training"
         if shared:
-            logger.warning(f"{count}, which flatters their score. The first is {shared[0].place}.")
+            logger.warning(f"{count}, which flatters their score. The first is {shared[0]}.")
         else:
             logger.info(f"{count}.")

@@ -11,11 +11,13 @@ from ..runtime.messages import option
 from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
 from .label_values import as_number, as_whole
 from .labelled_data import LabelledData
-from .labels import Labelled, check_names, read_names, read_targets, report_unseen, sort_names, tidy_names
+from .labels import check_names, read_names, read_targets, report_unseen, sort_names, tidy_names
 from .problem_inference import infer_problem_type
 from .split_reading import Split, check_texts, first_split, has_labels, without_unlabelled
 
 logger = logging.getLogger(__name__)
+
+MOST_LABELS = 50_000
 
 
 def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | None = None) -> LabelledData:
@@ -52,7 +54,10 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
     if model is None:
         logger.info(f"Problem type: {problem_type.short_name}" + (f", with {listing(trained)}." if trained else "."))
     kind = {SINGLE_LABEL: pa.int64(), MULTI_LABEL: pa.list_(pa.int64()), REGRESSION: pa.float64()}[problem_type]
-    tables = {name: split.texts.append_column("label", pa.array(values[name], kind)) for name, split in kept.items()}
+    tables = {
+        name: split.texts.append_column("label", pa.array(values[name], kind).take(split.codes))
+        for name, split in kept.items()
+    }
     return LabelledData(tables, task, first.columns, [*trained, *unseen])
 
 
@@ -67,7 +72,7 @@ def _problem_type(split: Split, options: ReadOptions) -> ProblemType:
         return MULTI_LABEL
     if labels[0] in split.table.class_names:
         return MULTI_LABEL if any(isinstance(cell, list) for cell in split.label_cells()) else SINGLE_LABEL
-    return infer_problem_type(split.table.name, labels[0], split.label_cells())
+    return infer_problem_type(split.table.name, labels[0], split.label_cells(), [row.copies for row in split.rows])
 
 
 def _number_classes(
@@ -85,7 +90,7 @@ def _number_classes(
     if model:
         spelling = _match_model(first.table.name, spelling, {n for row in typed["test"] for n in row.names}, model)
     named = {
-        name: [Labelled(place, [spelling[label] for label in labels]) for place, labels in rows]
+        name: [row._replace(names=[spelling[label] for label in row.names]) for row in rows]
         for name, rows in typed.items()
     }
 
@@ -101,6 +106,11 @@ def _number_classes(
                 f"Add examples of another class, or name the right column with {option('label_column')}."
             )
         trained = declared or sort_names(present)
+        if len(trained) > MOST_LABELS:
+            raise GraphpoolError(
+                f"{first.table.name} has {len(trained):,} labels, and the limit is {MOST_LABELS:,}. "
+                f"Check {option('label_column')}, or merge the rare labels."
+            )
         unseen = [
             label
             for label in report_unseen([row for rows in others for row in rows], list(present))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
 from ..readers import column_names
-from ..readers.table import Row, Table, check_unicode, is_empty, listing, shorten
+from ..readers.table import Table, check_unicode, is_empty, listing, shorten
 from ..runtime.messages import option
 from ..task import MULTI_LABEL, SINGLE_LABEL, ProblemType
 from .label_values import as_list, as_lists, as_mark, as_number, as_text, as_whole, opens_bracket, split_names
@@ -20,22 +20,36 @@ _MISSING = {"na", "n/a", "#n/a", "nan", "<na>", "null", "none", "nil", "?", "-",
 _RECORD = re.compile(r"""^\W*['"]\w+['"]\s*:|[\[({]['"].*['"][\])}]|^['"][^'"]+['"][\])}]$""")
 
 
+class LabelCells(NamedTuple):
+    """Stands for all the rows whose label cells are the same."""
+
+    place: str  # of the first
+    cells: dict[str, Any]
+    copies: int
+
+
 class Labelled(NamedTuple):
-    """One row's labels, as a list of names whatever the problem type."""
+    """Their labels, as a list of names whatever the problem type."""
 
     place: str
     names: list[str]
+    copies: int
 
 
-def missing_values(what: str, places: Sequence[str], fix: str) -> GraphpoolError:
-    others = f" So do {len(places) - 1:,} more rows, the next being {places[1]}." if len(places) > 1 else ""
-    return GraphpoolError(f"{places[0]} lacks its {what}.{others} {fix}")
+def missing_values(what: str, places: Sequence[str], count: int, fix: str) -> GraphpoolError:
+    others = f" So do {count - 1:,} more rows" + (f", such as {places[1]}." if len(places) > 1 else ".")
+    return GraphpoolError(f"{places[0]} lacks its {what}.{others if count > 1 else ''} {fix}")
 
 
-def read_targets(rows: list[Row], column: str) -> list[float]:
+def _missing_labels(rows: Sequence[LabelCells | Labelled], other_fix: str = "") -> GraphpoolError:
+    places, count = [row.place for row in rows], sum(row.copies for row in rows)
+    return missing_values("label", places, count, f"Fill it in or remove the row.{other_fix}")
+
+
+def read_targets(rows: list[LabelCells], column: str) -> list[float]:
     cells = [row.cells.get(column) for row in rows]
-    if empty := [row.place for row, cell in zip(rows, cells, strict=True) if is_empty(cell)]:
-        raise missing_values("label", empty, "Fill it in or remove the row.")
+    if empty := [row for row, cell in zip(rows, cells, strict=True) if is_empty(cell)]:
+        raise _missing_labels(empty)
     texts = [as_text(cell).strip() for cell in cells]
     with_comma = [text for text in texts if "," in text]
     # 1,234 is a decimal unless other cells show that the comma groups thousands.
@@ -56,7 +70,7 @@ def read_targets(rows: list[Row], column: str) -> list[float]:
 
 
 def read_names(
-    table: Table, rows: list[Row], columns: tuple[str, ...], problem_type: ProblemType, is_training: bool
+    table: Table, rows: list[LabelCells], columns: tuple[str, ...], problem_type: ProblemType, is_training: bool
 ) -> list[Labelled]:
     """Each row's labels as typed."""
     if len(columns) > 1 and _hold_marks(rows, columns):
@@ -66,18 +80,18 @@ def read_names(
         names = [list(dict.fromkeys(chain(*row))) for row in zip(*by_column, strict=True)]
     else:
         names = _names_from_cells(rows, columns[0], table.class_names.get(columns[0]), problem_type is MULTI_LABEL)
-    labelled = [Labelled(row.place, row_names) for row, row_names in zip(rows, names, strict=True)]
+    labelled = [Labelled(row.place, row_names, row.copies) for row, row_names in zip(rows, names, strict=True)]
     if problem_type is SINGLE_LABEL:
-        if empty := [place for place, row_names in labelled if not row_names]:
+        if empty := [row for row in labelled if not row.names]:
             other = f" If a text may have no label, pass {option('problem_type', 'multi-label')}." * is_training
-            raise missing_values("label", empty, f"Fill it in or remove the row.{other}")
-        for place, row_names in labelled:
+            raise _missing_labels(empty, other)
+        for place, row_names, _ in labelled:
             if len(row_names) > 1:
                 raise GraphpoolError(f"{place} has the labels {listing(row_names)}, but single-label allows only one.")
     return labelled
 
 
-def _hold_marks(rows: list[Row], columns: tuple[str, ...]) -> bool:
+def _hold_marks(rows: list[LabelCells], columns: tuple[str, ...]) -> bool:
     """Whether each column is one label's 0 or 1, and not a place for any label's name."""
     cells = [cell for row in rows for column in columns if not is_empty(cell := row.cells.get(column))]
     others = {as_text(cell) for cell in cells if as_mark(cell) is None}
@@ -85,7 +99,7 @@ def _hold_marks(rows: list[Row], columns: tuple[str, ...]) -> bool:
     return len(others) < 2 or are_fractions or 4 * sum(as_mark(cell) is not None for cell in cells) > 3 * len(cells)
 
 
-def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -> list[list[str]]:
+def _names_from_marks(table: Table, rows: list[LabelCells], columns: tuple[str, ...]) -> list[list[str]]:
     names: list[list[str]] = [[] for _ in rows]
     # The fields of one record, such as cats.billing, go by their own names.
     parent = columns[0].partition(".")[0] + "."
@@ -106,7 +120,9 @@ def _names_from_marks(table: Table, rows: list[Row], columns: tuple[str, ...]) -
     return names
 
 
-def _names_from_cells(rows: list[Row], column: str, class_names: list[str] | None, several: bool) -> list[list[str]]:
+def _names_from_cells(
+    rows: list[LabelCells], column: str, class_names: list[str] | None, several: bool
+) -> list[list[str]]:
     cells = [row.cells.get(column) for row in rows]
     separator = find_separator(cells) if several else None
     lists = as_lists(cells) if several else [None if isinstance(cell, str) else as_list(cell) for cell in cells]
@@ -141,7 +157,7 @@ def _are_multi_hot(lists: list[list[Any] | None]) -> bool:
 def check_names(rows: Sequence[Labelled], takes_any: bool) -> None:
     """Refuse a name that is the remains of a list or a record, and warn of one that may stand for no label."""
     first_place: dict[str, str] = {}
-    for place, names in rows:
+    for place, names, _ in rows:
         for name in names:
             first_place.setdefault(name, place)
     for name, place in () if takes_any else first_place.items():
@@ -173,7 +189,7 @@ def check_names(rows: Sequence[Labelled], takes_any: bool) -> None:
 def tidy_names(rows: Sequence[Labelled], known: Sequence[str] = ()) -> dict[str, str]:
     """The final spelling of each name. Refuses names that differ only in case or spaces, also from `known` ones."""
     first_place = dict.fromkeys(known, "the model")
-    for place, names in rows:
+    for place, names, _ in rows:
         for name in names:
             first_place.setdefault(name, place)
     for name, place in first_place.items():
@@ -206,15 +222,16 @@ def sort_names(names: set[str]) -> list[str]:
 
 def report_unseen(rows: Sequence[Labelled], known: Sequence[str]) -> list[str]:
     """Name the labels that a model will not have, and return them."""
-    places: dict[str, list[str]] = {}
+    places: dict[str, list[Labelled]] = {}
     trained = set(known)
-    for place, names in rows:
-        for name in set(names) - trained:
-            places.setdefault(name, []).append(place)
+    for row in rows:
+        for name in set(row.names) - trained:
+            places.setdefault(name, []).append(row)
     unseen = sort_names(set(places))
     if unseen:
         where = "; ".join(
-            f"{shorten(name)} in {len(places[name])} row(s), first {places[name][0]}" for name in unseen[:20]
+            f"{shorten(name)} in {sum(row.copies for row in places[name])} row(s), first {places[name][0].place}"
+            for name in unseen[:20]
         )
         logger.warning(
             f"{len(unseen)} label(s) never occur in the training data: {where}. The model cannot predict them, so "

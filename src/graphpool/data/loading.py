@@ -47,7 +47,9 @@ def load_data(
     data = label_splits(splits, options) if first_split(splits).columns.labels else None
     result = datasets.DatasetDict()
     for name, split in splits.items():
-        rows = (data.splits.get(name, split.texts) if data else split.texts).drop_columns("place")
+        rows = (data.splits.get(name, split.texts) if data else split.texts).drop_columns(
+            ["place", "row", "id_is_number"]
+        )
         features = datasets.Features({column: datasets.Value("string") for column in rows.column_names})
         if data and name in data.splits:
             classes = datasets.ClassLabel(names=data.label_names)

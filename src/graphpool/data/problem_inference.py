@@ -46,8 +46,8 @@ def _joiner(texts: set[str]) -> str | None:
     return None
 
 
-def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> ProblemType:
-    """The problem type of one label column, or an error when the cells allow two."""
+def infer_problem_type(source: str, column: str, cells: Sequence[Any], copies: Sequence[int]) -> ProblemType:
+    """The problem type of one label column, whose cells have so many copies. An error when they allow two."""
 
     def unclear(example: str, first: ProblemType, second: ProblemType) -> GraphpoolError:
         return GraphpoolError(
@@ -57,7 +57,9 @@ def infer_problem_type(source: str, column: str, cells: Sequence[Any]) -> Proble
 
     if any(items is not None for items in as_lists(cells)):
         return MULTI_LABEL
-    counts = Counter(as_text(cell).strip() for cell in cells if not is_empty(cell))
+    counts: Counter[str] = Counter()
+    for cell, count in zip(cells, copies, strict=True):
+        counts.update({} if is_empty(cell) else {as_text(cell).strip(): count})
     separator = find_separator(list(counts))
     # Names such as "Parts, lids, or other fittings" are lists in words.
     is_phrase = separator == "," and any(re.search(r", (or|and|&|etc)\b", text) for text in counts)

@@ -1,21 +1,25 @@
 """One split's rows and columns, before its labels are read."""
 
 import logging
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..configuration.errors import GraphpoolError
-from ..readers.table import ReadOptions, Row, Table, as_names, check_saved, is_empty, listing
+from ..readers.table import ReadOptions, Table, as_names, check_saved, is_empty, listing
+from ..runtime.spool import filtered, mapped_table
 from ..task import MULTI_LABEL, ProblemType
 from .columns import Columns, choose_columns
 from .label_values import as_number, as_text
-from .labels import missing_values
+from .labels import LabelCells, missing_values
 from .texts import Example, to_example, windows, without_unreadable
 
 logger = logging.getLogger(__name__)
@@ -28,7 +32,8 @@ class Split:
     table: Table
     columns: Columns
     texts: pa.Table  # as `LabelledData` has them, without the labels
-    rows: list[Row]  # the label cells alone, until all splits have been seen
+    rows: list[LabelCells]
+    codes: NDArray[Any]  # [texts]: each one's position in `rows`
 
     def label_cells(self) -> list[Any]:
         return [row.cells.get(self.columns.labels[0]) for row in self.rows]
@@ -43,22 +48,32 @@ def read_split(table: Table, options: ReadOptions) -> Split:
     if next(filled.rows(), None) is None:
         raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
     filled, columns = choose_columns(filled, options, labelled=True)
-    filled, labels = without_unreadable(_accepted(filled, columns), options, needs_text=True), []
+    filled = without_unreadable(_accepted(filled, columns), options, needs_text=True)
+    numbers: dict[str, int] = {}
+    distinct: list[LabelCells] = []
+    codes = array("i")
 
     def examples() -> Iterator[Example]:
         for row in filled.rows():
             for key in columns.labels:
                 check_saved(row, key)
-            labels.append(Row(row.place, {key: row.cells.get(key) for key in columns.labels}))
+            cells = {key: row.cells.get(key) for key in columns.labels}
+            codes.append(numbers.setdefault(repr(list(cells.values())), len(numbers)))
+            if len(numbers) > len(distinct):
+                distinct.append(LabelCells(row.place, cells, 0))
             yield to_example(row, columns)
 
     def to_batch(window: list[Example]) -> pa.RecordBatch:
-        places, texts, pairs, ids, _ = zip(*window, strict=True)
+        places, texts, pairs, ids, rows, _ = zip(*window, strict=True)
         cells = {"place": places, "text": texts, "text_pair": columns.pair and pairs}
         cells["id"] = columns.id and list(map(as_text, ids))
-        return pa.record_batch({name: pa.array(values, pa.large_string()) for name, values in cells.items() if values})
+        strings = {name: pa.array(values, pa.large_string()) for name, values in cells.items() if values}
+        sources = {"row": [row.number for row in rows], "id_is_number": [type(one) is int for one in ids]}
+        return pa.record_batch(strings | sources)
 
-    return Split(table, columns, pa.Table.from_batches(list(map(to_batch, windows(examples())))), labels)
+    texts = mapped_table(map(to_batch, windows(examples())))
+    counted = [row._replace(copies=count) for row, count in zip(distinct, np.bincount(codes).tolist(), strict=True)]
+    return Split(table, columns, texts, counted, np.array(codes))
 
 
 def _accepted(table: Table, columns: Columns) -> Table:
@@ -115,13 +130,12 @@ def has_labels(split: Split, problem_type: ProblemType, classes: tuple[str, ...]
 def without_unlabelled(split: Split) -> Split:
     if len(split.columns.labels) > 1:
         return split
-    kept = [as_number(cell) != -1 for cell in split.label_cells()]
-    if all(kept):
+    is_label = np.array([as_number(cell) != -1 for cell in split.label_cells()])
+    if (kept := is_label[split.codes]).all():
         return split
-    logger.warning(
-        f"{split.table.name}: leaving out {kept.count(False):,} row(s) with the label -1, which means no label."
-    )
-    return replace(split, texts=split.texts.filter(kept), rows=list(compress(split.rows, kept)))
+    logger.warning(f"{split.table.name}: leaving out {(~kept).sum():,} row(s) with the label -1, which means no label.")
+    rows, codes = list(compress(split.rows, is_label)), (is_label.cumsum() - 1)[split.codes[kept]]
+    return replace(split, texts=filtered(split.texts, kept), rows=rows, codes=codes)
 
 
 def check_texts(split: Split) -> None:
@@ -137,6 +151,7 @@ def check_texts(split: Split) -> None:
             raise missing_values(
                 f"{what} (column {listing(split.table.columns[key] for key in keys)})",
                 places,
+                len(places),
                 "Fill it in or remove the row.",
             )
         if places:

@@ -1,7 +1,8 @@
 """Texts from a table, for training and, one at a time, for prediction."""
 
+import hashlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ..readers.sources import open_source
 from ..readers.split_names import pick_split
 from ..readers.table import (
     MAX_CELL_CHARACTERS,
+    Document,
     ReadOptions,
     Row,
     Table,
@@ -27,7 +29,7 @@ from .label_values import as_text
 logger = logging.getLogger(__name__)
 
 _WINDOW_TEXTS = 2048
-_WINDOW_CHARACTERS = 1_000_000
+WINDOW_CHARACTERS = 1_000_000
 
 
 class Example(NamedTuple):
@@ -36,16 +38,17 @@ class Example(NamedTuple):
     pair: str | None = None
     id: Any = None
     row: Row | None = None  # its source, for the number, the error and the cells that a result carries
+    pages: Sequence[tuple[int, int | None]] = ()  # from where in the text each page number holds
 
 
-def windows(examples: Iterable[Example]) -> Iterator[list[Example]]:
+def windows(examples: Iterable[Example], most_characters: int = WINDOW_CHARACTERS) -> Iterator[list[Example]]:
     """Runs of consecutive examples that are few and short enough to hold in memory."""
     window: list[Example] = []
     characters = 0
     for example in examples:
         window.append(example)
         characters += len(example.text) + len(example.pair or "")
-        if len(window) >= _WINDOW_TEXTS or characters >= _WINDOW_CHARACTERS:
+        if len(window) >= _WINDOW_TEXTS or characters >= most_characters:
             yield window
             window, characters = [], 0
     if window:
@@ -61,12 +64,22 @@ def to_example(row: Row, columns: Columns) -> Example:
         check_unicode(identifier, row.place)
     parts = [_text(row, column) for column in columns.text]
     text = parts[0] if len(parts) == 1 else "\n\n".join(part for part in parts if not is_empty(part))
-    return Example(row.place, text, pair, identifier)
+    return Example(row.place, text, pair, identifier, row, _pages(row, columns.text, parts) if row.documents else ())
+
+
+def _pages(row: Row, keys: Sequence[str], parts: list[str]) -> list[tuple[int, int | None]]:
+    pages: list[tuple[int, int | None]] = []
+    offset = 0
+    for key, part in zip(keys, parts, strict=True):
+        starts = (row.documents or {}).get(key, Document()).pages
+        pages += [(offset, None), *((offset + start, number) for number, start in enumerate(starts, start=1))]
+        offset += 0 if is_empty(part) else len(part) + 2
+    return pages
 
 
 def _text(row: Row, column: str) -> str:
     if row.documents and column in row.documents:
-        return row.documents[column]
+        return row.documents[column].text
     check_saved(row, column)
     cell = row.cells.get(column)
     if isinstance(cell, list | dict | bytes):
@@ -98,7 +111,7 @@ def without_unreadable(table: Table, options: ReadOptions, needs_text: bool) -> 
     """Refuse all the documents that cannot be read at once, or leave them out if the user asked for that."""
 
     def problem(row: Row) -> str | None:
-        is_blank = needs_text and row.documents and all(map(is_empty, row.documents.values()))
+        is_blank = needs_text and row.documents and all(is_empty(one.text) for one in row.documents.values())
         return row.error or (f"{row.place} has no text." if is_blank else None)
 
     first = next(table.rows(), None)
@@ -123,6 +136,8 @@ class Texts(NamedTuple):
     id_name: str | None  # what a result calls its id
     kept: dict[str, str]  # the columns to copy to the results: from key to header
     unreadable: int
+    total: int
+    digest: str  # changes with anything that the results depend on
 
 
 def stream_examples(
@@ -144,10 +159,15 @@ def stream_examples(
     if table.columns.keys() - {"text", "text_pair"}:
         logger.info(f"Columns of {table.name}: {columns.describe(table)}.")
     # A first pass, so that a bad row stops the run before any result is written.
-    empty = unreadable = 0
+    empty = unreadable = total = 0
+    digest = hashlib.sha256(repr((columns.id, kept)).encode())
     for row in table.rows():
-        empty += is_empty(to_example(row, columns).text) and not row.error
+        example = to_example(row, columns)
+        empty += is_empty(example.text) and not row.error
         unreadable += bool(row.error)
+        total += 1
+        others = len(example.text), example.pair, example.id, row.number, bool(row.error), *map(row.cells.get, kept)
+        digest.update(repr(others).encode() + example.text.encode())
         for key in kept:
             check_saved(row, key)
             check_unicode(as_text(row.cells.get(key)), row.place)
@@ -156,5 +176,5 @@ def stream_examples(
     if unreadable:
         logger.warning(f"{unreadable:,} document(s) cannot be read. Their results have an error in place of scores.")
     is_file_name = columns.id in (*columns.text, columns.pair) and columns.id and not options.id_column
-    examples = (to_example(row, columns)._replace(row=row) for row in table.rows())
-    return Texts(examples, "id" if is_file_name else columns.id, kept, unreadable)
+    examples = (to_example(row, columns) for row in table.rows())
+    return Texts(examples, "id" if is_file_name else columns.id, kept, unreadable, total, digest.hexdigest())

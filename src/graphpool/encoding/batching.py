@@ -1,7 +1,7 @@
 """Running a model over texts in batches of similar length, with the results in input order."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,14 +12,12 @@ from transformers import PreTrainedModel
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
-from ..data.texts import Example, windows
-from ..modeling.length_groups import group_by_length, ungroup
+from ..modeling.length_groups import group_by_length
 from ..modeling.token_terms import Tokens
-from ..runtime.processes import shared_out
-from ..runtime.progress import progress_bar
 from ..runtime.threads import map_on_cores, read_ahead
 from .backends import runs_int8, with_token_budget
-from .features import Features, Featurizer, length_of, pad_batch
+from .features import Features, length_of, pad_batch
+from .stored_tokens import in_slices
 
 logger = logging.getLogger(__name__)
 
@@ -114,23 +112,10 @@ def shuffled_batches(lengths: NDArray[Any], size: int, random: np.random.Generat
 def compute_logits(model: PreTrainedModel, features: Sequence[Features]) -> Tensor:
     """Float32 logits [texts, labels] on the CPU."""
     model.eval()
-    groups, logits = [], [torch.empty(0, model.config.num_labels)]
-    for rows, batch in map_batches(lambda sized, inputs: sized(**inputs, return_dict=True).logits, model, features):
-        groups.append(rows)
-        logits.append(batch.float().cpu())
-    result = ungroup(torch.cat(logits), groups) if groups else logits[0]
+    result = torch.empty(len(features), model.config.num_labels)
+    for numbers, some in in_slices(features):
+        for rows, batch in map_batches(lambda sized, inputs: sized(**inputs, return_dict=True).logits, model, some):
+            result[[numbers[row] for row in rows]] = batch.float().cpu()
     if not result.isfinite().all():
         raise GraphpoolError("The model's output is not finite, so its weights are damaged. Train it again.")
     return result
-
-
-def stream_rows(
-    compute: Callable[[list[Features]], Tensor], featurizer: Featurizer, examples: Iterable[Example], description: str
-) -> Iterator[tuple[list[Example], Tensor]]:
-    """Window after window of examples, with what `compute` gives [texts, width]. Several processes share each one."""
-    with progress_bar(description, None, "texts") as bar:
-        for window, features in read_ahead((window, featurizer(window)) for window in windows(examples)):
-            rows = shared_out(compute, features)
-            bar.update(len(window))
-            yield window, rows
-    featurizer.report_truncation()

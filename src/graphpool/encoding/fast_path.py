@@ -29,6 +29,12 @@ def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     return first - second
 
 
+def sure_rows(cheap: Tensor, config: PreTrainedConfig) -> Tensor:
+    """Whether the cheap terms' logits [texts, labels] stand: [texts]."""
+    least = config.fast_path["least_margin"]
+    return margins(cheap, config) >= (torch.inf if least is None else least)
+
+
 def classifier_checksum(model: PreTrainedModel) -> int:
     """Changes with further training, and not with loading in bfloat16."""
     return zlib.crc32(model.classifier.weight.detach().cpu().bfloat16().view(torch.uint8).numpy().tobytes())
@@ -58,9 +64,9 @@ def fast_logits(model: PreTrainedModel, runner: Callable[[], PreTrainedModel], f
     """[texts, labels + 1]: the logits, then 1 where the cheap terms gave them. `runner` gives the back end."""
     if not (features and reads_layers(model)):
         return F.pad(compute_logits(model, features), (0, 1), value=1)
-    head, least = model.base_model.pre_classifier, model.config.fast_path["least_margin"]
+    head = model.base_model.pre_classifier
     logits = F.linear(token_shares(model, features), head.fast_weight, head.fast_bias).float().cpu()
-    is_sure = margins(logits, model.config) >= (torch.inf if least is None else least)
+    is_sure = sure_rows(logits, model.config)
     if unsure := (~is_sure).nonzero().flatten().tolist():
         logits[unsure] = compute_logits(runner(), [features[row] for row in unsure])
     return torch.cat([logits, is_sure[:, None]], dim=1)

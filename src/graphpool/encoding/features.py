@@ -2,22 +2,22 @@
 
 import hashlib
 import logging
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
-from ..data.labelled_data import LabelledData
 from ..data.texts import Example, windows
 from ..modeling.chunking import MAX_DOCUMENT_TOKENS, check_document_length
 from ..runtime.messages import option
+from .long_texts import PIECE_CHARACTERS, LongEncoding
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,22 @@ def length_of(features: Features) -> int:
 
 def text_key(features: Features) -> bytes:
     """The same for texts that a model reads alike."""
-    return hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in features.values())).digest()[:16]
+    return digest(b"".join(tensor.numpy().tobytes() for tensor in features.values()))
+
+
+def digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:16]
+
+
+@dataclass
+class _SlowEncoding:
+    """What a tokenizer in pure Python gives."""
+
+    ids: list[int]
+    type_ids: list[int]
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 @dataclass
@@ -44,36 +59,69 @@ class Featurizer:
     truncated: int = 0
 
     def __call__(self, examples: Iterable[Example]) -> list[Features]:
-        return [features for window in windows(examples) for features, _ in self._featurize(window)]
+        return [self._features(one) for some in self.encodings(examples) for one in some]
 
     def with_offsets(self, example: Example) -> tuple[Features, Any]:
         """The features, and the tokenizer's Encoding, which knows where each token stands in the text."""
-        return self._featurize([example])[0]
+        (encoded,) = self._encode([example], with_offsets=True)
+        return self._features(encoded), encoded
 
-    def tokenize(self, examples: Sequence[Example], **kwargs: Any) -> Any:
-        pairs = None if examples[0].pair is None else [example.pair for example in examples]
-        texts = [example.text for example in examples]
-        return self.tokenizer(texts, pairs, return_attention_mask=False, verbose=False, **kwargs)
+    def encodings(self, examples: Iterable[Example]) -> Iterator[list[Any]]:
+        """Some at a time. Each has `ids` and `type_ids`."""
+        return map(self._encode, windows(examples))
 
-    def _featurize(self, examples: list[Example]) -> list[tuple[Features, Any]]:
-        is_hipool = self.config.model_type == "hipool"
-        for example in examples:
-            # A word is at least one token, and counting words is a hundred times quicker.
-            if is_hipool and len(example.text) > MAX_DOCUMENT_TOKENS:
-                check_document_length(len(example.text.split(maxsplit=MAX_DOCUMENT_TOKENS)), self.config, example.place)
-        features = _unbatch(self.tokenize(examples))
+    @cached_property
+    def has_types(self) -> bool:
+        return "token_type_ids" in self.tokenizer.model_input_names
+
+    def _features(self, encoded: Any) -> Features:
+        types = {"token_type_ids": np.array(encoded.type_ids, np.uint8)} if self.has_types else {}
+        arrays = {"input_ids": np.array(encoded.ids, np.int32)} | types
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def tokenize(self, examples: Sequence[Example], with_offsets: bool, truncation: bool = False) -> list[Any]:
+        texts, pairs = [one.text for one in examples], [one.pair for one in examples]
+        if not examples:
+            return []
+        if self.tokenizer.is_fast and not (with_offsets or truncation):
+            # Offsets and transformers' own lists would take a third of the time.
+            backend = self.tokenizer.backend_tokenizer
+            backend.no_truncation(), backend.no_padding()
+            return backend.encode_batch_fast(texts if pairs[0] is None else list(zip(texts, pairs, strict=True)))
+        both = texts, None if pairs[0] is None else pairs
+        encoded = self.tokenizer(*both, truncation=truncation, return_token_type_ids=True, verbose=False)
+        return encoded.encodings or list(map(_SlowEncoding, encoded["input_ids"], encoded["token_type_ids"]))
+
+    def _encode(self, examples: list[Example], with_offsets: bool = False) -> list[Any]:
+        is_hipool, limit = self.config.model_type == "hipool", self.limit
         self.texts += len(examples)
-        if is_hipool:
-            for example, (one, _) in zip(examples, features, strict=True):
-                check_document_length(length_of(one), self.config, example.place)
-        too_long = [index for index, (one, _) in enumerate(features) if length_of(one) > self.limit]
+        found = {
+            index: self._encode_long(one)
+            for index, one in enumerate(examples)
+            if len(one.text) + len(one.pair or "") > PIECE_CHARACTERS and self.tokenizer.is_fast
+        }
+        usual = [index for index in range(len(examples)) if index not in found]
+        found |= zip(usual, self.tokenize([examples[index] for index in usual], with_offsets), strict=True)
+        too_long = [index for index in usual if len(found[index]) > limit]
         self.truncated += len(too_long)
-        # HiPool cuts for itself.
-        if too_long and not is_hipool:
-            shortened = _unbatch(self.tokenize([examples[index] for index in too_long], truncation=True))
-            for index, cut in zip(too_long, shortened, strict=True):
-                features[index] = cut
-        return features
+        if is_hipool:
+            # It cuts for itself.
+            for index, example in enumerate(examples):
+                check_document_length(len(found[index]), self.config, example.place)
+        else:
+            found |= zip(too_long, self.tokenize([examples[i] for i in too_long], with_offsets, True), strict=True)
+        return [found[index] for index in range(len(examples))]
+
+    def _encode_long(self, example: Example) -> LongEncoding:
+        is_hipool = self.config.model_type == "hipool"
+        if is_hipool:
+            # A word is at least one token, and counting words is a hundred times quicker.
+            check_document_length(len(example.text.split(maxsplit=MAX_DOCUMENT_TOKENS)), self.config, example.place)
+        texts = [text for text in (example.text, example.pair) if text is not None]
+        limit = min(self.limit, MAX_DOCUMENT_TOKENS)
+        encoding = LongEncoding(self.tokenizer, texts, limit, truncate=not is_hipool)
+        self.truncated += encoding.is_cut
+        return encoding
 
     @property
     def limit(self) -> int:
@@ -91,29 +139,6 @@ class Featurizer:
                 f"{self.truncated:,} of {self.texts:,} {subject} are truncated to {self.limit:,} tokens. "
                 f"{fix} reads every token."
             )
-
-
-def tokenize_splits(
-    data: LabelledData, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
-) -> tuple[dict[str, list[Features]], dict[str, float]]:
-    """Each split's features and seconds. A text over the limit is so refused before any long work."""
-    features, seconds = {}, {}
-    for split in data.splits:
-        started, featurizer = time.perf_counter(), Featurizer(tokenizer, model.config)
-        features[split] = featurizer(data.examples(split))
-        seconds[split] = time.perf_counter() - started
-        featurizer.report_truncation(f"{split} texts")
-    return features, seconds
-
-
-def _unbatch(encoded: Any) -> list[tuple[Features, Any]]:
-    types = {"input_ids": np.int32, "token_type_ids": np.uint8}
-    columns = {name: encoded[name] for name in types if name in encoded}
-    features = [
-        {name: torch.from_numpy(np.array(values, dtype=types[name])) for name, values in zip(columns, row, strict=True)}
-        for row in zip(*columns.values(), strict=True)
-    ]
-    return list(zip(features, encoded.encodings or [None] * len(features), strict=True))
 
 
 def pad_batch(batch: Sequence[Features], pad_id: int) -> dict[str, Tensor]:

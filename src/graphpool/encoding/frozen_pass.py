@@ -5,22 +5,24 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
 from ..modeling.encoders import hidden_layers
 from ..runtime.processes import is_launched, process_group
-from ..runtime.progress import progress_bar
+from ..runtime.progress import TextProgress
 from .backends import encoder_of, with_backend
 from .batching import map_batches
-from .features import Features, length_of, text_key
+from .features import Features, Featurizer, digest, length_of, text_key
 from .int8 import fingerprint
+from .stored_tokens import Computed, StoredTokens, in_slices
 from .vector_store import Entry, VectorStore
 
 logger = logging.getLogger(__name__)
@@ -63,49 +65,65 @@ class FrozenPass:
         described = [fingerprint(encoder), reading, self.layers, self.backend, model.device.type, autocast]
         self._store = VectorStore(cache, hashlib.sha256(repr(described).encode()).hexdigest()[:32])
 
-    def __call__(self, features: Sequence[Features], subject: str) -> tuple[list[TextVectors], float]:
-        """Each text's vectors, and the seconds that encoding them took, now or in an earlier run."""
-        keys = [text_key(one) for one in features]
-        texts = dict(zip(keys, features, strict=True))
+    def share_out(self, data: LabelledData, tokenizer: PreTrainedTokenizerBase) -> None:
+        """Of several processes, each tokenizes and encodes its share. What another's disk holds is encoded again."""
         if is_launched():
             group = process_group()
-            self._encode_missing(dict(list(texts.items())[group.process_index :: group.num_processes]), subject)
+            for split in data.splits:
+                examples = data.examples(split, group.num_processes, group.process_index)
+                self._locate(StoredTokens(Featurizer(tokenizer, self._config), examples), f"{split} texts")
             group.wait_for_everyone()
             self._store.refresh()
-        # Machines that share no disk encode the others' texts too.
-        entries = self._encode_missing(texts, subject)
+
+    def __call__(self, features: Sequence[Features], subject: str) -> tuple[Sequence[TextVectors], float]:
+        """Each text's vectors, and the seconds that encoding them took, now or in an earlier run."""
+        locations, seconds = self._locate(features, subject)
         self._store.trim()
-        vectors, seconds = {}, 0.0
-        for key, entry in entries.items():
-            vectors[key] = self._unpack(torch.from_numpy(entry.values), length_of(texts[key]))
-            used = vectors[key].nodes.numel() / len(entry.values) if self._has_chunks else 1
-            seconds += used * entry.seconds
-        return [vectors[key] for key in keys], seconds
+
+        def vectors(row: int) -> TextVectors:
+            return self._unpack(torch.from_numpy(self._store.read(locations[row].tolist())), length_of(features[row]))
+
+        if most := getattr(self._config, "max_chunks", None):
+            used = 2 * most * len(self.layers) * self._config.text_config.hidden_size
+            seconds = seconds * (used / locations[:, 2]).clip(max=1)
+        return Computed(len(features), vectors), float(seconds.sum())
 
     def _stored_key(self, key: bytes) -> bytes:
         limit = getattr(self._config, "max_chunks", None)
-        return key if limit is None else hashlib.sha256(key + limit.to_bytes(8)).digest()[:16]
+        return key if limit is None else digest(key + limit.to_bytes(8))
 
     def _find(self, key: bytes) -> Entry | None:
         # The vectors of a whole text serve any max_chunks.
         return self._store.get(key) or self._store.get(self._stored_key(key))
 
-    def _encode_missing(self, texts: dict[bytes, Features], subject: str) -> dict[bytes, Entry]:
-        found = {key: entry for key in texts if (entry := self._find(key))}
-        if missing := [key for key in texts if key not in found]:
-            logger.info(f"Encoding {len(missing):,} {subject}." + f" {len(found):,} are in the cache." * bool(found))
-            started = time.perf_counter()
-            with progress_bar("Encoding", len(missing), "texts") as bar:
-                for rows, arrays in map_batches(self._encode, self._runner, [texts[key] for key in missing]):
-                    now = time.perf_counter()
-                    for row, array in zip(rows, arrays, strict=True):
-                        self._store.put(self._stored_key(missing[row]), Entry(array, (now - started) / len(rows)))
-                    started = now
-                    bar.update(len(rows))
-        found |= {key: entry for key in missing if (entry := self._find(key))}
-        if len(found) < len(texts):
-            raise GraphpoolError("The cache folder lost vectors while they were being written. Try again.")
-        return found
+    def _locate(self, features: Sequence[Features], subject: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Where each text's vectors are [texts, 3], and the seconds [texts] that they took, which are 0 for a copy."""
+        keys = np.fromiter(map(text_key, features), "V16", len(features))
+        _, distinct, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        locations, seconds = np.zeros((len(keys), 3), np.int64), np.zeros(len(keys))
+
+        def still_missing(rows: NDArray[Any]) -> NDArray[Any]:
+            for row in rows:
+                if entry := self._find(keys[row].tobytes()):
+                    locations[row], seconds[row] = entry.location, entry.seconds
+            return rows[locations[rows, 2] == 0]
+
+        if len(missing := still_missing(np.sort(distinct))):
+            found = len(distinct) - len(missing)
+            logger.info(f"Encoding {len(missing):,} {subject}." + f" {found:,} are in the cache." * bool(found))
+            with TextProgress("Encoding", len(missing)) as progress:
+                for numbers, some in in_slices(features, missing):
+                    started = time.perf_counter()
+                    for rows, arrays in map_batches(self._encode, self._runner, some):
+                        now = time.perf_counter()
+                        for row, array in zip(rows, arrays, strict=True):
+                            key = self._stored_key(keys[numbers[row]].tobytes())
+                            self._store.put(key, Entry(array, (now - started) / len(rows)))
+                        started = now
+                        progress.advance(len(rows), sum(length_of(some[row]) for row in rows))
+            if len(still_missing(missing)):
+                raise GraphpoolError("The cache folder lost vectors while they were being written. Try again.")
+        return locations[distinct[copy_of]], seconds
 
     def _encode(self, runner: PreTrainedModel, inputs: dict[str, Tensor]) -> list[NDArray[np.float16]]:
         with torch.autocast(self._model.device.type, self._autocast, enabled=self._autocast is not None):

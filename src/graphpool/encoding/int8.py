@@ -29,13 +29,13 @@ _CONVERSION = 1
 _LEAST_COSINE = 0.98
 
 
-def fingerprint(encoder: PreTrainedModel) -> str:
-    """Stands for an encoder's weights and its config."""
+def fingerprint(encoder: PreTrainedModel, with_buffers: bool = False) -> str:
+    """Stands for a model's weights and its config."""
     unimportant = ("transformers_version", "architectures", "dtype", "id2label", "label2id")
     config = {key: value for key, value in encoder.config.to_dict().items() if key[0] != "_" and key not in unimportant}
     digest = hashlib.sha256(json.dumps(config, sort_keys=True, default=str).encode())
-    for parameter in encoder.parameters():
-        digest.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy())
+    for tensor in encoder.state_dict().values() if with_buffers else encoder.parameters():
+        digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
     return digest.hexdigest()[:32]
 
 

@@ -1,14 +1,17 @@
-"""Paired bootstrap intervals for differences between models."""
+"""Bootstrap intervals, for a model's scores and for differences between models."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from .metrics import compute_metric
+from ..task import REGRESSION
+from .metrics import compute_metric, metric_names, widen
+from .scoring import Evaluation
 
-RESAMPLES = 1000
+RESAMPLES, _MANY_TEXTS = 1000, 20_000
 
 
 def difference_intervals(
@@ -30,3 +33,42 @@ def difference_intervals(
             resample[index] = np.average(np.nan_to_num(by_seed), weights=counts)
     low, high = np.percentile(scores[:, :1] - scores[:, 1:], [2.5, 97.5], axis=0)
     return list(zip(low.tolist(), high.tolist(), strict=True))
+
+
+def score_intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
+    """A 95% interval for each score, from drawing the texts anew."""
+    task, references = evaluation.data.task, evaluation.references
+    names, found = metric_names(task.problem_type, len(task.labels)), widen(evaluation.predictions, references)
+    random, size = np.random.default_rng(0), len(references)
+    draws = (random.integers(size, size=size) for _ in range(RESAMPLES if size <= _MANY_TEXTS else RESAMPLES // 5))
+    if task.problem_type is REGRESSION:
+        scores = [{name: compute_metric(name, found[rows], references[rows]) for name in names} for rows in draws]
+    else:
+        # scikit-learn would take a minute for many labels.
+        width = len(evaluation.data.label_names)
+        truth, said = (_marks(one, width) for one in (references, found))
+        counts = sparse.hstack([truth, said, truth * said, evaluation.is_right()[:, None]]).T.tocsr()
+        scores = [_from_counts(counts @ np.bincount(rows, minlength=size), size, references.ndim > 1) for rows in draws]
+    low, high = np.percentile(np.nan_to_num([[one[name] for name in names] for one in scores]), [2.5, 97.5], axis=0)
+    return dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+
+
+def _marks(answers: NDArray[Any], width: int) -> sparse.csr_array:
+    """[texts, labels], from marks or from class numbers [texts]."""
+    if answers.ndim > 1:
+        return sparse.csr_array(answers).astype(float)
+    return sparse.csr_array((np.ones(len(answers)), (np.arange(len(answers)), answers)), (len(answers), width))
+
+
+def _from_counts(counts: NDArray[Any], texts: int, is_multi_label: bool) -> dict[str, float]:
+    """counts are how often each label is true, predicted and both, and then how many texts are right."""
+    (true, said, both), right = np.split(counts[:-1], 3), counts[-1]
+    f1 = 2 * both / np.maximum(true + said, 1)
+    spread = np.sqrt(max((texts**2 - said @ said) * (texts**2 - true @ true), 1))
+    return {
+        "accuracy": right / texts,
+        "f1_macro": f1.mean() if is_multi_label else f1[true + said > 0].mean(),
+        "f1_micro": 2 * both.sum() / max((true + said).sum(), 1),
+        "f1": f1[1],
+        "matthews_correlation": (right * texts - true @ said) / spread,
+    }

@@ -10,9 +10,8 @@ from sklearn import metrics
 
 from ..configuration.errors import reject_unknown
 from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
+from ..task import MAIN_METRIC, REGRESSION, SINGLE_LABEL, ProblemType, Task
 
-MAIN_METRIC = {SINGLE_LABEL: "accuracy", MULTI_LABEL: "f1_micro", REGRESSION: "pearson"}
 LOWER_IS_BETTER = ("loss", "mse", "mae")
 
 

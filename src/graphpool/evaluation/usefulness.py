@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..readers.table import listing
-from ..task import MULTI_LABEL, REGRESSION
-from .metrics import MAIN_METRIC, compute_metric
+from ..task import MAIN_METRIC, MULTI_LABEL, REGRESSION
+from .metrics import compute_metric
 from .scoring import Evaluation
 
 _FEWEST_TO_SCORE = 5

@@ -13,12 +13,13 @@ from ..configuration.errors import GraphpoolError
 from ..data.holdout import complete_splits, report_shared_texts
 from ..data.labelled_data import LabelledData
 from ..evaluation.intervals import difference_intervals
-from ..evaluation.metrics import LOWER_IS_BETTER, MAIN_METRIC, compute_metric, selection_metric
+from ..evaluation.metrics import LOWER_IS_BETTER, compute_metric, selection_metric
 from ..publishing.output_folder import OutputFolder
 from ..publishing.ownership import COMPARISON_FILES
 from ..runtime.messages import at_level, option
 from ..runtime.storage import write_record, write_text
 from ..settings.run_settings import Settings
+from ..task import MAIN_METRIC
 from .candidates import Candidate, choose_candidates, next_steps, run_candidate
 from .comparison_table import format_comparison
 

@@ -1,6 +1,7 @@
 """Which parts of a text decided its prediction."""
 
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,22 +12,23 @@ from ..configuration.errors import GraphpoolError
 from ..data.texts import Example
 from ..encoding.batching import compute_logits
 from ..encoding.features import Features, Featurizer, pad_batch
-from ..modeling.modeling_hipool import HiPoolModel
 from ..readers.table import listing
-from ..task import REGRESSION, SINGLE_LABEL, Task, to_records
+from ..runtime.messages import option
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Task, decide, to_records
+from .chunk_reading import ChunkReader
 from .evidence import Explanation, Picture, Span
-from .passages import disjoint_stretches, integrated_gradients, to_spans
 from .words import word_spans
-
-# With more chunks than this, arcs between them would merge into a blot.
-_MOST_CHUNKS_WITH_ARCS = 64
 
 
 class Explainer:
     """Explains one text after another with the same model."""
 
     def __init__(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, label: str | int | None = None
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        label: str | int | None = None,
+        spans: str | None = None,
     ) -> None:
         self._model, self._task = model, Task.of(model.config)
         self.featurizer = Featurizer(tokenizer, model.config)
@@ -36,29 +38,54 @@ class Explainer:
             raise GraphpoolError("A regression model has no labels, and its score is what is explained. Leave it out.")
         if label is not None and label not in (*self._task.labels, *range(len(self._task.labels))):
             raise GraphpoolError(f"The model has no label {label!r}. Choose from {listing(self._task.labels, 40)}.")
+        kinds = ("sentences", "chunks") if model.config.model_type == "hipool" else ("words",)
+        if spans not in (None, *kinds):
+            raise GraphpoolError(f"This model's spans are {' or '.join(kinds)}. Pass {option('spans', kinds[0])}.")
         self._output = self._task.labels.index(label) if isinstance(label, str) else label
+        self._chunks = ChunkReader(model, by_sentence=spans != "chunks") if "chunks" in kinds else None
+
+    def __call__(self, example: Example) -> Explanation:
+        return self.with_logits(example)[0]
 
     @torch.inference_mode(False)
     @torch.no_grad()
-    def __call__(self, example: Example) -> Explanation:
+    def with_logits(self, example: Example) -> tuple[Explanation, Tensor]:
+        """Also the logits [1, labels], on the CPU."""
         truncated_before = self.featurizer.truncated
         features, encoding = self.featurizer.with_offsets(example)
         texts = {"text": example.text} | ({} if example.pair is None else {"text_pair": example.pair})
-        read = self._read_chunks if self._model.config.model_type == "hipool" else self._read_tokens
-        logits, spans, picture = read(features, encoding, texts)
-        return Explanation(
+        inputs = {name: tensor.to(self._model.device) for name, tensor in pad_batch([features], 0).items()}
+        if self._chunks:
+            logits, spans, picture = self._chunks(inputs, encoding, texts, self._aim)
+        else:
+            logits, spans, picture = self._read_tokens(inputs, features, encoding, texts)
+        logits = logits.float().cpu()
+        prediction = next(to_records(logits, self._model.config))
+        names = [self._task.labels[output] if self._task.labels else None for output in self._explained(logits)]
+        by_label = {name: spans[names.index(name)] for name in prediction.get("labels", ())}
+        explanation = Explanation(
             example.text,
             example.pair,
-            prediction=next(to_records(logits.float().cpu(), self._model.config)),
-            label=self._task.labels[self._explained(logits)] if self._task.labels else None,
-            spans=spans,
+            prediction,
+            label=names[0],
+            spans=spans[0],
             picture=picture,
             truncated=self.featurizer.truncated > truncated_before,
             name=None if example.id is None else str(example.id),
+            spans_by_label=by_label if "labels" in prediction else None,
+            pages=example.pages,
         )
+        return explanation, logits
 
-    def _explained(self, logits: Tensor) -> int:
-        return int(logits.argmax()) if self._output is None else self._output
+    def _explained(self, logits: Tensor) -> list[int]:
+        """The label that was asked for, or else the most likely; then any other that multi-label predicts."""
+        outputs = [int(logits.argmax()) if self._output is None else self._output]
+        if self._task.problem_type is MULTI_LABEL:
+            outputs += decide(logits.float().cpu(), self._model.config)[0].nonzero().flatten().tolist()
+        return list(dict.fromkeys(outputs))
+
+    def _aim(self, logits: Tensor) -> list[Callable[[Tensor], Tensor]]:
+        return [partial(self._evidence, output=output) for output in self._explained(logits)]
 
     def _evidence(self, logits: Tensor, output: int) -> Tensor:
         """The log-odds of one output, or the regression score: [texts], from logits [texts, labels]."""
@@ -67,20 +94,17 @@ class Explainer:
             return logits[:, output]
         return logits[:, output] - torch.cat([logits[:, :output], logits[:, output + 1 :]], dim=1).logsumexp(dim=1)
 
-    def _inputs(self, features: Features) -> dict[str, Tensor]:
-        return {name: tensor.to(self._model.device) for name, tensor in pad_batch([features], 0).items()}
-
     def _read_tokens(
-        self, features: Features, encoding: Any, texts: dict[str, str]
-    ) -> tuple[Tensor, list[Span], Picture]:
+        self, inputs: dict[str, Tensor], features: Features, encoding: Any, texts: dict[str, str]
+    ) -> tuple[Tensor, list[list[Span]], Picture]:
         has_graph = self._model.config.model_type == "vispool"
-        output = self._model(
-            **self._inputs(features), return_dict=True, **({"output_graphs": True} if has_graph else {})
-        )
-        explained = self._explained(output.logits)
-        spans = word_spans(
-            lambda variants: self._evidence(compute_logits(self._model, variants), explained), features, encoding, texts
-        )
+        output = self._model(**inputs, return_dict=True, **({"output_graphs": True} if has_graph else {}))
+
+        def evidence(variants: list[Features]) -> Tensor:
+            logits = compute_logits(self._model, variants)
+            return torch.stack([measure(logits) for measure in self._aim(output.logits)])
+
+        spans = word_spans(evidence, features, encoding, texts)
         if not output.get("graphs"):
             return output.logits, spans, Picture()
         strings = list(texts.values())
@@ -90,49 +114,4 @@ class Explainer:
                 encoding.tokens, encoding.sequence_ids, encoding.offsets, strict=True
             )
         ]
-        return output.logits, spans, Picture(tokens=tokens, edges=_edges(output.graphs[0]))
-
-    @cached_property
-    def _hipool(self) -> HiPoolModel:
-        # By method, as the model may be wrapped by PEFT or come from a checkpoint's own code.
-        return next(module for module in self._model.modules() if hasattr(type(module), "encode_chunks"))
-
-    @cached_property
-    def _blank(self) -> Tensor:
-        """The vector [dim] of a chunk with no text."""
-        return self._hipool.encode_chunks(torch.zeros(1, 0, dtype=torch.long, device=self._model.device))[0][0, 0]
-
-    def _read_chunks(
-        self, features: Features, encoding: Any, texts: dict[str, str]
-    ) -> tuple[Tensor, list[Span], Picture]:
-        config = self._model.config
-        chunks = self._hipool.encode_chunks(**self._inputs(features))[0]
-        count = chunks.shape[1]
-        output = self._model(chunk_vectors=chunks, output_graphs=count <= _MOST_CHUNKS_WITH_ARCS, return_dict=True)
-        evidence = partial(self._evidence, output=self._explained(output.logits))
-        scores = integrated_gradients(
-            lambda path: evidence(self._model(chunk_vectors=path, return_dict=True).logits), chunks[0], self._blank
-        ).tolist()
-
-        first, last = len(config.chunk_prefix_ids or ()), len(encoding) - len(config.chunk_suffix_ids or ())
-        starts = range(first, first + count * config.chunk_stride, config.chunk_stride)
-        stretches = [
-            (start, min(start + config.chunk_capacity, last), score)
-            for start, score in zip(starts, scores, strict=True)
-        ]
-        spans = to_spans(disjoint_stretches(stretches), encoding.offsets, encoding.sequence_ids, texts)
-
-        has_graph = not config.blend_shape or config.blend_shape.node_layers
-        layers = range(1, config.num_graph_layers + 1) if config.hierarchy == "hipool" and has_graph else ()
-        picture = Picture(
-            chunk_scores=scores,
-            edges=_edges(output.graphs[0]) if output.graphs else [],
-            level_sizes=[-(-count // config.pool_stride**layer) for layer in layers],
-            pool_stride=config.pool_stride,
-        )
-        return output.logits, spans, picture
-
-
-def _edges(adjacency: Tensor) -> list[tuple[int, int]]:
-    """The pairs i < j that adjacency [1, n, n] joins."""
-    return [(i, j) for i, j in adjacency[0].triu(1).nonzero().tolist()]
+        return output.logits, spans, Picture(tokens=tokens, edges=Picture.edges_of(output.graphs[0]))

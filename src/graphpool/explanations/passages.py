@@ -1,38 +1,15 @@
-"""HiPool's evidence: integrated gradients on the chunk vectors, turned into passages of the text."""
+"""The scores of chunks, which may overlap, as passages of the text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby, pairwise
-
-import torch
-from torch import Tensor
 
 from .evidence import Span
 
-_STEPS = 16
-_NODES_PER_PASS = 4096
 _WORD_SO_FAR = re.compile(r"(?<=\s)\S{0,40}\Z")
 
 # A token range [start, end) and its score.
 Stretch = tuple[int, int, float]
-
-
-def integrated_gradients(evidence: Callable[[Tensor], Tensor], chunks: Tensor, blank: Tensor) -> Tensor:
-    """Each chunk's share [n] of the evidence, as all chunks [n, dim] grow out of the vector of no text, blank [dim].
-
-    A chunk is faded and never removed: removing a node would move every later one into another cluster.
-    `evidence` maps documents [batch, n, dim] to [batch].
-    """
-    change = chunks.float() - blank.float()
-    # The layers normalise their input, so most happens near the start. Steps of t^2 are densest there.
-    times = (torch.arange(_STEPS, device=chunks.device) + 0.5) / _STEPS
-    gradient = torch.zeros_like(change)
-    for batch in times.split(max(1, _NODES_PER_PASS // len(chunks))):
-        with torch.enable_grad():
-            path = (blank + batch[:, None, None] ** 2 * change).to(chunks.dtype).requires_grad_()
-            (slopes,) = torch.autograd.grad(evidence(path).sum(), path)
-        gradient += (slopes * 2 * batch[:, None, None]).sum(dim=0) / _STEPS
-    return (gradient * change).sum(dim=1)
 
 
 def disjoint_stretches(chunks: Sequence[Stretch]) -> list[Stretch]:

@@ -49,16 +49,19 @@ def _words(encoding: Any, texts: Sequence[str]) -> list[_Word]:
 
 def word_spans(
     evidence: Callable[[list[Features]], Tensor], features: Features, encoding: Any, texts: dict[str, str]
-) -> list[Span]:
-    """One span for each word of a tokenizer's `encoding`. `evidence` maps texts to one number each."""
+) -> list[list[Span]]:
+    """For each label, a span for each word of a tokenizer's `encoding`. `evidence` maps texts to [labels, texts]."""
     words = _words(encoding, list(texts.values()))
     variants = [features]
     for word in words:
         kept = torch.ones(length_of(features), dtype=torch.bool)
         kept[word.tokens] = False
         variants.append({name: tensor[kept] for name, tensor in features.items()})
-    whole, *without = evidence(variants).tolist()
     parts = list(texts)
     return [
-        Span(word.start, word.end, whole - rest, parts[word.source]) for word, rest in zip(words, without, strict=True)
+        [
+            Span(word.start, word.end, whole - rest, parts[word.source])
+            for word, rest in zip(words, without, strict=True)
+        ]
+        for whole, *without in evidence(variants).tolist()
     ]

@@ -55,7 +55,7 @@ def fit_with_trainer(
     best = checkpoint_path(folder, seal["best_step"])
     model = AutoModelForSequenceClassification.from_pretrained(best, attn_implementation=settings.attn_implementation)
     if data.task.problem_type is REGRESSION:
-        TargetScale.of(REGRESSION, inputs.features["train"]).fold_into(model)
+        TargetScale.of(REGRESSION, inputs.labels["train"]).fold_into(model)
     model.to(args.device).name_or_path = model.config.name_or_path = ""
     logits, seconds = {}, {}
     for split in data.evaluation_splits:
@@ -67,4 +67,6 @@ def fit_with_trainer(
         model.config.label_thresholds = tune_thresholds(scores, data.references("validation"))
     evaluations = {split: evaluate_logits(logits[split], model.config, data, split) for split in logits}
     best_epoch = read_json(best / "trainer_state.json")["epoch"]
-    return Fit(model, tokenizer, best_epoch, evaluations, training_seconds, seconds)
+    return Fit(
+        model, tokenizer, best_epoch, evaluations, {"full": evaluations["validation"]}, training_seconds, seconds
+    )

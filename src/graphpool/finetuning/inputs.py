@@ -2,19 +2,24 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
 
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import check_backend, default_backend
 from ..encoding.batching import shuffled_batches
-from ..encoding.features import Features, length_of, tokenize_splits
-from ..encoding.frozen_pass import FrozenPass
+from ..encoding.features import Features
+from ..encoding.frozen_pass import FrozenPass, TextVectors
+from ..encoding.stored_tokens import Computed, tokenize_splits
 from ..settings.run_settings import Settings
 from ..task import MULTI_LABEL, SINGLE_LABEL
 
@@ -23,7 +28,9 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Inputs:
-    features: dict[str, list[Features]]  # by split, with labels
+    features: dict[str, Sequence[Features]]  # by split, with labels
+    labels: dict[str, Tensor]  # by split: [texts] or [texts, labels]
+    lengths: dict[str, NDArray[Any]]  # by split: [texts], in tokens or chunks
     seconds: dict[str, float]  # by split: tokenizing and, for a frozen HiPool, encoding
 
 
@@ -36,33 +43,45 @@ def prepare_inputs(
     args: TrainingArguments,
 ) -> Inputs:
     """Encoding is nearly all the work of a frozen run, so it follows Trainer's device and mixed precision."""
-    inputs = Inputs(*tokenize_splits(data, model, tokenizer))
+    tokens, seconds = tokenize_splits(data, model, tokenizer)
+    unlabelled: dict[str, Sequence[Features]] = dict(tokens)
+    lengths = {split: one.lengths for split, one in tokens.items()}
     if settings.model == "hipool" and settings.freeze_encoder:
         autocast = _autocast_dtype(args)
         backend = settings.backend or ("torch" if autocast else default_backend(model.to(args.device)))
         frozen = FrozenPass(model.to(args.device), cache, check_backend(model, backend), autocast)
         if frozen.backend != "torch":
             model.config.update({"backend": frozen.backend, "format_version": 2})
-        for split, features in inputs.features.items():
-            vectors, seconds = frozen(features, f"{split} texts")
-            inputs.features[split] = [{"chunk_vectors": one.nodes[:, -1].float()} for one in vectors]
-            inputs.seconds[split] += seconds
+        frozen.share_out(data, tokenizer)
+        for split, features in tokens.items():
+            vectors, spent = frozen(features, f"{split} texts")
+            unlabelled[split] = Computed(len(vectors), partial(_last_layer, vectors))
+            lengths[split] = np.fromiter((len(one.sizes) for one in vectors), int)
+            seconds[split] += spent
     steps = math.ceil(
-        len(inputs.features["train"]) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
+        len(tokens["train"]) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
     )
     if settings.min_steps and steps * args.num_train_epochs < settings.min_steps:
         args.num_train_epochs = math.ceil(settings.min_steps / steps)
         logger.info(f"With so few texts, it takes {args.num_train_epochs} epochs to make {settings.min_steps} steps.")
 
-    for split, features in inputs.features.items():
+    inputs = Inputs({}, {}, lengths, seconds)
+    for split, rows in unlabelled.items():
         labels = torch.from_numpy(data.references(split))
         if data.task.problem_type is MULTI_LABEL and split == "train":
             labels = labels[:, : len(data.task.labels)]
-        for one, label in zip(
-            features, labels if data.task.problem_type is SINGLE_LABEL else labels.float(), strict=True
-        ):
-            one["labels"] = label
+        inputs.labels[split] = labels if data.task.problem_type is SINGLE_LABEL else labels.float()
+        inputs.features[split] = Computed(len(rows), partial(_with_label, rows, inputs.labels[split]))
     return inputs
+
+
+def _last_layer(vectors: Sequence[TextVectors], row: int) -> Features:
+    return {"chunk_vectors": vectors[row].nodes[:, -1].float()}
+
+
+def _with_label(features: Sequence[Features], labels: Tensor, row: int) -> Features:
+    """labels are [texts, ...]."""
+    return features[row] | {"labels": labels[row]}
 
 
 def _autocast_dtype(args: TrainingArguments) -> torch.dtype | None:
@@ -79,10 +98,10 @@ class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):
     order. This one follows from the seed and the epoch alone.
     """
 
-    def __init__(self, features: list[Features]) -> None:
-        self._features = features
-        self._lengths = np.array([length_of(one) for one in features])
-        self._order = np.arange(len(features))
+    def __init__(self, features: Sequence[Features], lengths: NDArray[Any], order: NDArray[Any] | None = None) -> None:
+        """Until an epoch begins, the rows come in `order`."""
+        self._features, self._lengths = features, lengths
+        self._order = np.arange(len(features)) if order is None else order
 
     def __len__(self) -> int:
         return len(self._features)

@@ -6,7 +6,6 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from ..encoding.features import Features
 from ..task import REGRESSION, ProblemType
 
 
@@ -18,10 +17,11 @@ class TargetScale:
     deviation: float = 1.0
 
     @classmethod
-    def of(cls, problem_type: ProblemType, train: list[Features]) -> Self:
+    def of(cls, problem_type: ProblemType, targets: Tensor) -> Self:
+        """For the training targets [texts]."""
         if problem_type is not REGRESSION:
             return cls()
-        targets = torch.stack([one["labels"] for one in train]).double()
+        targets = targets.double()
         return cls(targets.mean().item(), targets.std(correction=0).item() or 1.0)
 
     def standardize(self, targets: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, Tra
 
 from ..configuration.errors import GraphpoolError
 from ..encoding.batching import padding_id
-from ..encoding.features import length_of, pad_batch
+from ..encoding.features import pad_batch
 from ..evaluation.metrics import LOWER_IS_BETTER, compute_metrics, selection_metric
 from ..evaluation.thresholds import tune_thresholds
 from ..runtime.processes import is_launched, uses_cpu
@@ -71,11 +71,11 @@ def build_trainer(
     head_learning_rate: Callable[[], float] | None = None,
 ) -> Trainer:
     """A search passes `model_init` and `head_learning_rate`, to change both from trial to trial."""
-    features = inputs.features["train"]
+    features, labels, lengths = inputs.features["train"], inputs.labels["train"], inputs.lengths["validation"]
     weights = None
     if settings.class_weights == "balanced":
-        weights = task.problem_type.balanced_weights(torch.stack([one["labels"] for one in features]), len(task.labels))
-    config, scale = model.config, TargetScale.of(task.problem_type, features)
+        weights = task.problem_type.balanced_weights(labels, len(task.labels))
+    config, scale = model.config, TargetScale.of(task.problem_type, labels)
 
     def score(evaluated: Any) -> dict[str, float]:
         logits, references = torch.from_numpy(evaluated.predictions), evaluated.label_ids
@@ -88,14 +88,18 @@ def build_trainer(
         return compute_metrics(task.problem_type, len(task.labels), predictions, references)
 
     callbacks = [Progress(), *([Patience(settings.patience)] if settings.patience else [])]
-    ordered = None if "train_sampling_strategy" in settings.training else LengthOrderedDataset(features)
+    ordered = (
+        None
+        if "train_sampling_strategy" in settings.training
+        else LengthOrderedDataset(features, inputs.lengths["train"])
+    )
     trainer = Trainer(
         model=None if model_init else model,
         model_init=model_init,
         args=args,
         data_collator=partial(pad_batch, pad_id=padding_id(model)),
         train_dataset=ordered or features,
-        eval_dataset=sorted(inputs.features["validation"], key=length_of),
+        eval_dataset=LengthOrderedDataset(inputs.features["validation"], lengths, lengths.argsort(kind="stable")),
         compute_loss_func=Loss(task.problem_type, weights, args.label_smoothing_factor, scale),
         compute_metrics=score,
         preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).float(),

@@ -3,15 +3,14 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
+from .rendering import render
 
 if TYPE_CHECKING:
     from ..explanations.evidence import Explanation
 
-_MOST_PROBABILITIES = 8
+_MOST_PROBABILITIES, _QUOTATIONS = 5, 3
 # Any more, and the strip's bars would be too thin to see or to click.
 _MOST_BARS = 160
 
@@ -19,13 +18,6 @@ _MOST_BARS = 160
 class _Piece(NamedTuple):
     text: str
     number: int | None = None  # the span's, or None for the text between spans
-
-
-@cache
-def _template(name: str) -> jinja2.Template:
-    loader = jinja2.PackageLoader(__package__, "templates")
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.get_template(name)
 
 
 def _pieces(explanation: "Explanation", part: str, text: str) -> Iterator[_Piece]:
@@ -45,15 +37,27 @@ def _bars(explanation: "Explanation") -> list[int]:
     return [max(numbers[start : start + size], key=strengths.__getitem__) for start in numbers[::size]]
 
 
+def _quotations(explanation: "Explanation") -> Iterator[tuple[str | None, list[Any], list[Any]]]:
+    """Each explained label, with the numbered spans that speak most for it and most against it."""
+    for label, spans in ({explanation.label: explanation.spans} | (explanation.spans_by_label or {})).items():
+        ranked = sorted(enumerate(spans), key=lambda one: -abs(one[1].score))
+        sides = [one for one in ranked if one[1].score > 0], [one for one in ranked if one[1].score < 0]
+        yield label, sides[0][:_QUOTATIONS], sides[1][:_QUOTATIONS]
+
+
 def _view(explanation: "Explanation", number: int) -> dict[str, Any]:
-    texts = {"text": explanation.text, "text_pair": explanation.text_pair}
-    ranked = sorted(explanation.prediction.get("scores", {}).items(), key=lambda item: -item[1])
-    shown = {*explanation.prediction.get("labels", ()), explanation.label, *dict(ranked[:_MOST_PROBABILITIES])}
+    texts, prediction = {"text": explanation.text, "text_pair": explanation.text_pair}, explanation.prediction
+    ranked = sorted(prediction.get("scores", {}).items(), key=lambda item: -item[1])
+    answers = prediction.get("labels", [prediction["label"]] if "label" in prediction else [])
+    shown = {*answers, explanation.label, *dict(ranked[:_MOST_PROBABILITIES])}
     # A notebook may show many on one page, and their anchors must differ.
     digest = hashlib.sha256(repr((number, explanation.label, explanation.spans)).encode()).hexdigest()
     return {
         "e": explanation,
         "anchor": f"gp-{digest[:8]}",
+        "name": f"Text {number + 1}" if explanation.name is None else explanation.name,
+        "answers": [(label, score) for label, score in ranked if label in answers],
+        "quotations": list(_quotations(explanation)),
         "texts": [list(_pieces(explanation, part, text)) for part, text in texts.items() if text is not None],
         "bars": _bars(explanation),
         "probabilities": [(label, score) for label, score in ranked if label in shown],
@@ -63,8 +67,8 @@ def _view(explanation: "Explanation", number: int) -> dict[str, Any]:
 
 
 def render_page(explanations: Sequence["Explanation"]) -> str:
-    return _template("page.html.jinja").render(views=[_view(one, number) for number, one in enumerate(explanations)])
+    return render("explanations", views=[_view(one, number) for number, one in enumerate(explanations)])
 
 
 def render_fragment(explanation: "Explanation") -> str:
-    return _template("sections.html.jinja").render(views=[_view(explanation, 0)])
+    return render("fragment", views=[_view(explanation, 0)])

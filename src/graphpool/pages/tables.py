@@ -33,9 +33,11 @@ def html_table(rows: Sequence[dict[str, Any]], note: str = "") -> str:
 
 
 class Records(list[dict[str, Any]]):
-    """One prediction for each text."""
+    """One result for each text."""
 
-    unreadable = 0  # the documents whose records hold an error
+    def __init__(self, records: Sequence[dict[str, Any]] = (), unreadable: int = 0) -> None:
+        super().__init__(records)
+        self.unreadable = unreadable  # the documents whose records hold an error
 
     def _repr_html_(self) -> str:
         return html_table([flatten_record(record) for record in self])

@@ -10,8 +10,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from markupsafe import Markup, escape
 from transformers import PreTrainedConfig
 
-from ..evaluation.metrics import MAIN_METRIC
-from ..task import Task
+from ..task import MAIN_METRIC, Task
 
 _TITLES = {"hipool": "HiPool", "vispool": "VISPool", "plain": "A plain classification head"}
 

@@ -77,7 +77,7 @@ class ChunkReader(_Part):
         chunk = torch.cat(parts)[None]
         # The text's own special tokens keep their types; added ones take their neighbour's.
         lowest, highest = start * (number > 0), torch.where(end == last, torch.ones_like(ids).sum(), end) - 1
-        source = torch.arange(start - len(prefix), end + len(suffix))
+        source = torch.arange(start - len(prefix), end + len(suffix))  # type: ignore[call-overload]
         types = token_type_ids[:, torch.minimum(torch.maximum(source, lowest), highest)]
 
         mask = torch.ones_like(chunk, dtype=torch.bool)

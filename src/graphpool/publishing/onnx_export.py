@@ -81,7 +81,7 @@ def _samples(model: PreTrainedModel, tokenizer: Tokenizer, pairs: bool) -> Itera
     """Inputs [1, length] from one word to several chunks. The last is traced, and the others have other lengths."""
     random, chunk = np.random.default_rng(0), getattr(model.config, "chunk_length", 20)
     for words in (1, 2, 5, chunk, 2 * chunk + 1, 7 * chunk, 4 * chunk + 3):
-        texts = [
+        texts: Any = [
             " ".join(random.choice(_SAMPLE.split(), count)) for count in ([words, 1 + words // 4] if pairs else [words])
         ]
         encoding = tokenizer.encode(*texts)

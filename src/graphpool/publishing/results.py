@@ -5,7 +5,7 @@ from typing import Any
 
 from ..data.texts import Example, Texts
 
-_RESULT_KEYS = ("label", "labels", "score", "scores", "spans", "explained_label", "embedding")
+_RESULT_KEYS = ("label", "labels", "score", "scores", "spans", "explained_label", "embedding", "evidence")
 
 
 def with_source(result: dict[str, Any], example: Example, texts: Texts) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def with_source(result: dict[str, Any], example: Example, texts: Texts) -> dict[
             is_taken = (
                 key in (*_RESULT_KEYS, *result, "row", "error")
                 or header in record
-                or key.startswith(("score:", "embedding:"))
+                or key.startswith(("score:", "label:", "embedding:"))
             )
             record[f"input:{header}" if is_taken else header] = _as_json(row.cells.get(key))
     return record | ({"error": row.error} if row.error else {})

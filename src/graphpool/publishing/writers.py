@@ -1,4 +1,4 @@
-"""Records as JSON Lines, CSV or a workbook, on standard output or in a file."""
+"""Records as JSON Lines, CSV, a workbook or Parquet, on standard output or in a file."""
 
 import csv
 import gzip
@@ -17,43 +17,55 @@ from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, whole_file
 from ..task import flatten_record
+from .parquet_writer import write_parquet
 
 # What a spreadsheet takes for the start of a formula, with the full-width forms that some locales accept.
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _PLAIN_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
-
+_FORMATS = ("jsonl", "csv", "xlsx", "parquet")
 
 Output = str | os.PathLike[str] | TextIO
 
 
 def choose_format(output: Output | None, requested: str | None, overwrite: bool) -> str:
     """Also refuses a file that may not be written."""
-    if requested not in (None, "jsonl", "csv", "xlsx"):
-        raise GraphpoolError(f"There is no format {requested!r}. Choose jsonl, csv or xlsx.")
+    if requested not in (None, *_FORMATS):
+        raise GraphpoolError(f"There is no format {requested!r}. Choose from {', '.join(_FORMATS)}.")
     suffix = ""
     if isinstance(output, str | os.PathLike):
         check_output_file(Path(output), overwrite)
-        suffix = extension(Path(output))
-    elif requested == "xlsx":
-        raise GraphpoolError(f"A workbook needs a file. Pass {option('output', 'results.xlsx')}.")
-    if requested is None and suffix in (".parquet", ".tsv", ".xls"):
-        raise GraphpoolError(f"Results cannot be {suffix}. End the file's name in .jsonl, .csv or .xlsx.")
-    return requested or {".csv": "csv", ".xlsx": "xlsx"}.get(suffix, "jsonl")
+        suffix = extension(Path(output))[1:]
+    elif requested in ("xlsx", "parquet"):
+        raise GraphpoolError(f"{requested} needs a file. Pass {option('output', f'results.{requested}')}.")
+    if requested is None and suffix in ("tsv", "xls"):
+        raise GraphpoolError(f"Results cannot be .{suffix}. End the file's name in one of {', '.join(_FORMATS)}.")
+    return requested or (suffix if suffix in _FORMATS else "jsonl")
 
 
 def write_records(
-    records: Iterable[dict[str, Any]], output: Output, file_format: str = "jsonl", like: dict[str, Any] | None = None
+    records: Iterable[dict[str, Any]],
+    output: Output,
+    file_format: str = "jsonl",
+    like: dict[str, Any] | None = None,
+    ranked: bool = False,
 ) -> None:
     """Write from the main process. The others still run through `records`, as they compute their share.
 
-    A table has the columns of the record `like`, or else of the first.
+    A table has the columns of the record `like`, or else of the first. `ranked` is as in `flatten_record`.
     """
+
+    def table(keep_lists: bool = False) -> Iterator[list[Any]]:
+        """The header, then the cells of each record."""
+        rows = (flatten_record(one, ranked, keep_lists) for one in chain([like] if like else [], records))
+        if first := next(rows, None):
+            yield (header := list(first))
+            yield from (list(map(cells.get, header)) for cells in chain([first] * (not like), rows))
 
     def write(stream: IO[str]) -> None:
         if file_format == "csv":
             # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
             writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-            writer.writerows(map(_as_literal, row) for row in _table_rows(records, like))
+            writer.writerows(map(_as_literal, row) for row in table())
         else:
             stream.writelines(json.dumps(record) + "\n" for record in records)
 
@@ -62,30 +74,21 @@ def write_records(
     elif not isinstance(output, str | os.PathLike):
         write(output)
     else:
-        path = Path(output)
-        opener: Any = gzip.open if path.suffix.casefold() == ".gz" else open
-        with whole_file(path) as partial:
-            if file_format == "xlsx":
+        opener: Any = gzip.open if Path(output).suffix.casefold() == ".gz" else open
+        # Without a byte-order mark, Excel reads a CSV file in the system's code page.
+        as_text = {"mode": "wt", "encoding": "utf-8-sig" if file_format == "csv" else "utf-8", "newline": ""}
+        is_text = file_format in ("jsonl", "csv")
+        with whole_file(Path(output)) as path, opener(path, **(as_text if is_text else {"mode": "wb"})) as stream:
+            if is_text:
+                write(stream)
+            elif file_format == "xlsx":
                 from .workbook_writer import write_workbook
 
-                with opener(partial, "wb") as stream:
-                    write_workbook(_table_rows(records, like), stream)
+                write_workbook(table(), stream)
             else:
-                # Without a byte-order mark, Excel reads a CSV file in the system's code page.
-                with opener(
-                    partial, "wt", encoding="utf-8-sig" if file_format == "csv" else "utf-8", newline=""
-                ) as stream:
-                    write(stream)
-
-
-def _table_rows(records: Iterable[dict[str, Any]], like: dict[str, Any] | None) -> Iterator[list[Any]]:
-    """The header, then the cells of each record."""
-    rows = map(flatten_record, records)
-    if first := next(rows, None):
-        yield (header := list(flatten_record(like) if like else first))
-        for cells in chain([first], rows):
-            values = map(cells.get, header)
-            yield ["|".join(map(str, value)) if isinstance(value, list) else value for value in values]
+                # They are read twice.
+                records = list(records) if isinstance(records, Iterator) else records
+                write_parquet(lambda: table(keep_lists=True), stream)
 
 
 def _as_literal(value: Any) -> Any:

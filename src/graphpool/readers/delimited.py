@@ -15,7 +15,7 @@ from . import column_names
 from .grid import SAMPLE_ROWS, Record, find_header, grid_table, has_header, header_keys, non_empty, used_width
 from .raw_file import RawFile
 from .swallowed_rows import watching_for_swallowed_rows
-from .table import MAX_CELL_CHARACTERS, ReadOptions, Table, cell_too_long, shorten
+from .table import MAX_CELL_CHARACTERS, MOST_COLUMNS, ReadOptions, Table, cell_too_long, shorten
 
 _DELIMITERS = (",", ";", "\t", "|")
 # A character that text never holds, so that a line is one cell while quotes still count.
@@ -147,6 +147,8 @@ def _sniff(raw: RawFile, options: ReadOptions) -> _Dialect:
     def merit(dialect: _Dialect) -> tuple[int, bool, float, int]:
         if not (sample := dialect.first_rows()):
             return -1, False, 0, 0
+        if len(sample[0][1]) > MOST_COLUMNS:
+            return 0, True, 1, 0
         if not has_header(sample[0][1], options):
             # Commas in one text a line divide nothing, so without a header every row must fit.
             return (

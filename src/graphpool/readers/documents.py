@@ -15,24 +15,19 @@ from contextlib import suppress
 from contextvars import copy_context
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.progress import progress_bar
 from . import extraction
 from .raw_file import RawFile, report_windows_1252
 from .signatures import file_kind
-from .table import MAX_CELL_CHARACTERS, Row, Table, cell_too_long
+from .table import MAX_CELL_CHARACTERS, Document, Row, Table, cell_too_long
 
 logger = logging.getLogger(__name__)
 
 MOST_SECONDS = 120
 _FILES_AT_ONCE = 256
-
-
-class Document(NamedTuple):
-    text: str = ""
-    error: str | None = None  # names the file and the cause
 
 
 class _Worker:
@@ -140,7 +135,9 @@ class Documents:
         self._notes += [f"{raw.name} {note}." for note in answer.get("notes", ())]
         if len(answer.get("text", "")) > MAX_CELL_CHARACTERS:
             return Document(error=str(cell_too_long(raw.name)))
-        return Document(answer["text"]) if "text" in answer else Document(error=f"{raw.name} {answer['error']}.")
+        if "error" in answer:
+            return Document(error=f"{raw.name} {answer['error']}.")
+        return Document(answer["text"], pages=answer.get("pages", ()))
 
 
 def read_document(raw: RawFile, encoding: str | None) -> Table:
@@ -157,8 +154,8 @@ def read_documents(folder: Path, files: list[Path], encoding: str | None, labell
 
 def _table(name: str, documents: Documents, places: list[str], cells: list[dict[str, str]]) -> Table:
     def rows() -> Iterator[Row]:
-        for number, (place, others, (text, error)) in enumerate(zip(places, cells, documents, strict=True), start=1):
-            yield Row(place, others | {"text": text}, number, error, {"text": text})
+        for number, (place, others, document) in enumerate(zip(places, cells, documents, strict=True), start=1):
+            yield Row(place, others | {"text": document.text}, number, document.error, {"text": document})
 
     return Table(
         name, {key: key for key in ("id", "text", "label") if key in (*cells[0], "text")}, rows, header_is_certain=True

@@ -14,6 +14,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from email.message import MIMEPart
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ import charset_normalizer
 from charset_normalizer.utils import any_specified_encoding, iana_name
 
 # In order of preference. More candidates would turn a short Windows-1252 file into another code page's letters.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8"]
 # Files state these by habit, whatever they hold.
 _HABITUAL = ("ascii", "latin_1", "cp1252")
-_PDF_NEEDS_PASSWORD = (4, 5)
+_PDF_NEEDS_PASSWORD, _MOST_PAGES = (4, 5), 20_000
 
 
 class UnreadableError(Exception):
@@ -33,7 +34,7 @@ class UnreadableError(Exception):
 
 def guess_encoding(content: bytes, stated: str | None = None, last: str = "cp1252") -> str:
     stated = stated and iana_name(stated, strict=False)
-    candidates = [stated] * (stated not in (None, *_HABITUAL)) + [*_ENCODINGS[:-1], last]
+    candidates = [*([stated] if stated and stated not in _HABITUAL else []), *_ENCODINGS, last]
     # No threshold: a text of symbols is still a text.
     matches = charset_normalizer.from_bytes(
         content, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
@@ -42,7 +43,7 @@ def guess_encoding(content: bytes, stated: str | None = None, last: str = "cp125
     return min(fitting, key=candidates.index, default="utf_8")
 
 
-def _pdf(path: Path, encoding: str | None, notes: list[str]) -> str:
+def _pdf(path: Path, encoding: str | None, notes: list[str]) -> list[str]:
     import pypdfium2
 
     try:
@@ -53,6 +54,8 @@ def _pdf(path: Path, encoding: str | None, notes: list[str]) -> str:
         raise
     pages, scans = [], 0
     with closing(document):
+        if len(document) > _MOST_PAGES:
+            raise UnreadableError(f"has {len(document):,} pages, and the limit is {_MOST_PAGES:,}. Split it")
         for page in document:
             with closing(page):
                 # PDFium joins a word that a line's end divided, and leaves this mark in it.
@@ -62,7 +65,7 @@ def _pdf(path: Path, encoding: str | None, notes: list[str]) -> str:
         raise UnreadableError("has no text, as in a scan. Run OCR on it first")
     if scans:
         notes.append(f"has {scans} page(s) with a picture and no text, which need OCR to be read")
-    return "\n\n".join(filter(None, pages))
+    return pages
 
 
 def _docx(path: Path, encoding: str | None, notes: list[str]) -> str:
@@ -119,14 +122,18 @@ def _mail_texts(part: MIMEPart, encoding: str | None) -> Iterator[str]:
         yield _html_text(text) if kind == "text/html" else text
 
 
-READERS = {"pdf": _pdf, "docx": _docx, "html": _html, "mail": _mail}
+# Each gives a text, or the text of each page.
+READERS: dict[str, Any] = {"pdf": _pdf, "docx": _docx, "html": _html, "mail": _mail}
 
 
 def _answer(kind: str, path: str, encoding: str | None) -> dict[str, Any]:
     notes: list[str] = []
     try:
-        text = re.sub(r"\r\n?", "\n", READERS[kind](Path(path), encoding, notes)).strip()
-        return {"text": text, "notes": notes} if text else {"error": "has no text"}
+        read = READERS[kind](Path(path), encoding, notes)
+        pages = [re.sub(r"\r\n?", "\n", page).strip() for page in (read if isinstance(read, list) else [read])]
+        starts = list(accumulate((len(page) + 2 * bool(page) for page in pages[:-1]), initial=0))
+        answer = {"text": "\n\n".join(filter(None, pages)), "pages": starts * isinstance(read, list), "notes": notes}
+        return answer if any(pages) else {"error": "has no text"}
     except ImportError:
         return {"missing": True}
     except UnreadableError as error:

@@ -15,7 +15,6 @@ from .plain_text import is_fasttext, read_fasttext, read_lines
 from .raw_file import RawFile
 from .signatures import DELIMITED_EXTENSIONS, JSON_EXTENSIONS, extension, file_kind
 from .table import ReadOptions, Table
-from .workbook import read_workbook
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +31,9 @@ def read_file(raw: RawFile, options: ReadOptions, allow_prose: bool) -> Table:
 def _read(raw: RawFile, options: ReadOptions, allow_prose: bool) -> Table:
     kind, suffix = file_kind(raw), "" if raw.path is None else extension(raw.path)
     if kind == "workbook":
+        # openpyxl is slow to import.
+        from .workbook import read_workbook
+
         return read_workbook(raw, options)
     is_free = kind == "text" and options.plain_text is None
     if is_free and (suffix in JSON_EXTENSIONS or (suffix not in DELIMITED_EXTENSIONS and _looks_like_json(raw))):

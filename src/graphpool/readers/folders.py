@@ -1,8 +1,11 @@
 """What a folder holds: splits, one table, or documents."""
 
+import glob
 import logging
+import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -22,17 +25,36 @@ from .table import ReadOptions, Table, column_key, listing
 
 logger = logging.getLogger(__name__)
 
+_MOST_UNPACKED = 8
 _SYSTEM_FILES = re.compile(
     r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|_success|_(common_)?metadata|_(committed|started)_.*"
 )
 
 
 def entries(folder: Path) -> list[Path]:
+    return _in_order(folder.iterdir())
+
+
+def matching(pattern: Path) -> list[Path]:
+    found = map(Path, glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207 (any pattern)
+    return _in_order(path for path in found if path.is_file())
+
+
+def _in_order(paths: Iterable[Path]) -> list[Path]:
     # Numbers in names sort by value, as file managers show them.
     return sorted(
-        (path for path in folder.iterdir() if not _SYSTEM_FILES.fullmatch(path.name.casefold())),
-        key=lambda path: (re.sub(r"\d+", lambda number: number[0].zfill(20), path.name), path.name),
+        (path for path in paths if not _SYSTEM_FILES.fullmatch(path.name.casefold())),
+        key=lambda path: (re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), str(path)),
     )
+
+
+def read_several(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
+    """Files that the user chose: the parts of one table, or documents."""
+    if (tables := sum(extension(path) in TABLE_EXTENSIONS for path in paths)) == 0:
+        return read_documents(Path(), paths, options.encoding, labelled=False)
+    if tables < len(paths):
+        raise GraphpoolError(f"{listing(map(str, paths))} are tables and documents. Name those of one kind.")
+    return _joined_files(paths, options, allow_prose)
 
 
 def _files_below(folder: Path) -> list[Path]:
@@ -126,10 +148,22 @@ def _holds_only_documents(path: Path) -> bool:
 
 
 def _read_tables(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
-    check_shards(paths)
+    if are_shards(paths):
+        check_shards(paths)
+    return _joined_files(paths, options, allow_prose)
+
+
+def _joined_files(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
+    def read(path: Path, announce: bool = True) -> Table:
+        return read_file(RawFile(path, options.encoding, announce), options, allow_prose)
+
+    def shard(path: Path) -> Table:
+        # Thousands of unpacked copies would fill the disk, so each exists only while it is read.
+        is_packed = len(paths) > _MOST_UNPACKED and path.suffix.casefold() == ".gz"
+        return replace(read(path), rows=lambda: read(path, announce=False).rows()) if is_packed else read(path)
+
     # Spark writes a file even for a part without rows.
-    filled = [path for path in paths if path.stat().st_size] or paths
-    return joined([read_file(RawFile(path, options.encoding), options, allow_prose) for path in filled])
+    return joined(list(map(shard, [path for path in paths if not path.is_file() or path.stat().st_size] or paths)))
 
 
 def _read_unsplit_folder(folder: Path, options: ReadOptions, allow_prose: bool) -> Table:
@@ -147,7 +181,8 @@ def _read_unsplit_folder(folder: Path, options: ReadOptions, allow_prose: bool) 
         _check_depth(folder, documents)
         return read_documents(folder, documents, options.encoding, labelled=True)
     if tables and (len(loose) <= 1 or not allow_prose):
-        if len(tables) > 1 and not are_shards(tables):
+        # To predict for, any tables are parts of one.
+        if len(tables) > 1 and not are_shards(tables) and (options.prefers_table or not allow_prose):
             raise GraphpoolError(
                 f"{folder} holds several tables: {listing(path.name for path in tables)}. "
                 "Name one of them, or call them train, validation and test."

@@ -8,7 +8,18 @@ from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from . import column_names
-from .table import ReadOptions, Row, Table, as_names, column_key, index_columns, is_empty, is_position, shorten
+from .table import (
+    ReadOptions,
+    Row,
+    Table,
+    as_names,
+    check_width,
+    column_key,
+    index_columns,
+    is_empty,
+    is_position,
+    shorten,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +78,7 @@ def grid_table(
     sample = list(islice(non_empty(records()), SAMPLE_ROWS))
     if not sample:
         raise GraphpoolError(f"{name} is empty. It needs a header row and then one row for each text.")
+    check_width(max(len(cells) for _, cells in sample), name)
     is_headed = has_header(sample[0][1], options)
     if is_headed:
         skipped = find_header(sample, options.named_columns())

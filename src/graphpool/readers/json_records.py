@@ -10,7 +10,7 @@ from typing import IO, Any
 from ..configuration.errors import GraphpoolError
 from .json_shapes import no_subsets, unwrap
 from .raw_file import RawFile
-from .table import MAX_CELL_CHARACTERS, ReadOptions, Row, Table, cell_too_long, column_key, shorten
+from .table import MAX_CELL_CHARACTERS, ReadOptions, Row, Table, cell_too_long, check_width, column_key, shorten
 
 _BLOCK = 1 << 16
 _SPACE = re.compile(r"\s*")
@@ -38,6 +38,7 @@ def read_json(raw: RawFile, options: ReadOptions) -> Table:
                 raise GraphpoolError(f"{place} has two keys that differ only in case or spaces. Rename one of them.")
             for key, name in zip(cells, record, strict=True):
                 columns.setdefault(key, name.strip())
+            check_width(len(columns), raw.name)
             yield Row(place, cells, number)
 
     # Any record may add a column.

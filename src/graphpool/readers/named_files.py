@@ -40,7 +40,7 @@ class FileFinder:
     """Finds a name as Windows and macOS would, in the table's folder and the one that the user named."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        named = options.files_folder and Path(options.files_folder).expanduser()
+        named = Path(options.files_folder).expanduser() if options.files_folder else None
         if named and not named.is_dir():
             raise GraphpoolError(f"There is no folder {str(named)!r}. Check {option('files_folder')}.")
         self.folders = [folder for folder in (named, table.folder) if folder]
@@ -109,11 +109,12 @@ def with_named_files(table: Table, key: str, options: ReadOptions) -> Table:
     documents = Documents(paths, options.encoding)
 
     def rows() -> Iterator[Row]:
-        for row, path, (text, error) in zip(table.rows(), paths, documents, strict=True):
+        for row, path, document in zip(table.rows(), paths, documents, strict=True):
+            error = document.error
             if path is None and not is_empty(cell := row.cells.get(key)):
                 error = f"there is no file {str(cell)[:_LONGEST_NAME]!r}."
             error = error and f"{row.place}: {error}"
-            yield row._replace(error=row.error or error, documents=(row.documents or {}) | {key: text})
+            yield row._replace(error=row.error or error, documents=(row.documents or {}) | {key: document})
 
     return replace(table, rows=rows)
 

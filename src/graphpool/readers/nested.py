@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ..configuration.errors import GraphpoolError
-from .table import Row, Table, column_key
+from .table import Row, Table, check_width, column_key
 
-_SAMPLE_ROWS, _MOST_COLUMNS, _DEEPEST = 200, 10_000, 8
+_SAMPLE_ROWS, _DEEPEST = 200, 8
 
 
 def flattened(table: Table) -> Table:
@@ -35,10 +34,7 @@ def flattened(table: Table) -> Table:
                 for name, leaf in _leaves(header, cell) if key in nested else [(header, cell)]:
                     cells[column_key(name)] = leaf
                     columns.setdefault(column_key(name), name)
-            if len(columns) > _MOST_COLUMNS:
-                raise GraphpoolError(
-                    f"{table.name} has over {_MOST_COLUMNS:,} nested fields. Keep those that you need."
-                )
+            check_width(len(columns), table.name)
             yield row._replace(cells=cells)
 
     # Any record may add a field.

@@ -12,9 +12,8 @@ from typing import Any
 from ..configuration.errors import GraphpoolError
 from .archives import unpack
 from .arrow_tables import read_hub_dataset
-from .documents import read_documents
 from .file_kinds import read_file
-from .folders import entries, read_folder
+from .folders import entries, matching, read_folder, read_several
 from .frames import read_objects
 from .nested import flattened
 from .raw_file import RawFile
@@ -34,7 +33,7 @@ def open_source(source: Any, options: ReadOptions, allow_prose: bool) -> dict[st
 
 def _open(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
     if isinstance(source, list | tuple) and source and all(isinstance(item, os.PathLike) for item in source):
-        return {"train": read_documents(Path(), list(map(Path, source)), options.encoding, labelled=False)}
+        return {"train": read_several(list(map(Path, source)), options, allow_prose)}
     if not isinstance(source, str | os.PathLike):
         return with_usual_names(read_objects(source))
     name = os.fspath(source)
@@ -46,6 +45,10 @@ def _open(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Tab
         if (kind := file_kind(raw)) in ("zip", "tar"):
             return _read_archive(raw, kind, options, allow_prose)
         return {"train": read_file(raw, options, allow_prose)}
+    if re.search(r"[*?[]", name):
+        if not (matches := matching(path)):
+            raise GraphpoolError(f"No file matches {name!r}. Check the pattern.")
+        return {"train": read_several(matches, options, allow_prose)}
     hub_id = _HUB_ID.fullmatch(name)
     if hub_id is None or extension(path) in DATA_EXTENSIONS or path.parent.is_dir():
         raise GraphpoolError(
@@ -84,6 +87,8 @@ def is_one_text(texts: Any) -> bool:
     """Whether `texts` is a string to classify. It is a path only if it both looks like one and exists."""
     if not isinstance(texts, str) or isinstance(texts, os.PathLike):
         return False
+    if "*" in texts and len(texts) < 1000 and "\0" not in texts and extension(Path(texts)) in DATA_EXTENSIONS:
+        return not matching(Path(texts))
     has_folder = bool(re.search(r"\w", texts) and re.search(r"[/\\]", texts))
     looks_like_path = has_folder or extension(Path(texts)) in DATA_EXTENSIONS
     return not (looks_like_path and os.path.exists(os.path.expanduser(texts)))  # noqa: PTH110, PTH111 (never raises)

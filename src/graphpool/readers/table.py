@@ -1,15 +1,16 @@
 """The one shape that every kind of input takes before its columns and labels are understood."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from ..configuration.errors import GraphpoolError
 
-MAX_CELL_CHARACTERS = 32_000_000
+MAX_CELL_CHARACTERS, MOST_COLUMNS = 32_000_000, 16_384
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,18 @@ def as_names(value: Any) -> tuple[str, ...]:
     return tuple(map(str, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
 
 
+class Document(NamedTuple):
+    text: str = ""
+    error: str | None = None  # names the file and the cause
+    pages: Sequence[int] = ()  # where in the text each page of a PDF starts
+
+
 class Row(NamedTuple):
     place: str  # the file and the row, for messages
     cells: dict[str, Any]  # by column key
     number: int = 0  # the one in `place`
     error: str | None = None  # why its document cannot be read
-    documents: dict[str, str] | None = None  # the text of each cell that names a file
+    documents: dict[str, Document] | None = None  # of each cell that names a file
 
 
 class UnsavedFormula:
@@ -96,12 +103,23 @@ def index_columns(headers: Iterable[object]) -> dict[str, str]:
     The second of two with one name is "name (2)".
     """
     columns: dict[str, str] = {}
+    uses: Counter[str] = Counter()
     for position, header in enumerate(headers, start=1):
+        check_width(position, "The table")
         typed = f"unnamed: {position}" if is_empty(header) else str(header).strip()
-        numbered = (f"{typed} ({number})" for number in range(2, position + 1))
+        uses[column_key(typed)] += 1
+        numbered = (f"{typed} ({number})" for number in count(max(uses[column_key(typed)], 2)))
         typed = next(one for one in chain([typed], numbered) if column_key(one) not in columns)
         columns[column_key(typed)] = typed
     return columns
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise GraphpoolError(
+            f"{name} has over {MOST_COLUMNS:,} columns, which is the limit. "
+            "Keep those that you need, and check that each text is in a row of its own."
+        )
 
 
 def is_empty(cell: object) -> bool:

@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from xml.etree.ElementTree import ParseError, iterparse
 
@@ -20,13 +20,20 @@ from .table import ReadOptions, Table, UnsavedFormula, column_key, listing
 
 logger = logging.getLogger(__name__)
 
+_MOST_SHEETS = 1000
+
 
 def read_workbook(raw: RawFile, options: ReadOptions) -> Table:
     """The named sheet, or the first visible one with any cells."""
     sheet = options.subset
+    with raw.open() as stream, suppress(zipfile.BadZipFile):
+        if sum(name.startswith("xl/worksheets/sheet") for name in zipfile.ZipFile(stream).namelist()) > _MOST_SHEETS:
+            raise GraphpoolError(
+                f"{raw.name} has over {_MOST_SHEETS:,} sheets, the limit. Save the one you need alone."
+            )
     with _opened(raw) as book:
-        titles = [page.title for page in book.worksheets if sheet or page.sheet_state == "visible"]
-    titles = [title for title in titles if next(non_empty(_records(raw, title)), None)]
+        pages = [page for page in book.worksheets if sheet or page.sheet_state == "visible"]
+        titles = [page.title for page in pages if next(non_empty(_rows_of(raw, page)), None)]
     matching = [title for title in titles if sheet is None or column_key(title) == column_key(sheet)]
     if not matching and sheet:
         raise GraphpoolError(
@@ -88,14 +95,17 @@ def _opened(raw: RawFile) -> Iterator[Any]:
 
 def _records(raw: RawFile, title: str) -> Iterator[Record]:
     with _opened(raw) as book:
-        page = book[title]
-        # Some programs store a wrong size, which would cut the sheet short.
-        page.reset_dimensions()
-        for number, cells in enumerate(page.iter_rows(), start=1):
-            for cell in cells:
-                if cell.data_type == "e":
-                    logger.warning(f"{raw.name}, row {number} holds the spreadsheet error {cell.value}.")
-            yield number, [_value(cell.value) for cell in cells]
+        yield from _rows_of(raw, book[title])
+
+
+def _rows_of(raw: RawFile, page: Any) -> Iterator[Record]:
+    # Some programs store a wrong size, which would cut the sheet short.
+    page.reset_dimensions()
+    for number, cells in enumerate(page.iter_rows(), start=1):
+        for cell in cells:
+            if cell.data_type == "e":
+                logger.warning(f"{raw.name}, row {number} holds the spreadsheet error {cell.value}.")
+        yield number, [_value(cell.value) for cell in cells]
 
 
 def _value(value: Any) -> Any:

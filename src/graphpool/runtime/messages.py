@@ -1,6 +1,7 @@
 """How the library speaks: options in the caller's own spelling, and messages on standard error."""
 
 import logging
+import numbers
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from contextvars import ContextVar
 from tqdm import tqdm
 from transformers.utils import logging as transformers_logging
 
+from ..configuration.errors import GraphpoolError
 from .processes import is_main_process
 from .progress import in_notebook, one_notebook_bar
 
@@ -25,6 +27,12 @@ option_spelling: ContextVar[Callable[[str, object], str]] = ContextVar("option_s
 def option(name: str, value: object = None) -> str:
     """An option, with or without a value, as the caller would type it."""
     return option_spelling.get()(name, value)
+
+
+def require_counts(**counts: object) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, numbers.Integral) or int(count) < 1:
+            raise GraphpoolError(f"{option(name)} takes a whole number of at least 1, not {count!r}.")
 
 
 def printable(text: str) -> str:

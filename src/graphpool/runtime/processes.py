@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object
-from torch import Tensor
+from accelerate.utils import broadcast_object_list
 
 from ..configuration.errors import GraphpoolError
 
@@ -80,13 +79,6 @@ def on_main(action: Callable[[], Result]) -> Result:
     return result
 
 
-def shared_out(compute: Callable[[list[Any]], Tensor], items: list[Any]) -> Tensor:
-    """The rows [items, width] that `compute` gives, with each process computing some and getting all."""
-    if not is_launched():
-        return compute(items)
-    group = process_group()
-    parts = gather_object([compute(items[group.process_index :: group.num_processes])])
-    rows = parts[0].new_empty(len(items), parts[0].shape[1])
-    for index, part in enumerate(parts):
-        rows[index :: group.num_processes] = part
-    return rows
+def wait_for_everyone() -> None:
+    if is_launched():
+        process_group().wait_for_everyone()

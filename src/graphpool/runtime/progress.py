@@ -2,11 +2,12 @@
 
 import io
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 from tqdm import tqdm
 
@@ -68,3 +69,22 @@ def progress_bar(description: str, total: int | None, unit: str, initial: int = 
         return _Bar(file=sys.stderr, leave=False, dynamic_ncols=True, **options)
     options |= {"file": _WholeLines(), "delay": 10, "mininterval": 30}
     return _Bar(leave=False, **options)
+
+
+class TextProgress:
+    """A bar that shows texts and tokens a second, and the time left."""
+
+    def __init__(self, description: str, total: int | None, initial: int = 0) -> None:
+        self._bar, self._tokens, self._started = progress_bar(description, total, "texts", initial), 0, time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def advance(self, texts: int, tokens: int) -> None:
+        self._tokens += tokens
+        rate = self._tokens / max(time.monotonic() - self._started, 1e-6)
+        self._bar.set_postfix_str(f"{rate:,.0f} tokens/s", refresh=False)
+        self._bar.update(texts)

@@ -8,16 +8,21 @@ from typing import TypeVar
 
 import torch
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Make each item, none of which is None, while the caller works on the one before."""
     context = copy_context()
+
+    def following() -> Item | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(context.run, next, items, None)
+        pending = pool.submit(following)
         while (item := pending.result()) is not None:
-            pending = pool.submit(context.run, next, items, None)
+            pending = pool.submit(following)
             yield item
 
 

@@ -1,0 +1,84 @@
+"""Finding wrong labels, and the answers that a person should review."""
+
+import numpy as np
+import pytest
+
+import graphpool
+from graphpool import GraphpoolError
+from graphpool.evaluation.review import coverage_curve, least_confidence
+from tests import tiny
+from tests.processes import cli, json_lines
+
+FLIPPED = {3, 18, 31}
+ROWS = [row | {"id": 100 + n} for n, row in enumerate(tiny.labelled_rows(60, words=(4, 6)))]
+LABELS = {
+    "single-label": {"bad": "bad", "good": "good"},
+    "multi-label": {"bad": ["a", "b"], "good": ["a"]},
+    "regression": {"bad": 0.5, "good": 9.5},
+}
+
+
+def noisy(labels):
+    return [row | {"label": labels[ROWS[n + (n in FLIPPED)]["label"]]} for n, row in enumerate(ROWS)]
+
+
+@pytest.mark.parametrize("problem_type", LABELS)
+def test_flipped_labels_come_first(problem_type, encoder):
+    rows = noisy(LABELS[problem_type])
+    records = graphpool.audit(rows, encoder=encoder, recipe="fast", chunk_length=32)
+    assert {one["row"] for one in records[:3]} == FLIPPED
+    assert sorted((one["id"], one["label"]) for one in records) == [(row["id"], row["label"]) for row in rows]
+    if problem_type != "regression":
+        assert all(one["suggested"] == LABELS[problem_type][ROWS[one["row"]]["label"]] for one in records[:3])
+
+
+@pytest.mark.parametrize(
+    "flags", [["--recipe=fast", "--set=chunk_length=32"], ["--epochs=1"]], ids=["large", "trainer"]
+)
+def test_where_one_fit_does_not_hold_every_row_out_each_fold_gets_a_model(flags, encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("graphpool.blending.folds._MOST_CROSS_VALIDATED", 20)
+    data = tiny.write_jsonl(tmp_path / "d.jsonl", noisy(LABELS["single-label"]))
+    result = cli("audit", data, "--encoder", encoder, *flags)
+    records = json_lines(result.stdout)
+    assert "Fold 5 of 5" in result.stderr and sorted(one["id"] for one in records) == [row["id"] for row in ROWS]
+    assert flags == ["--epochs=1"] or {one["id"] - 100 for one in records[:3]} == FLIPPED
+
+
+def test_duplicates_and_shared_texts_are_reported_and_every_split_is_ranked(encoder, tmp_path):
+    tiny.write_jsonl(tmp_path / "d" / "train.jsonl", [*ROWS[:20], {"text": ROWS[0]["text"].upper(), "label": "good"}])
+    tiny.write_jsonl(tmp_path / "d" / "test.jsonl", [ROWS[1], ROWS[30] | {"label": "typo"}])
+    result = cli("audit", tmp_path / "d", "--encoder", encoder)
+    assert "row 1 has 'bad'" in result.stderr and "row 21 has 'good'" in result.stderr
+    assert "1 of the 2 test texts also occur in training" in result.stderr
+    first, *others = json_lines(result.stdout)
+    assert (first["id"], first["label"], first["split"]) == (130, "typo", "test") and len(others) == 22
+
+
+def test_the_threshold_keeps_its_promise_on_new_texts():
+    random = np.random.default_rng(0)
+    cuts = []
+    for size in [500] * 100 + [20_000]:
+        confidence = 1 - random.random(size) ** 2 / 2
+        cuts.append(least_confidence(coverage_curve(confidence, random.random(size) < confidence), 0.95))
+    # Above a cut, these texts are right 1 - (1 - cut) / 3 of the time.
+    assert np.mean(np.array(cuts) >= 0.85) >= 0.9 and 0.85 <= cuts[-1] < 0.88
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_min_accuracy_marks_the_unsure_rows(fast, encoder, tmp_path, caplog):
+    def rows(seed):
+        unclear = [{"text": tiny.filler(6, seed + n), "label": ["bad", "good"][n % 2]} for n in range(200)]
+        return tiny.labelled_rows(400, words=(4, 6), seed=seed) + unclear
+
+    graphpool.train(rows(0), encoder=encoder, output=tmp_path / "model")
+    predictor, new = graphpool.Predictor.from_pretrained(tmp_path / "model"), rows(1000)
+    records = predictor.predict(new, min_accuracy=0.95, fast=fast)
+    decided = [one["label"] == new[one["row"]]["label"] for one in records if not one["review"]]
+    assert np.mean(decided) >= 0.95 and 350 < len(decided) < 480
+    assert (
+        all(one["review"] for one in predictor.predict(new, min_accuracy=0.999)) and "cannot be reached" in caplog.text
+    )
+    with pytest.raises(GraphpoolError, match="as a share"):
+        predictor.predict(new, min_accuracy=95)
+    with pytest.raises(GraphpoolError, match="this model has none"):
+        graphpool.Predictor(predictor.model, predictor.tokenizer).predict(new, min_accuracy=0.9)

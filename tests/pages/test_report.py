@@ -1,0 +1,87 @@
+"""The report and the table of mistakes."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn import metrics
+
+import graphpool
+from graphpool.data.labelled_data import LabelledData
+from graphpool.evaluation import intervals
+from graphpool.evaluation.metrics import compute_metrics
+from graphpool.evaluation.scoring import Evaluation
+from graphpool.task import MULTI_LABEL, SINGLE_LABEL, Task
+from tests import tiny
+from tests.pages.browser import MARKUP, assert_suits_a_phone_and_the_dark
+from tests.processes import cli, cli_error
+
+ROWS = tiny.labelled_rows(40, words=(2, 30))
+
+
+def cells(page, table):
+    return [row.split("\t") for row in page.locator(f"#{table} tr:has(td)").all_inner_texts()]
+
+
+def test_the_report_and_the_table_agree_with_the_predictions(trained, show, tmp_path):
+    rows = [row | {"id": n} | ({"label": "good"} if n in (2, 6, 8) else {}) for n, row in enumerate(ROWS)]
+    command = ["evaluate", trained, tiny.write_jsonl(tmp_path / "d.jsonl", rows), "--html", tmp_path / "r.html"]
+    scores = json.loads(cli(*command, "--errors", tmp_path / "errors.csv").stdout)
+    records = graphpool.Predictor.from_pretrained(trained).predict(rows)
+    true, said = [row["label"] for row in rows], [one["label"] for one in records]
+    wrong = sorted((one for one in records if one["label"] != true[one["id"]]), key=lambda one: -one["score"])
+    table = pd.read_csv(tmp_path / "errors.csv")
+    assert list(table["id"]) == [one["id"] for one in wrong] and len(wrong) >= 3
+    assert list(table["text"]) == [rows[one["id"]]["text"] for one in wrong]
+
+    page = show((tmp_path / "r.html").read_text())
+    name, score, interval = cells(page, "scores")[0]
+    low, high = map(float, interval.split(" to "))
+    assert (name, float(score)) == ("accuracy", scores["accuracy"]) and low < scores["accuracy"] < high
+    assert [list(map(int, row[1:])) for row in cells(page, "confusions")] == metrics.confusion_matrix(
+        true, said
+    ).tolist()
+    assert [float(row[2]) for row in cells(page, "labels")] == pytest.approx(
+        metrics.recall_score(true, said, average=None), abs=1e-3
+    )
+    assert page.locator("#mistakes li").count() == len(wrong) and page.locator("svg.plot").count() == 3
+    assert "--overwrite" in cli_error(*command)
+
+
+@pytest.mark.parametrize(
+    ("label", "plots"),
+    [
+        (lambda n: [MARKUP, "b"][n // 3 % 2], 3),
+        (lambda n: [MARKUP, f"topic {n}", f"topic {n + 1}", f"topic {n + 45}"][n % 2 :], 4),
+        (lambda n: n / 7, 3),
+    ],
+    ids=["single-label", "multi-label", "regression"],
+)
+def test_train_reports_on_every_problem_type_with_the_terms(label, plots, encoder, show, tmp_path):
+    rows = [{"text": f"{MARKUP} {row['text']}"[-60:], "label": label(n), "id": MARKUP} for n, row in enumerate(ROWS)]
+    stated = {"problem_type": "single-label"} if isinstance(rows[0]["label"], str) else {}
+    predictor = graphpool.train(rows, encoder=encoder, model="vispool", html=tmp_path / "r.html", **stated)
+    page = show((tmp_path / "r.html").read_text())
+    assert [row[0] for row in cells(page, "terms")] == [term["name"] for term in predictor.training["terms"]]
+    assert page.locator("svg.plot").count() == plots and page.locator("#mistakes li").count() > 0
+    assert page.locator("script, img").count() == 0 and page.title() != "ran"
+    assert_suits_a_phone_and_the_dark(page)
+
+
+@pytest.mark.parametrize("shape", [(60,), (60, 4)])
+def test_the_intervals_are_those_of_scikit_learns_scores(shape, monkeypatch):
+
+    monkeypatch.setattr(intervals, "RESAMPLES", 20)
+    true, said = np.random.default_rng(1).integers(2, size=(2, *shape))
+    task = Task(MULTI_LABEL, tuple("abcd"), False) if shape[1:] else Task(SINGLE_LABEL, tuple("ab"), False)
+    evaluation = Evaluation(LabelledData({}, task, None, task.labels), said, true, torch.zeros(60), "test", None)
+    random = np.random.default_rng(0)
+    draws = [random.integers(60, size=60) for _ in range(20)]
+    expected = pd.DataFrame(
+        [compute_metrics(task.problem_type, len(task.labels), said[one], true[one]) for one in draws]
+    )
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(intervals.score_intervals(evaluation), [0.025, 0.975]), expected.quantile([0.025, 0.975])
+    )
