@@ -19,7 +19,7 @@ class HiPoolConfig(GraphpoolConfig):
         max_chunks: Read only the first so many chunks. By default every token is read.
         chunk_prefix_ids: Special tokens that open each chunk. `from_encoder_pretrained` asks the tokenizer.
         chunk_suffix_ids: Special tokens that close each chunk, likewise.
-        chunk_pooling: How a chunk's token vectors become its node.
+        chunk_pooling: How a chunk's token vectors become its node: the first, their mean, or the last.
         token_budget: Most positions in one encoder call. It bounds memory and does not change predictions.
         hierarchy: The layers over the chunk nodes.
         adjacency: Which chunks are joined, for the hierarchies "hipool", "gcn" and "gat".
@@ -40,7 +40,7 @@ class HiPoolConfig(GraphpoolConfig):
     max_chunks: int | None = None
     chunk_prefix_ids: list[int] | None = None
     chunk_suffix_ids: list[int] | None = None
-    chunk_pooling: Literal["cls", "mean"] = "cls"
+    chunk_pooling: Literal["cls", "mean", "last"] = "cls"
     token_budget: int = 4096
     hierarchy: Literal["hipool", "gcn", "gat", "cnn", "transformer", "none"] = "hipool"
     adjacency: Literal["chain", "complete", "bigbird", "visibility"] = "chain"
@@ -52,6 +52,8 @@ class HiPoolConfig(GraphpoolConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.chunk_overlap is None:
             self.chunk_overlap = self.chunk_length // 2
+        if self.chunk_pooling == "last":
+            self.format_version = max(self.format_version, 2)
         super().__post_init__(**kwargs)
 
     @property

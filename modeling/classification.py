@@ -29,6 +29,14 @@ def classifier_output(
     )
 
 
+def forget_labels(config: PreTrainedConfig) -> None:
+    """Drop what was fitted for the labels of an earlier classifier."""
+    for name in ("label_thresholds", "fast_path"):
+        vars(config).pop(name, None)
+    if columns := getattr(config, "data_columns", None):
+        config.data_columns = columns | {"labels": []}
+
+
 def _loss(logits: Tensor, labels: Tensor, config: PreTrainedConfig) -> Tensor:
     """The mean loss. labels are [batch] class numbers or targets, or [batch, labels] marks or targets."""
     if config.problem_type is None:

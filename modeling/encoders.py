@@ -1,47 +1,85 @@
 """Which backbones graphpool takes, and how it builds, loads and calls them."""
 
 import inspect
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
-from transformers import CONFIG_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers import (
+    CONFIG_MAPPING,
+    AutoConfig,
+    AutoModel,
+    AutoModelForTextEncoding,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES,
+)
 from transformers.utils import logging
 
 from ..configuration.errors import GraphpoolError, reject_unknown
 
 
+def is_decoder(config: PreTrainedConfig) -> bool:
+    """Whether a token sees only those before it."""
+    kind = config.model_type
+    only_causal = kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    sees_all = getattr(config, "use_bidirectional_attention", False) or getattr(config, "attn_type", None) == "bi"
+    return bool(getattr(config, "is_decoder", False)) or (only_causal and not sees_all)
+
+
+def _is_encoder_half(config: PreTrainedConfig) -> bool:
+    """Whether this is an encoder-decoder, such as T5, whose encoder transformers can build alone."""
+    return config.model_type in set(MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES) & set(
+        MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
+    )
+
+
+def has_summary_token(config: PreTrainedConfig) -> bool:
+    """Whether the first token's vector can stand for the text. XLNet's summary token comes last."""
+    return not (is_decoder(config) or _is_encoder_half(config) or config.model_type == "xlnet")
+
+
 def check_backbone(config: PreTrainedConfig) -> None:
-    """Refuse a backbone that does not give one bidirectional vector for each token of a text."""
+    """Refuse a backbone that does not give one vector for each token of a text."""
     kind = config.model_type
     if hasattr(config, "graph_hidden_size"):
         raise GraphpoolError(f"This is a {kind} checkpoint, not a bare encoder. Load it with from_pretrained.")
-    only_causal = kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES
     if kind not in CONFIG_MAPPING:
         problem = "is not registered with AutoConfig, so its checkpoints could not be loaded again"
-    elif config.is_encoder_decoder:
-        problem = "is an encoder-decoder"
-    elif getattr(config, "is_decoder", False) or (
-        only_causal and not getattr(config, "use_bidirectional_attention", False)
-    ):
-        problem = "is a decoder"
+    elif config.is_encoder_decoder and not _is_encoder_half(config):
+        problem = "is an encoder-decoder whose encoder does not load alone"
     elif not (hasattr(config, "vocab_size") and hasattr(config, "hidden_size")) or hasattr(config, "conv_dim"):
         problem = "is not a text encoder"
     else:
         return
     raise GraphpoolError(
-        f"Unsupported backbone: {kind!r} {problem}. Use a text encoder such as BERT, RoBERTa, DeBERTa or ModernBERT."
+        f"Unsupported backbone: {kind!r} {problem}. Use a text model such as BERT, ModernBERT, T5 or GPT-2."
     )
 
 
+def _auto_class(config: PreTrainedConfig) -> Any:
+    return AutoModelForTextEncoding if _is_encoder_half(config) else AutoModel
+
+
 def prepare_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None = None) -> PreTrainedModel:
-    """The `loaded` encoder, or a new one, without its pooler: an unused parameter breaks DDP."""
+    """The `loaded` encoder, or a new one, without the parameters that it would not use, as those break DDP."""
     check_backbone(config)
-    encoder = AutoModel.from_config(config) if loaded is None else loaded
+    encoder = _auto_class(config).from_config(config) if loaded is None else loaded
     if getattr(encoder, "pooler", None) is not None:
         encoder.pooler = nn.Identity()
+    if config.model_type == "xlnet":
+        encoder.mask_emb.requires_grad_(False)
+        encoder.config.use_mems_eval = False
+    if is_decoder(config):
+        encoder.config.use_cache = False
     return encoder
 
 
@@ -64,10 +102,17 @@ def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> 
     return config
 
 
+def unmapped(name: str | os.PathLike[str]) -> dict[str, bool]:
+    """For `from_pretrained`. Weights that stay mapped to a folder's file keep Windows from replacing or removing it."""
+    return {"disable_mmap": Path(name).is_dir()}
+
+
 def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrainedModel:
     """Load pretrained weights, and refuse a checkpoint that would leave part of the encoder random."""
     with quiet_loading():
-        encoder, report = AutoModel.from_pretrained(name, config=config, output_loading_info=True, **kwargs)
+        encoder, report = _auto_class(config).from_pretrained(
+            name, config=config, output_loading_info=True, **unmapped(name), **kwargs
+        )
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
     if missing:
         raise GraphpoolError(
@@ -79,6 +124,8 @@ def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrain
 def position_limit(encoder: PreTrainedModel) -> int | None:
     """The most tokens that the encoder reads at once, or None when its config states no limit."""
     positions = getattr(encoder.config, "max_position_embeddings", None)
+    # XLNet states -1.
+    positions = None if positions == -1 else positions
     table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
     # RoBERTa and its kin number positions from just after the padding index.
     reserved = getattr(table, "padding_idx", None)

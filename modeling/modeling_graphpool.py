@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
 from ..configuration.configuration_graphpool import GraphpoolConfig
 from ..configuration.errors import GraphpoolError
-from .encoders import load_encoder, load_encoder_config
+from .classification import forget_labels
+from .companions import companion_files
+from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_config
 from .graph_layers import GraphConvolution
 from .standalone_code import auto_map, standalone_sources
 
@@ -24,6 +26,7 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
     """An encoder at `model.encoder`, a graph at `model.pre_classifier` and, in a classifier, `classifier`."""
 
     family: ClassVar[str]
+    pooling_field: ClassVar[str]  # of the config: how token vectors become one
     base_model_prefix = "model"
     supports_gradient_checkpointing = True
     # The loss is a mean over the batch, so Trainer must divide it by the accumulation steps.
@@ -65,10 +68,21 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         cls.config_class.reject_unknown_options(options)
         text_config = load_encoder_config(name, changes, **download)
         # Built before the weights load, so that a bad option fails at once.
-        config = cls.config_class(text_config=text_config, **cls._complete_options(name, download, options))
+        config = cls.config_for(name, text_config, download, **options)
         loaded = load_encoder(name, text_config, dtype=dtype, attn_implementation=attn_implementation, **download)
         config.text_config = loaded.config
         return cls._from_config(config, encoder=loaded, dtype=loaded.dtype).eval()
+
+    @classmethod
+    def config_for(cls, encoder: str, text_config: PreTrainedConfig, download: dict[str, Any], **options: Any) -> Any:
+        """The config of a new graph on the encoder of that name."""
+        if not has_summary_token(text_config):
+            options.setdefault(cls.pooling_field, "mean")
+        if is_decoder(text_config) and options[cls.pooling_field] == "cls":
+            raise GraphpoolError(
+                f"A decoder's first token sees no other, so {cls.pooling_field}='cls' would not do. Choose 'mean'."
+            )
+        return cls.config_class(text_config=text_config, **cls._complete_options(encoder, download, options))
 
     @classmethod
     def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
@@ -85,6 +99,8 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
                 f"{model.name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. If it is "
                 "a bare encoder, call from_encoder_pretrained; otherwise the checkpoint is damaged."
             )
+        if "classifier.weight" in {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}:
+            forget_labels(model.config)
         return (model, report) if output_loading_info else model
 
     def save_pretrained(
@@ -97,13 +113,17 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
             directory.mkdir(parents=True, exist_ok=True)
             for name, source in standalone_sources(self.config.model_type).items():
                 (directory / name).write_text(source, encoding="utf-8")
+            # A user may have files of these names.
+            for name, content in companion_files(self.config.model_type).items():
+                if not (directory / name).exists():
+                    (directory / name).write_bytes(content.encode())
         # Trainer resumes by plain load_state_dict, which would skip an encoder saved under its older key names.
         kwargs.setdefault("save_original_format", False)
         super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
 
     def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
         # save_pretrained(push_to_hub=True) uploads only files that are not in this list, and the code is written first.
-        code = standalone_sources(self.config.model_type)
+        code = standalone_sources(self.config.model_type) | companion_files(self.config.model_type)
         return {name: time for name, time in super()._get_files_timestamps(working_dir).items() if name not in code}
 
     @classmethod

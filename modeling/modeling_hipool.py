@@ -22,6 +22,7 @@ from .cluster_pooling import CrossClusterAttention
 from .encoders import hidden_layers, position_limit, prepare_encoder, takes_token_types
 from .hipool_head import HiPoolHead
 from .length_groups import group_by_length, ungroup
+from .mean_vectors import mean_vectors
 from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
 from .readouts import read_out
 from .replay import needs_single_call, run_with_replay
@@ -46,7 +47,7 @@ class HiPoolOutput(ModelOutput):
 
 class HiPoolPreTrainedModel(GraphpoolPreTrainedModel):
     config_class = HiPoolConfig
-    family = "HiPool"
+    family, pooling_field = "HiPool", "chunk_pooling"
 
     @classmethod
     def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
@@ -130,6 +131,10 @@ class HiPoolModel(HiPoolPreTrainedModel):
         blend = self.config.blend_shape
         chunks, vectors, chunk_mask = self._encode(blend and blend.layers, input_ids, attention_mask, token_type_ids)
         return _by_text(self.blend_nodes(chunks, vectors) if blend else vectors, chunk_mask), chunk_mask
+
+    def embed(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        """[batch, length] tensors -> the mean of the encoder's last layer over each whole text [batch, dim]."""
+        return mean_vectors(self.encoder, self.config, input_ids, attention_mask.bool(), token_type_ids)
 
     def blend_nodes(self, chunks: Chunks, vectors: Tensor) -> Tensor:
         """`BlendHead`'s nodes [chunks, width], from the chunks' vectors [chunks, layers * dim]."""

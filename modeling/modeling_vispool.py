@@ -41,7 +41,7 @@ class VISPoolOutput(ModelOutput):
 
 class VISPoolPreTrainedModel(GraphpoolPreTrainedModel):
     config_class = VISPoolConfig
-    family = "VISPool"
+    family, pooling_field = "VISPool", "readout"
 
 
 class VISPoolModel(VISPoolPreTrainedModel):

@@ -17,6 +17,8 @@ def read_out(x: Tensor, mask: Tensor, kind: str) -> Tensor:
     """x [batch, n, dim], boolean mask [batch, n] -> [batch, readout_size]."""
     if kind == "cls":
         return x[torch.arange(x.shape[0], device=x.device), mask.int().argmax(dim=1)]
+    if kind == "last":
+        return x[torch.arange(x.shape[0], device=x.device), mask.int().cumsum(dim=1).argmax(dim=1)]
     if kind == "sum":
         return x.masked_fill(~mask[:, :, None], 0).sum(dim=1)
     if kind == "max":

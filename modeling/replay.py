@@ -1,12 +1,12 @@
 """Training in bounded memory: run the encoder without a graph, and again piece by piece in the backward pass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
-from torch.utils.checkpoint import get_device_states, set_device_states
 from transformers.integrations import is_deepspeed_zero3_enabled
 
 Piece = Callable[[], Tensor]
@@ -37,6 +37,28 @@ def _run_uncompiled(pieces: Sequence[Piece], trainable: list[nn.Parameter]) -> T
     return _Replay.apply(pieces, *trainable)
 
 
+class RandomState:
+    """That of the CPU and of some devices. torch's own helpers need a `device` function, which Apple's module lacks."""
+
+    def __init__(self, devices: Iterable[torch.device]) -> None:
+        self._cpu = torch.get_rng_state()
+        self._others = {one: torch.get_device_module(one).get_rng_state(one) for one in devices if one.type != "cpu"}
+
+    def restore(self) -> None:
+        torch.set_rng_state(self._cpu)
+        for device, state in self._others.items():
+            torch.get_device_module(device).set_rng_state(state, device)
+
+    @contextmanager
+    def revisited(self) -> Iterator[None]:
+        present = RandomState(self._others)
+        self.restore()
+        try:
+            yield
+        finally:
+            present.restore()
+
+
 class _Replay(torch.autograd.Function):
     """Takes the parameters as inputs, so that each gets one gradient however many pieces there are, as DDP needs."""
 
@@ -44,8 +66,7 @@ class _Replay(torch.autograd.Function):
     def forward(ctx: Any, pieces: Sequence[Piece], *parameters: Tensor) -> Tensor:
         device_type = parameters[0].device.type
         ctx.pieces, ctx.parameters = pieces, parameters
-        ctx.cpu_random_state = torch.get_rng_state()
-        ctx.devices, ctx.device_random_states = get_device_states(*parameters)
+        ctx.random_state = RandomState({parameter.device for parameter in parameters})
         # A cast cached during this pass has no gradient, and must not be reused by a later one.
         ctx.autocast = {
             "device_type": device_type,
@@ -61,12 +82,8 @@ class _Replay(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        device_type = ctx.autocast["device_type"]
         totals: list[Tensor | None] = [None] * len(ctx.parameters)
-        with torch.random.fork_rng(ctx.devices, device_type=device_type):
-            torch.set_rng_state(ctx.cpu_random_state)
-            if ctx.devices:
-                set_device_states(ctx.devices, ctx.device_random_states, device_type=device_type)
+        with ctx.random_state.revisited():
             for piece, piece_gradient in zip(ctx.pieces, gradient.split(ctx.sizes), strict=True):
                 with torch.enable_grad(), torch.autocast(**ctx.autocast):
                     result = piece()

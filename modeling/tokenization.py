@@ -11,6 +11,9 @@ from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 from ..configuration.errors import GraphpoolError
 from .encoders import position_limit, prepare_encoder
 
+# For an encoder that states none.
+_USUAL_LIMIT = 512
+
 
 def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwargs: Any) -> PreTrainedTokenizerBase:
     """Load the tokenizer of an encoder or a checkpoint, for the model that `config` describes.
@@ -24,7 +27,7 @@ def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwa
     else:
         with torch.device("meta"):
             limit = position_limit(prepare_encoder(copy.deepcopy(config.get_text_config())))
-        tokenizer.model_max_length = min(tokenizer.model_max_length, limit or VERY_LARGE_INTEGER)
+        tokenizer.model_max_length = min(tokenizer.model_max_length, limit or _USUAL_LIMIT)
     return tokenizer
 
 
@@ -41,6 +44,9 @@ def load_stock_tokenizer(name: str | os.PathLike[str], **kwargs: Any) -> PreTrai
     if tokenizer.is_fast:
         tokenizer.backend_tokenizer.no_truncation()
         tokenizer.backend_tokenizer.no_padding()
+    if tokenizer.pad_token is None and tokenizer.eos_token is not None:
+        # A decoder's has none. Padding is masked, so any token will do.
+        tokenizer.pad_token = tokenizer.eos_token
     for stored in ("max_length", "stride", "truncation_strategy", "pad_to_multiple_of"):
         tokenizer.init_kwargs.pop(stored, None)
     return tokenizer

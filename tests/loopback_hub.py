@@ -42,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
             request = json.loads(body)
             name = f"{request.get('organization') or OWNER}/{request['name']}"
             hub.repositories.setdefault(name, {})
-            hub.created[name] = request
+            hub.created.setdefault(name, request)
             return self.reply({"url": f"{hub.url}/{name}"})
 
         match = re.fullmatch(r"(?:/api/(?:models|datasets)|/datasets)?/([^/]+/[^/]+)(?:/([\w-]+)/[^/]+/?(.*))?", path)
@@ -55,7 +55,11 @@ class _Handler(BaseHTTPRequestHandler):
         commit = _sha(repr(sorted((path, _sha(content)) for path, content in files.items())).encode())
         listed = [{"type": "file", "path": path, "size": len(data), "oid": _sha(data)} for path, data in files.items()]
         if action in (None, "revision"):
-            return self.reply({"id": name, "sha": commit, "siblings": [{"rfilename": path} for path in files]})
+            created = self.server.created.get(name, {})
+            private = bool(created.get("private")) or created.get("visibility") == "private"
+            return self.reply(
+                {"id": name, "private": private, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
+            )
         if action == "tree" and not file:
             return self.reply(listed)
         if action == "paths-info":

@@ -66,18 +66,18 @@ def train(
         data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
         output: A folder to save the model in. Without one, a stopped run cannot resume.
         model: "hipool", "vispool" or "plain". By default, chosen by the texts' length.
-        encoder: The pretrained encoder's Hub id or folder.
+        encoder: The Hub id or folder of a pretrained encoder, or of a trained model to go on from.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
         epochs: Passes over the training data. This, like any setting of Trainer, takes the place of the blend.
         freeze_encoder: False fine-tunes the encoder.
         push_to_hub: A repository to upload the model to.
-        private: Make that repository private, if it is new.
+        private: Make a new repository private, and refuse a public one.
         resume: Continue the stopped run in `output`.
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
         dry_run: Only read and check the data.
         html: A report to write, on the test split or else on the validation scores.
-        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `backend`.
+        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `lora`.
 
     Returns:
         The trained `Predictor`. Of the processes that a launcher started, all but the main one get None.
@@ -93,7 +93,7 @@ def train(
     if dry_run:
         return summarize(read_training_data(data, reading))
     reports = Reports(html, None, overwrite or resume)
-    repository = on_main(lambda: check_can_push(push_to_hub)) if push_to_hub else None
+    repository = on_main(lambda: check_can_push(push_to_hub, private)) if push_to_hub else None
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = on_main(lambda: folder.check(RECORD_FILE))
         labelled = read_training_data(data, reading)

@@ -280,7 +280,7 @@ class Predictor:
     @reporting()
     def push_to_hub(self, repository: str, *, private: bool = False) -> None:
         """Upload what `save_pretrained` writes, in one commit."""
-        repository = check_can_push(repository)
+        repository = check_can_push(repository, private)
         with tempfile.TemporaryDirectory() as name:
             write_model(Path(name), self.model, self.tokenizer, self.training, repository)
             push(Path(name), os.listdir(name), repository, private, "The model is still in memory, so try again.")  # noqa: PTH208

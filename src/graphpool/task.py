@@ -82,11 +82,17 @@ def trained_columns(config: PreTrainedConfig) -> dict[str, Any]:
     return getattr(config, "data_columns", None) or {}
 
 
+def label_thresholds(config: PreTrainedConfig) -> list[float]:
+    """For multi-label. transformers' own classes keep the stored ones when a script changes the labels."""
+    stored = getattr(config, "label_thresholds", None) or []
+    return stored if len(stored) == config.num_labels else [0.5] * config.num_labels
+
+
 def decide(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """Class numbers or values [texts], or for multi-label 0/1 marks [texts, labels], from logits [texts, labels]."""
     problem_type = Task.of(config).problem_type
     if problem_type is MULTI_LABEL:
-        return (logits.sigmoid() >= torch.tensor(getattr(config, "label_thresholds", None) or 0.5)).long()
+        return (logits.sigmoid() >= torch.tensor(label_thresholds(config))).long()
     return logits.argmax(dim=-1) if problem_type is SINGLE_LABEL else logits.squeeze(-1)
 
 

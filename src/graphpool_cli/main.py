@@ -1,5 +1,8 @@
 """The `graphpool` command and its subcommands."""
 
+import io
+import sys
+
 import typer
 
 from . import running, training
@@ -28,4 +31,7 @@ for function in (
 
 
 def main() -> None:
+    # On Windows, output that is redirected would be in a code page that lacks most characters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     app(prog_name="graphpool")

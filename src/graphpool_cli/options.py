@@ -30,11 +30,12 @@ def _reading(help_text: str, kind: Any = str, metavar: str | None = "NAME", *nam
 
 _FLAGS = {
     "model": _flag(Literal["hipool", "vispool", "plain"], None, "By default, chosen by the texts' length."),
-    "encoder": _flag(str, "NAME", "The pretrained encoder's Hub id or folder."),
+    "encoder": _flag(str, "NAME", "A pretrained encoder, or a trained model: its Hub id or folder."),
     "epochs": _flag(float, "N", "Train with Trainer for so many passes, in place of the blend."),
     "freeze_encoder": _flag(
         bool, None, "Leave the encoder as it is, or fine-tune it.", "--freeze-encoder/--no-freeze-encoder"
     ),
+    "lora": _flag(bool, None, "Fine-tune low-rank adapters, and save them merged.", "--lora"),
     "recipe": _flag(str, "NAME|FILE", "Settings from `graphpool recipes` or a file."),
     "assignments": _flag(list[str], "KEY=VALUE", "A field of the config or of TrainingArguments. Repeatable.", "--set"),
     "resume": _flag(bool, None, "Continue the stopped run that has this output.", "--resume"),
@@ -70,6 +71,7 @@ TRAINING = (
     "encoder",
     "epochs",
     "freeze_encoder",
+    "lora",
     "recipe",
     "backend",
     "prefix",
@@ -79,7 +81,7 @@ TRAINING = (
     *LABELLED,
 )
 # These flags are settings too, which --set may give.
-_SETTINGS = ("model", "encoder", "freeze_encoder", "backend", "prefix")
+_SETTINGS = ("model", "encoder", "freeze_encoder", "lora", "backend", "prefix")
 
 
 def add_flags(function: Callable[..., None], names: tuple[str, ...]) -> inspect.Signature:

@@ -16,7 +16,7 @@ def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=o.DATA_HELP)] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")] = None,
     push_to_hub: Annotated[str | None, typer.Option(metavar="REPO", help="Upload the model to the Hub.")] = None,
-    private: Annotated[bool, typer.Option("--private", help="Make a new Hub repository private.")] = False,
+    private: Annotated[bool, typer.Option("--private", help="Push only to a private repository.")] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Train on a small packaged sample, then predict.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what the data holds, and stop.")] = False,
     **options: Any,

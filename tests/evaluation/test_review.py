@@ -67,14 +67,17 @@ def test_the_threshold_keeps_its_promise_on_new_texts():
 @pytest.mark.parametrize("fast", [False, True])
 def test_min_accuracy_marks_the_unsure_rows(fast, encoder, tmp_path, caplog):
     def rows(seed):
-        unclear = [{"text": tiny.filler(6, seed + n), "label": ["bad", "good"][n % 2]} for n in range(200)]
-        return tiny.labelled_rows(400, words=(4, 6), seed=seed) + unclear
+        unclear = [{"text": tiny.filler(6, seed + n), "label": ["bad", "good"][n % 2]} for n in range(60)]
+        return tiny.labelled_rows(120, words=(4, 6), seed=seed) + unclear
 
-    graphpool.train(rows(0), encoder=encoder, output=tmp_path / "model")
-    predictor, new = graphpool.Predictor.from_pretrained(tmp_path / "model"), rows(1000)
+    graphpool.train(rows(2000), encoder=encoder, output=tmp_path / "model")
+    predictor, new = (
+        graphpool.Predictor.from_pretrained(tmp_path / "model"),
+        [row for seed in range(5) for row in rows(100 * seed)],
+    )
     records = predictor.predict(new, min_accuracy=0.95, fast=fast)
     decided = [one["label"] == new[one["row"]]["label"] for one in records if not one["review"]]
-    assert np.mean(decided) >= 0.95 and 350 < len(decided) < 480
+    assert np.mean(decided) >= 0.95 and 450 < len(decided) < 750
     assert (
         all(one["review"] for one in predictor.predict(new, min_accuracy=0.999)) and "cannot be reached" in caplog.text
     )

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
 
 import graphpool
 from graphpool import GraphpoolError, explain
@@ -101,13 +102,14 @@ def document(count, seed):
 
 @torch.no_grad()
 def graph_alone(pooling):
-    """A model whose classifier is the difference that the two sentences make."""
+    """No blend: a linear head on the mean of the chunks."""
     options = {"chunk_length": 60, "chunk_pooling": pooling, "hierarchy": "none", "readout": "mean"}
     model = graphpool.HiPoolForSequenceClassification.from_encoder_pretrained(tiny.REAL_ENCODER, **options)
     tokenizer = graphpool.load_tokenizer(tiny.REAL_ENCODER, model.config)
-    texts = [document(7, seed).replace(PLANTED[seed % 2], one) for one in PLANTED for seed in range(10)]
-    means = model.model(**tokenizer(texts, padding=True, return_tensors="pt")).pooler_output.view(2, 10, -1).mean(dim=1)
-    model.classifier.load_state_dict({"weight": means, "bias": -means.square().sum(dim=1) / 2})
+    texts = [document(7, seed).replace(PLANTED[seed % 2], one) for one in PLANTED for seed in range(40)]
+    vectors = model.model(**tokenizer(texts, padding=True, return_tensors="pt")).pooler_output
+    fitted = Ridge().fit(vectors, torch.eye(2).repeat_interleave(40, dim=0))
+    model.classifier.load_state_dict({"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)})
     return graphpool.Predictor(model, tokenizer)
 
 

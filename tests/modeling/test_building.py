@@ -101,8 +101,7 @@ def test_a_checkpoint_is_not_taken_for_an_encoder_or_for_the_other_model(tmp_pat
 @pytest.mark.parametrize(
     ("backbone", "reason"),
     [
-        ("t5", "encoder-decoder"),
-        ("gpt2", "is a decoder"),
+        ("bart", "encoder-decoder"),
         *((name, "not a text") for name in ("vit", "clip", "wav2vec2")),
     ],
 )

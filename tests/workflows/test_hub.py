@@ -90,3 +90,29 @@ def test_a_rejected_token_stops_the_run_before_it_reads_data(hub, tmp_path):
 def test_a_missing_token_or_a_bad_name_stops_it_too(repository, message, tmp_path, monkeypatch):
     monkeypatch.setattr("graphpool.publishing.hub.get_token", lambda: None)
     assert message in cli_error("train", "absent.csv", "-o", tmp_path / "model", "--push-to-hub", repository)
+
+
+PRIVATE_PUSHES = """
+import sys, graphpool
+from huggingface_hub import create_repo
+from tests import tiny
+
+def rows():
+    # Somebody creates the repository after the first check.
+    create_repo("late")
+    yield from tiny.labelled_rows(10)
+
+create_repo("early")
+for name, data in (("early", "absent.csv"), ("late", rows())):
+    try:
+        graphpool.train(data, encoder=sys.argv[1], output=name, push_to_hub=name, private=True)
+    except graphpool.GraphpoolError as error:
+        print(error)
+"""
+
+
+@pytest.mark.slow
+def test_private_never_pushes_to_a_public_repository(hub, encoder, tmp_path):
+    early, late = run_python(PRIVATE_PUSHES, encoder, cwd=tmp_path, env=hub.environment).stdout.splitlines()
+    assert "exists and is public" in early and "exists and is public" in late and "The model is whole" in late
+    assert not any(hub.repositories.values())

@@ -9,12 +9,12 @@ from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..data.texts import Example
 from ..encoding.features import Featurizer, length_of
-from ..modeling.encoders import load_encoder_config
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
 from ..settings.recipe_files import load_recipe
 from ..settings.request import DEFAULT_RECIPES, Request, resolve_settings
 from ..settings.run_settings import Settings
+from .earlier_model import earlier_config, encoder_config
 from .languages import MULTILINGUAL_ENCODER, reading_problem
 from .pretrained import explaining_load_errors
 
@@ -38,12 +38,27 @@ def choose_settings(
 
     `as_first_release` makes the choices of that release, so that a run which it began can go on.
     """
-    model = request.stated("model") or _choose_model(request, data)
+    earlier = earlier_config(name) if (name := request.stated("encoder")) else None
+    model = request.stated("model") or (earlier.model_type if earlier else _choose_model(request, data))
     if as_first_release:
         return resolve_settings(request, model).model_copy(update={"min_steps": None, "backend": "torch"})
+    has_no_layers = earlier and earlier.blend_shape and not earlier.blend_shape.layers
+    if has_no_layers and not (request.recipe or request.trainer_settings()):
+        request = replace(request, recipe="fast")
     if not (request.recipe or needs_trainer) and _blend_suits(request, model, data):
         request = replace(request, recipe="blend")
     settings = resolve_settings(request, model)
+    if has_no_layers and settings.use_layers:
+        raise GraphpoolError(
+            f"{name} comes from the fast recipe, and holds no layer of its encoder. "
+            f"Pass {option('recipe', 'fast')}, or name the original encoder."
+        )
+    if earlier and earlier.model_type == model:
+        # Its graph can only be kept in its own shape.
+        goes_on = settings.method != "blend" and not earlier.blend
+        fields = earlier.graph_options() if goes_on else ["chunk_length"] * (model == "hipool")
+        unset = set(fields) - {*request.values, "chunk_prefix_ids", "chunk_suffix_ids"}
+        settings = settings.changed(**{key: getattr(earlier, key) for key in sorted(unset)})
     if settings.method == "blend" and len(data.task.labels) > MOST_BLEND_LABELS:
         raise GraphpoolError(
             f"A blend takes at most {MOST_BLEND_LABELS:,} labels, not {len(data.task.labels):,}. "
@@ -61,8 +76,8 @@ def _sample(data: LabelledData, size: int) -> list[Example]:
 
 
 def _encoders_tokenizer(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
+    config = encoder_config(encoder)
     with explaining_load_errors(encoder):
-        config = load_encoder_config(encoder, {})
         return load_tokenizer(encoder, config), config
 
 

@@ -9,12 +9,15 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel, Pr
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import encoder_of
-from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading
+from ..modeling.classification import forget_labels
+from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
 from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
 from ..modeling.tokenization import enclosing_token_ids, load_stock_tokenizer, load_tokenizer
 from ..runtime.messages import option
 from ..settings.run_settings import Settings
+from .earlier_model import earlier_config, load_earlier, take_over_head
+from .lora import add_lora
 from .prefix import with_prefix
 from .pretrained import explaining_load_errors
 
@@ -35,7 +38,9 @@ def build_model_and_tokenizer(
     }
     set_seed(settings.seed)
     with explaining_load_errors(settings.encoder):
-        if settings.model == "plain":
+        if earlier := earlier_config(settings.encoder):
+            model = _build_on_earlier(settings, earlier, outputs)
+        elif settings.model == "plain":
             model = _build_plain(settings, outputs)
         else:
             model = CLASSIFIERS[settings.model].from_encoder_pretrained(
@@ -47,8 +52,25 @@ def build_model_and_tokenizer(
             )
     model.config.data_columns = data.columns.as_record()
     for parameter in encoder_parameters(model):
-        parameter.requires_grad_(not settings.freeze_encoder)
-    return model, build_tokenizer(settings, model)
+        parameter.requires_grad_(parameter.requires_grad and not settings.freeze_encoder)
+    if settings.lora:
+        add_lora(model, settings.lora_rank)
+    tokenizer = build_tokenizer(settings, model)
+    if getattr(model.config, "pad_token_id", 0) is None:
+        # A decoder's own head finds the last token by it.
+        model.config.pad_token_id = tokenizer.pad_token_id
+    return model, tokenizer
+
+
+def _build_on_earlier(settings: Settings, config: Any, outputs: dict[str, Any]) -> PreTrainedModel:
+    if settings.model == "plain":
+        raise GraphpoolError(f"{settings.encoder} is a graph model. Pass {option('model', config.model_type)}.")
+    (earlier, has_classifier), kind = load_earlier(settings, config), CLASSIFIERS[settings.model]
+    encoder = encoder_of(earlier)
+    config = kind.config_for(settings.encoder, encoder.config, {}, **outputs, **_graph_options(settings))
+    model = kind._from_config(config, encoder=encoder).eval()
+    take_over_head(model, earlier, has_classifier, settings)
+    return model
 
 
 def build_base_model(settings: Settings) -> PreTrainedModel:
@@ -71,12 +93,13 @@ def _graph_options(settings: Settings) -> dict[str, Any]:
 def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel:
     config = load_encoder_config(settings.encoder, settings.encoder_config)
     config.update(outputs)
+    forget_labels(config)
     loading = {"dtype": torch.float32, "attn_implementation": settings.attn_implementation}
     # Refuses a checkpoint that lacks part of the encoder; below, missing weights are expected.
     load_encoder(settings.encoder, config, **loading)
     with quiet_loading():
         return AutoModelForSequenceClassification.from_pretrained(
-            settings.encoder, config=config, ignore_mismatched_sizes=True, **loading
+            settings.encoder, config=config, ignore_mismatched_sizes=True, **loading, **unmapped(settings.encoder)
         )
 
 

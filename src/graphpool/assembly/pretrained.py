@@ -9,12 +9,14 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_c
 from huggingface_hub.errors import HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import cached_file, find_adapter_config_file
 
 from ..configuration.errors import GraphpoolError
-from ..modeling.encoders import quiet_loading
+from ..modeling.encoders import quiet_loading, unmapped
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import first_line, option
 from ..runtime.storage import WORK_FOLDER
+from .lora import load_adapted
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -77,8 +79,12 @@ def explaining_load_errors(name: str) -> Iterator[None]:
 def load_classifier(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """Load a trained model and its tokenizer."""
     with explaining_load_errors(name), quiet_loading():
+        if find_adapter_config_file(name):
+            model, base = load_adapted(name)
+            has_tokenizer = cached_file(name, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False)
+            return model, load_tokenizer(name if has_tokenizer else base, model.config)
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            name, trust_remote_code=False, output_loading_info=True, **unmapped(name)
         )
         tokenizer = load_tokenizer(name, model.config)
     missing = sorted(report["missing_keys"])

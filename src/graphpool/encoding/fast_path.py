@@ -11,7 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from ..configuration.errors import GraphpoolError
 from ..modeling.length_groups import ungroup
 from ..runtime.messages import option
-from ..task import MULTI_LABEL, REGRESSION, Task
+from ..task import MULTI_LABEL, REGRESSION, Task, label_thresholds
 from .backends import reads_layers
 from .batching import compute_logits, token_batches
 from .features import Features
@@ -23,7 +23,7 @@ def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     if problem_type is REGRESSION:
         return logits.new_zeros(len(logits))
     if problem_type is MULTI_LABEL:
-        thresholds = torch.tensor(getattr(config, "label_thresholds", None) or 0.5)
+        thresholds = torch.tensor(label_thresholds(config))
         return (logits - thresholds.logit()).abs().amin(dim=1)
     first, second = logits.topk(2).values.unbind(dim=1)
     return first - second

@@ -144,10 +144,12 @@ class Featurizer:
 def pad_batch(batch: Sequence[Features], pad_id: int) -> dict[str, Tensor]:
     """Model inputs, padded to the batch's longest text."""
     lengths = torch.tensor([length_of(features) for features in batch])
-    mask = torch.arange(int(lengths.max())) < lengths[:, None]
+    # A tokenizer without special tokens gives an empty text no token.
+    mask = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]
 
     def padded(name: str, value: int = 0) -> Tensor:
-        return pad_sequence([features[name] for features in batch], batch_first=True, padding_value=value)
+        rows = pad_sequence([features[name] for features in batch], batch_first=True, padding_value=value)
+        return rows if rows.shape[1] else rows.new_full(mask.shape, value)
 
     if "chunk_vectors" in batch[0]:
         inputs = {"chunk_vectors": padded("chunk_vectors"), "chunk_mask": mask}

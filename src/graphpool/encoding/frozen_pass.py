@@ -55,11 +55,12 @@ class FrozenPass:
         self._model, self._config, self._autocast = model, model.config, autocast
         self._has_chunks = model.config.model_type == "hipool"
         encoder = encoder_of(model.eval())
-        depth = layer_count(encoder)
+        self._runner = with_backend(model, backend, cache)
+        with torch.autocast(model.device.type, autocast, enabled=autocast is not None):
+            depth = layer_count(encoder_of(self._runner))
         # Every second layer down from the last, and the one of those that lies nearest to two thirds of the way up.
         self.layers = list(range(depth, 0, -2))[::-1] or [0]
         self.node_layers = sorted({min(self.layers, key=lambda layer: abs(layer - 2 * depth / 3)), depth})
-        self._runner = with_backend(model, backend, cache)
         self.backend = "torch" if self._runner is model else backend
         reading = [getattr(self._config, name, None) for name in _CHUNK_FIELDS]
         described = [fingerprint(encoder), reading, self.layers, self.backend, model.device.type, autocast]

@@ -9,13 +9,13 @@ from typing import Any
 
 from transformers import TrainingArguments
 
+from ..assembly.earlier_model import encoder_config
 from ..assembly.new_model import CLASSIFIERS
 from ..assembly.pretrained import explaining_load_errors
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..evaluation.metrics import compute_metric
 from ..finetuning.objective import NonFiniteLossError
-from ..modeling.encoders import load_encoder_config
 from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
 from ..runtime.messages import option
@@ -83,7 +83,7 @@ def choose_candidates(settings: Settings) -> list[Candidate]:
     chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
     mean = settings.model_copy(update={"graph": chunks | {"hierarchy": "none", "readout": "mean"}})
     with explaining_load_errors(settings.encoder):
-        limit = load_tokenizer(settings.encoder, load_encoder_config(settings.encoder, {})).model_max_length
+        limit = load_tokenizer(settings.encoder, encoder_config(settings.encoder)).model_max_length
     truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
     if settings.freeze_encoder:
         # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.

@@ -28,6 +28,7 @@ try:
     import optuna
     from optuna.distributions import CategoricalDistribution as OneOf
     from optuna.distributions import FloatDistribution as Between
+    from sqlalchemy.pool import NullPool
 except ImportError as error:
     raise GraphpoolError("tune needs Optuna. Install it with `pip install optuna`.") from error
 
@@ -97,7 +98,8 @@ def run_search(
         model, tokenizer = build_model_and_tokenizer(settings, data)
         inputs = prepare_inputs(data, settings, model, tokenizer, output.cache, args)
         study_options: dict[str, Any] = {
-            "storage": f"sqlite:///{output.work / 'study.sqlite'}",
+            # Without a pool, no connection keeps the file open, which Windows could then not remove.
+            "storage": optuna.storages.RDBStorage(f"sqlite:///{output.work / 'study.sqlite'}", {"poolclass": NullPool}),
             "study_name": "tune",
             "load_if_exists": True,
             "direction": "maximize" if args.greater_is_better else "minimize",

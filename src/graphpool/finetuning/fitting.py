@@ -1,17 +1,20 @@
 """One training run, from checked data to the model of its best epoch."""
 
 import logging
+import tempfile
 import time
 from pathlib import Path
 
 from transformers import AutoModelForSequenceClassification
 
+from ..assembly.lora import merge_lora
 from ..assembly.new_model import build_model_and_tokenizer
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.batching import compute_logits
 from ..evaluation.scoring import evaluate_logits
 from ..evaluation.thresholds import tune_thresholds
+from ..modeling.encoders import unmapped
 from ..runtime.processes import is_main_process, on_main
 from ..runtime.storage import read_json
 from ..settings.run_settings import Settings
@@ -46,6 +49,7 @@ def fit_with_trainer(
             trainer.train(resume_from_checkpoint=seal and str(checkpoint_path(folder, seal["step"])))
         seal = checkpoints.last_seal
         del trainer
+    adapted = model if settings.lora else None
     del model
     if not is_main_process():
         return None
@@ -53,7 +57,15 @@ def fit_with_trainer(
 
     assert seal is not None
     best = checkpoint_path(folder, seal["best_step"])
-    model = AutoModelForSequenceClassification.from_pretrained(best, attn_implementation=settings.attn_implementation)
+    with tempfile.TemporaryDirectory() as merged:
+        if adapted is not None:
+            merge_lora(adapted, best / "model.safetensors").save_pretrained(merged)
+        # It now runs in float32, which flash attention cannot.
+        attention = None if "flash" in (settings.attn_implementation or "") else settings.attn_implementation
+        source = best if adapted is None else merged
+        model = AutoModelForSequenceClassification.from_pretrained(
+            source, attn_implementation=attention, **unmapped(source)
+        )
     if data.task.problem_type is REGRESSION:
         TargetScale.of(REGRESSION, inputs.labels["train"]).fold_into(model)
     model.to(args.device).name_or_path = model.config.name_or_path = ""

@@ -51,12 +51,22 @@ def training_arguments(settings: Settings, task: Task, folder: Path) -> Training
         args = TrainingArguments(**(defaults | given | fixed))
     except (ValueError, TypeError, ImportError) as error:
         raise GraphpoolError(f"The training settings are not valid: {error}") from error
+    if args.n_gpu > 1:
+        # Trainer would use nn.DataParallel, which multiplies the batch and lifts HiPool's bound on memory.
+        logger.warning(
+            f"Training on one of the {args.n_gpu} GPUs. To use all, start it as: "
+            f"accelerate launch --multi_gpu --num_processes {args.n_gpu} -m graphpool_cli train ..."
+        )
+        args._n_gpu = 1
     if args.mixed_precision == "bf16" and args.device.type == "cpu" and not _cpu_has_bf16():
         logger.warning("This CPU has to emulate bf16, which can be many times slower than float32. Leave bf16 off.")
     return args
 
 
 def _cpu_has_bf16() -> bool:
+    if not hasattr(torch.cpu, "get_capabilities"):
+        # An older torch cannot tell.
+        return True
     # The names on x86, and then on Arm.
     return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 

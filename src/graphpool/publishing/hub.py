@@ -2,6 +2,7 @@
 
 import glob
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import HfApi, get_token
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 _LOGIN = "Run `hf auth login` with a token that may write, or set HF_TOKEN."
 
 
-def check_can_push(repository: str) -> str:
+def check_can_push(repository: str, private: bool) -> str:
     """Fail now, not after hours of training. Returns the repository's id, with its owner where that is known."""
     try:
         validate_repo_id(repository)
@@ -34,7 +35,20 @@ def check_can_push(repository: str) -> str:
         return repository
     if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
         raise GraphpoolError(f"Your token may only read. {_LOGIN}")
-    return repository if "/" in repository else f"{account['name']}/{repository}"
+    repository = repository if "/" in repository else f"{account['name']}/{repository}"
+    # An absent repository is made private, and any other fault shows when pushing.
+    with suppress(HfHubHTTPError):
+        _check_privacy(repository, private)
+    return repository
+
+
+def _check_privacy(repository: str, private: bool) -> None:
+    """`create_repo` leaves an existing repository as it is."""
+    if private and not HfApi().repo_info(repository).private:
+        raise GraphpoolError(
+            f"{repository} exists and is public. Make it private in its settings, choose another name, "
+            f"or leave {option('private', True)} out."
+        )
 
 
 def push(folder: Path, files: list[str], repository: str, private: bool, advice: str) -> None:
@@ -42,6 +56,7 @@ def push(folder: Path, files: list[str], repository: str, private: bool, advice:
     api = HfApi()
     try:
         created = api.create_repo(repository, private=private or None, exist_ok=True)
+        _check_privacy(created.repo_id, private)
         api.upload_folder(
             repo_id=created.repo_id,
             folder_path=folder,

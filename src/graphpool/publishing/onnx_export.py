@@ -19,7 +19,7 @@ from ..encoding.onnx_graphs import eager_attention, open_session, quantize, trac
 from ..modeling.encoders import takes_token_types
 from ..runtime.messages import first_line, option
 from ..runtime.storage import write_record
-from ..task import MULTI_LABEL, Task
+from ..task import MULTI_LABEL, Task, label_thresholds
 from .one_text import ChunkReader, Head, PlainModel, TokenReader
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def build_export(
 
     def write(folder: Path) -> None:
         task = Task.of(model.config)
-        thresholds = getattr(model.config, "label_thresholds", None) or [0.5] * len(task.labels)
+        thresholds = label_thresholds(model.config)
         labels = {"problem_type": task.problem_type.value, "labels": task.labels}
         write_record(
             folder / "labels.json", labels | {"thresholds": thresholds if task.problem_type is MULTI_LABEL else None}

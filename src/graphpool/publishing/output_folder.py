@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +98,9 @@ class OutputFolder:
                 # A run that failed before it had anything to lose leaves nothing in the way of the next.
                 if finished or not any(path.is_file() and path.name != _RUN_FILE for path in self.work.rglob("*")):
                     self._discard_work()
-                Path(lock.lock_file).unlink(missing_ok=True)
+                # Windows removes no open file. There, releasing the lock removes it.
+                with suppress(PermissionError):
+                    Path(lock.lock_file).unlink(missing_ok=True)
                 lock.release()
                 if created and not any(self.path.iterdir()):
                     self.path.rmdir()

@@ -1,10 +1,12 @@
 """Which files in a folder graphpool wrote. No other file is ever replaced or removed."""
 
 import os
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..configuration.errors import GraphpoolError
+from ..modeling.companions import companion_files
 from ..modeling.standalone_code import standalone_sources
 from ..runtime.storage import checksum, read_json, read_record, write_record
 
@@ -25,9 +27,16 @@ def model_files(model_type: str) -> list[str]:
 def own_files(folder: Path) -> dict[str, int]:
     """The checksum of each file that is as graphpool wrote it."""
     manifest = read_record(folder / _MANIFEST)
+    # These names are common, so only the content tells.
+    unchanged = {name: zlib.crc32(content.encode()) for name, content in companion_files("hipool").items()}
+    companions = {
+        name: one for name, one in unchanged.items() if (folder / name).is_file() and checksum(folder / name) == one
+    }
     names = manifest["files"] if manifest else _named_by_results(folder)
     found = {path.name: checksum(path) for path in folder.glob("*") if path.name in names and path.is_file()}
-    return {name: value for name, value in found.items() if not manifest or value in manifest["files"][name]}
+    return companions | {
+        name: value for name, value in found.items() if not manifest or value in manifest["files"][name]
+    }
 
 
 def _named_by_results(folder: Path) -> list[str]:

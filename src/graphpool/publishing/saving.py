@@ -5,6 +5,7 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from ..modeling.companions import companion_files
 from ..runtime.storage import write_record
 from .model_card import build_card
 from .ownership import CARD_FILE, MIXING_FILES, RECORD_FILE, model_files
@@ -30,4 +31,5 @@ def write_model(
 
 
 def files_to_write(model_type: str, trained: bool) -> list[str]:
-    return [*model_files(model_type), *MIXING_FILES, *([RECORD_FILE, CARD_FILE] if trained else [])]
+    companions = companion_files(model_type) if model_type in ("hipool", "vispool") else {}
+    return [*model_files(model_type), *companions, *MIXING_FILES, *([RECORD_FILE, CARD_FILE] if trained else [])]

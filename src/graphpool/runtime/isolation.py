@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from accelerate.state import AcceleratorState, GradientState, PartialState
 
+from ..modeling.replay import RandomState
 from .messages import at_level
-from .processes import default_device, is_launched, uses_cpu
+from .processes import default_device, is_launched
 
 _VARIABLES = ("ACCELERATE_", "CUDA_LAUNCH_", "CUBLAS_", "ASCEND_", "HCCL_", "FLASH_ATTENTION_")
 
@@ -26,13 +27,14 @@ def isolated() -> Iterator[None]:
     # A launched job's process group has to last.
     states = [] if is_launched() else [kind._shared_state for kind in (AcceleratorState, GradientState, PartialState)]
     saved = [dict(state) for state in states]
-    devices = [] if uses_cpu() else [default_device().index or 0]
+    torch_random = RandomState([default_device()])
     try:
-        with torch.random.fork_rng(devices), at_level("transformers", logging.getLogger("transformers").level):
+        with at_level("transformers", logging.getLogger("transformers").level):
             for state in states:
                 state.clear()
             yield
     finally:
+        torch_random.restore()
         random.setstate(python_random)
         np.random.set_state(numpy_random)
         if deterministic[0] != torch.are_deterministic_algorithms_enabled():

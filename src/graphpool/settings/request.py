@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 # Their encoders are defaults, where those of other recipes are part of an experiment.
 DEFAULT_RECIPES = (None, "blend", "fast", "hipool", "vispool", "plain")
+_LORA_RATE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,10 @@ def resolve_settings(request: Request, model: str) -> Settings:
         return _blend_settings({"encoder": load_recipe("blend")["encoder"]} | recipe | given | {"model": model})
     if given.keys() & {"num_train_epochs", "max_steps"}:
         recipe.pop("min_steps", None)
-    frozen = given.get("freeze_encoder", "learning_rate" not in given and recipe.get("freeze_encoder", False))
+    has_lora = coerce("lora", given.get("lora", False), bool)
+    frozen = given.get(
+        "freeze_encoder", not ("learning_rate" in given or has_lora) and recipe.get("freeze_encoder", False)
+    )
     frozen = coerce("freeze_encoder", frozen, bool)
     if frozen and ("learning_rate" in given or ("learning_rate" in recipe and "freeze_encoder" not in given)):
         raise GraphpoolError(
@@ -72,7 +76,8 @@ def resolve_settings(request: Request, model: str) -> Settings:
         )
     if frozen:
         recipe.pop("learning_rate", None)
-    values = {"encoder": default["encoder"]} | recipe | ({} if frozen else fine_tuning) | given
+    values = {"encoder": default["encoder"]} | recipe | ({} if frozen else fine_tuning)
+    values |= ({"learning_rate": _LORA_RATE} if has_lora and not frozen else {}) | given
     return settings_from(values | {"model": model, "freeze_encoder": frozen})
 
 

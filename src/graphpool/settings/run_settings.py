@@ -49,6 +49,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     encoder: str
     method: Literal["trainer", "blend"] = "trainer"
     freeze_encoder: bool = False
+    # Fine-tune low-rank adapters in place of the encoder's weights, and merge them at the end.
+    lora: bool = False
+    lora_rank: PositiveInt = 16
     # What runs a frozen encoder; by default, int8 on a CPU and bf16 on a GPU that has it.
     backend: Literal["torch", "int8", "bf16"] | None = None
     # False leaves a blend the terms that need no layer of the encoder.
@@ -101,7 +104,9 @@ def is_for_trainer(key: str, value: Any) -> bool:
     """Whether a setting means nothing to a blend."""
     if key == "freeze_encoder":
         return not coerce(key, value, bool)
-    own = ("head_learning_rate", "patience", "validation_fraction", "checkpoint_seconds", "min_steps")
+    if key == "lora":
+        return coerce(key, value, bool)
+    own = ("head_learning_rate", "patience", "validation_fraction", "checkpoint_seconds", "min_steps", "lora_rank")
     return key in own or (key in _TRAINING and key not in ("seed", "data_seed", "use_cpu"))
 
 
@@ -145,6 +150,8 @@ def settings_from(values: dict[str, Any]) -> Settings:
         raise GraphpoolError(f"{problem['loc'][0]} must be {wanted}, not {problem['input']}.") from None
     if model == "hipool" and settings.max_length is not None:
         raise GraphpoolError("HiPool reads every token, so it has no max_length. To cut texts, set max_chunks.")
+    if (settings.lora and settings.freeze_encoder) or ("lora_rank" in own and not settings.lora):
+        raise GraphpoolError(f"LoRA adapts the encoder. Pass {option('lora', True)}, and do not freeze the encoder.")
     is_encoded_once = settings.method == "blend" or (model == "hipool" and settings.freeze_encoder)
     if settings.backend not in (None, "torch") and (not is_encoded_once or settings.training.get("bf16")):
         raise GraphpoolError(

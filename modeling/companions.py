@@ -1,0 +1,42 @@
+"""The small files with which other software loads a checkpoint."""
+
+import json
+
+_HANDLER = '''"""Runs this checkpoint on Hugging Face Inference Endpoints."""
+
+import torch
+from transformers import pipeline
+
+
+class EndpointHandler:
+    def __init__(self, path=""):
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.classify = pipeline("text-classification", model=str(path), device=device, trust_remote_code=True)
+
+    def __call__(self, data):
+        """For each text of "inputs", its labels with the best first."""
+        inputs, config = data["inputs"], self.classify.model.config
+        options = {"top_k": None, "truncation": True} | (data.get("parameters") or {})
+        answers = self.classify(inputs if isinstance(inputs, list) else [inputs], **options)
+        gives_probabilities = options.get("function_to_apply") in (None, "sigmoid")
+        if config.problem_type == "multi_label_classification" and gives_probabilities:
+            thresholds = getattr(config, "label_thresholds", None) or [0.5] * config.num_labels
+            for entry in (entry for entries in answers for entry in entries):
+                entry["predicted"] = entry["score"] >= thresholds[config.label2id[entry["label"]]]
+        return answers
+'''
+_MODULES = [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.base.modules.transformer.Transformer"}]
+# By default, sentence-transformers would average HiPool's padded chunks under the mask of the tokens.
+_EMBEDDING = {
+    "transformer_task": "feature-extraction",
+    "modality_config": {"text": {"method": "embed", "method_output_name": None}},
+    "module_output_name": "sentence_embedding",
+}
+
+
+def companion_files(model_type: str) -> dict[str, str]:
+    """The content of each, by name."""
+    files = {"handler.py": _HANDLER, "requirements.txt": "torch>=2.9.1\ntransformers>=5.17,<6\n"}
+    if model_type == "hipool":
+        files |= {"modules.json": json.dumps(_MODULES), "sentence_bert_config.json": json.dumps(_EMBEDDING)}
+    return files

@@ -1,0 +1,113 @@
+"""Stand-ins for what these machines lack: Windows, Apple's GPUs, several GPUs and flash attention."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AttentionInterface, PreTrainedModel, TrainingArguments
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+import graphpool
+from graphpool.finetuning import trainer
+from graphpool.modeling.replay import RandomState
+from tests import tiny
+from tests.processes import GRAPHPOOL, run
+
+ROWS = tiny.labelled_rows(12)
+_watched = []
+
+
+def _refuse_as_windows_does(event, arguments):
+    if _watched and event in ("os.remove", "os.rename", "shutil.rmtree"):
+        paths = {os.path.realpath(one) for one in arguments[:2] if isinstance(one, str | os.PathLike)}
+        in_use = [line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
+        for descriptor in Path("/proc/self/fd").iterdir():
+            with suppress(OSError):
+                in_use.append(str(descriptor.readlink()))
+        for path in (path for path in paths if path.startswith(_watched[0])):
+            if any(one == path or one.startswith(path + "/") for one in in_use if not one.endswith("(deleted)")):
+                _watched.append(Path(path).name)
+                raise PermissionError(13, "The file is being used by another process", path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_file_is_removed_or_renamed_while_it_is_open_or_mapped(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules[__name__], "_watched", [str(tmp_path)])
+    sys.addaudithook(_refuse_as_windows_does)
+    model, options = tmp_path / "model", {"model": "hipool", "chunk_length": 12, "cache": tmp_path / "cache"}
+    kept = [graphpool.train(ROWS, encoder=encoder, output=model, epochs=2, **options)]
+    kept.append(graphpool.train(ROWS, encoder=model, output=model, overwrite=True, **options))
+    kept.append(predictor := graphpool.Predictor.from_pretrained(model))
+    predictor.save_pretrained(model)
+    predictor.predict(ROWS, output=tmp_path / "results.parquet")
+    graphpool.tune(ROWS, encoder=encoder, trials=1, epochs=1, **options)
+    # Only locks, whose removal is tried and may fail.
+    assert set(_watched[1:]) <= {".graphpool.lock", "lock"}
+    assert not (model / "checkpoints").exists() and not list((tmp_path / "cache" / "runs").iterdir())
+
+
+@pytest.mark.slow
+def test_output_is_utf_8_whatever_the_code_page(trained, tmp_path):
+    data = tiny.write_jsonl(tmp_path / "d.jsonl", [{"id": "中文", "text": "blue"}])
+    done = run(
+        [*GRAPHPOOL, "predict", trained, data, "--format=csv"], env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8"
+    )
+    assert '"中文"' in done.stdout
+
+
+def test_replay_needs_only_the_functions_that_apples_module_has(monkeypatch):
+    generator = torch.Generator()
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: generator.get_state())
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: generator.set_state(state))
+
+    def draw():
+        return torch.rand(1).item(), torch.rand(1, generator=generator).item()
+
+    start = RandomState([torch.device("mps", 0)])
+    first, second, third = draw(), draw(), draw()
+    start.restore()
+    assert [draw(), draw()] == [first, second]
+    with start.revisited():
+        assert draw() == first
+    assert draw() == third
+
+
+class WithFourGpus(TrainingArguments):
+    def __post_init__(self):
+        super().__post_init__()
+        self._n_gpu = 4
+
+
+def test_several_gpus_without_a_launcher_train_on_one(encoder, monkeypatch, caplog):
+    expected = graphpool.train(ROWS, encoder=encoder, epochs=1, per_device_train_batch_size=2).model.state_dict()
+    monkeypatch.setattr(trainer, "TrainingArguments", WithFourGpus)
+    found = graphpool.train(ROWS, encoder=encoder, epochs=1, per_device_train_batch_size=2).model.state_dict()
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    assert "accelerate launch --multi_gpu --num_processes 4" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"model": "vispool"}, {"model": "vispool", "lora": True}, {"model": "hipool", "chunk_length": 12}],
+    ids=str,
+)
+def test_flash_attention_trains_in_bf16_and_the_model_is_saved(settings, encoder, tmp_path, monkeypatch):
+    calls = []
+
+    def half_precision_only(module, query, key, value, mask, **options):
+        assert torch.is_autocast_enabled("cpu") or query.dtype != torch.float32, "FlashAttention takes no float32"
+        calls.append(query.dtype)
+        return sdpa_attention_forward(module, query, key, value, None)
+
+    monkeypatch.setitem(AttentionInterface._global_mapping, "flash_attention_2", half_precision_only)
+    monkeypatch.setattr(
+        PreTrainedModel, "_check_and_adjust_attn_implementation", lambda _, name, *a, **k: name or "sdpa"
+    )
+    flash = {"attn_implementation": "flash_attention_2", "bf16": True, "epochs": 1}
+    predictor = graphpool.train(ROWS, encoder=encoder, output=tmp_path / "model", **flash, **settings)
+    assert calls and predictor.predict("blue") == graphpool.Predictor.from_pretrained(tmp_path / "model").predict(
+        "blue"
+    )
