@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := build/oldest
+OLDEST_PYTHON ?= $(PYTHON)
 
 .PHONY: demo test test-slow test-oldest lint install
 
@@ -15,12 +16,9 @@ test: $(VENV)/.dev
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m slow
 
-# The model and checkpoint tests on the oldest supported transformers, laid over the same environment.
-# Plugins are not discovered, as the newer huggingface_hub underneath names one that the older lacks.
-test-oldest: $(VENV)/.dev $(OLDEST)/.installed
-	PYTHONPATH=$(abspath $(OLDEST)) $(BIN)/python -m pytest --disable-plugin-autoload -p xdist \
-		--numprocesses 2 --dist worksteal \
-		tests/configuration tests/modeling tests/workflows/test_checkpoints.py tests/workflows/test_trainer.py
+# The quick tests again, on the lowest versions that setup.cfg allows.
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 # mypy and import-linter cannot follow the folder mapping in setup.cfg, so they check a copy laid out as an install is.
 lint: $(VENV)/.dev
@@ -45,7 +43,8 @@ $(VENV)/.dev: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev]'
 	touch $@
 
-$(OLDEST)/.installed: constraints-oldest.txt $(VENV)/.installed
-	rm -rf $(OLDEST)
-	$(BIN)/python -m pip install --quiet --no-deps --target $(OLDEST) --requirement constraints-oldest.txt
+# It sees the packages of OLDEST_PYTHON, so one that has torch saves a download of several gigabytes.
+$(OLDEST)/.installed: constraints-oldest.txt setup.cfg
+	$(OLDEST_PYTHON) -m venv --clear --system-site-packages $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable '.[dev]'
 	touch $@

@@ -16,8 +16,9 @@ def weigh_edges(edges: Tensor, x: Tensor, mask: Tensor, kind: str) -> Tensor:
             directions = F.normalize(x, dim=-1)
             weights = (directions @ directions.mT).clamp(min=0)
         elif kind == "distance":
-            # By default cdist changes its method, and so its rounding, with the padded length.
-            weights = torch.cdist(x, x, compute_mode="use_mm_for_euclid_dist")
+            # Not cdist, which an older torch cannot export.
+            squares = x.square().sum(dim=-1, keepdim=True)
+            weights = (squares + squares.mT - 2 * x @ x.mT).clamp(min=0).sqrt()
         else:
             time = mask.to(dtype).cumsum(dim=1)
             weights = (time[:, :, None] - time[:, None, :]).abs().reciprocal()

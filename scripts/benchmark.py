@@ -8,8 +8,8 @@ DATA holds the folders 20newsgroups, hyperpartisan, glue-cola and glue-mrpc, in 
 import argparse
 from pathlib import Path
 
-from benchmarks import hipool, reading, recipe, vispool
-from benchmarks.measuring import Setup, describe_machine, in_new_process
+from benchmarks import hipool, reading, recipe, scale, serving, vispool
+from benchmarks.measuring import Setup, describe_machine, in_new_process, print_rows
 
 from graphpool.runtime.storage import write_json
 
@@ -25,8 +25,13 @@ BENCHMARKS = {
     "million-tokens": hipool.million_tokens,
     "frozen-epochs": hipool.frozen_epochs,
     "default-recipe": recipe.default_recipe,
-    "explaining": hipool.explaining,
-    "reading": reading.reading,
+    "fast-recipe": recipe.fast_recipe,
+    "first-result": recipe.first_result,
+    "matrix-rate": recipe.matrix_rate,
+    "million-rows": scale.million_rows,
+    "pdfs": scale.pdfs,
+    "limits": scale.limits,
+    "serving": serving.serving,
     "streaming": reading.streaming,
 }
 
@@ -46,9 +51,7 @@ def main() -> None:
         rows = in_new_process(BENCHMARKS[name], setup)
         result = {"machine": describe_machine(setup.device), "rows": [vars(row) for row in rows]}
         write_json(arguments.output / f"{name}-{setup.device.replace(':', '')}.json", result)
-        for row in rows:
-            measured = f"{row.work}: {row.value:.4g} {row.unit}; {row.peer}: {row.peer_value:.4g}"
-            print(f"{measured}; ratio {row.value / row.peer_value:.3f}", flush=True)
+        print_rows(rows)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,10 @@
 
     python scripts/default_recipe.py DATA STUDY [NAME ...] [--output results/default]
 
-documents  the blend, its fast path and its calibration
+documents  the blend, its fast path, its calibration, and what min_accuracy lets it decide
+evidence   deleting the best sentences, beside LIME (pip install lime)
+planted    finding a deciding sentence
+audit      finding flipped labels, beside cleanlab (pip install cleanlab)
 cheap      the fast recipe and a tuned TF-IDF
 few        eight examples a class, beside TF-IDF and logistic regression on the last layer
 short      the blend beside fine-tuning, on validation splits of GLUE
@@ -17,6 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import faithfulness
 import numpy as np
 import torch
 from benchmarks.tfidf_peer import fit_peer
@@ -26,25 +30,31 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch.nn import functional as F
 
-from graphpool import Predictor
+from graphpool import Predictor, train
 from graphpool.assembly.choices import choose_settings
 from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
 from graphpool.data.loading import read_training_data
-from graphpool.encoding.fast_path import margins, token_shares
+from graphpool.encoding.fast_path import sure_rows, token_shares
 from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.encoding.stored_tokens import tokenize_splits
+from graphpool.evaluation.breakdowns import calibration
 from graphpool.evaluation.metrics import compute_metric
+from graphpool.evaluation.mistakes import doubts
+from graphpool.evaluation.review import coverage_curve, least_confidence
 from graphpool.evaluation.scoring import evaluate_logits
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import cache_folder, read_json, write_json
 from graphpool.settings.request import Request
-from graphpool.task import MAIN_METRIC, SINGLE_LABEL
+from graphpool.task import MAIN_METRIC
 from graphpool.training_run import fit, with_validation
 
 _FIRST_ROWS = {"20newsgroups": {"train": 1600, "test": 1000}}
 _FEW, _DRAWS, _MOST_VALIDATION = 8, 3, 1500
+_EVIDENCE_TEXTS, _EVIDENCE_WORDS, _LIME_TEXTS = 60, range(300, 1500), 8
+_PLANTED_TRAINING, _PLANTED_TEST = 200, 40
+_FLIPPED, _LOOKED_AT = 0.05, 0.07
 
 
 def read(folder: Path) -> LabelledData:
@@ -79,35 +89,63 @@ def tfidf_score(data: LabelledData, analyzer: str = "word") -> float:
     return compute_metric(MAIN_METRIC[data.task.problem_type], predict(texts(data, "test")), data.references("test"))
 
 
-def calibration_error(confidence: NDArray[Any], is_right: NDArray[Any]) -> float:
-    """The mean gap between confidence and accuracy [decisions], over ten bins of equal width."""
-    bins = np.minimum(confidence * 10, 9).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - is_right)).sum() / len(bins))
-
-
 def documents(folder: Path) -> dict[str, Any]:
     data = read(folder)
     result = trained(data)
-    model, test = result.model, result.evaluations["test"]
-    scores = data.task.problem_type.scores(test.logits).numpy()
-    if data.task.problem_type is SINGLE_LABEL:
-        error = calibration_error(scores.max(axis=1), test.predictions == test.references)
-    else:
-        error = calibration_error(scores.ravel(), test.references[:, : scores.shape[1]].ravel())
-    head, least = model.base_model.pre_classifier, model.config.fast_path["least_margin"]
-    shares = token_shares(model, tokenize_splits(data, model, result.tokenizer)[0]["test"])
+    model, test, held_out = result.model, result.evaluations["test"], result.held_out["full"]
+    head = model.base_model.pre_classifier
+    shares = token_shares(model, tokenize_splits(data.only("test"), model, result.tokenizer)[0]["test"])
     cheap = F.linear(shares, head.fast_weight, head.fast_bias).cpu()
-    is_sure = margins(cheap, model.config) >= (torch.inf if least is None else least)
+    is_sure = sure_rows(cheap, model.config)
     fast = evaluate_logits(torch.where(is_sure[:, None], cheap, test.logits), model.config, data, "test")
+    decided = test.confidences() >= least_confidence(coverage_curve(held_out.confidences(), held_out.is_right()), 0.95)
     return {
         "encoder": model.config.text_config.name_or_path,
-        "validation": result.evaluations["validation"].main_score(),
+        "validation": held_out.main_score(),
         "test": test.main_score(),
-        "calibration_error": error,
+        "calibration_error": calibration(test)[1],
         "fast_path": fast.main_score(),
         "fast_share": float(is_sure.float().mean()),
+        "decided": float(decided.mean()),
+        "decided_accuracy": float(test.is_right()[decided].mean()) if decided.any() else None,
         "terms": result.terms,
     }
+
+
+def evidence(folder: Path) -> dict[str, Any]:
+    data = read(folder)
+    result = trained(data.only("train"))
+    chosen = [text for text in texts(data, "test") if len(text.split()) in _EVIDENCE_WORDS][:_EVIDENCE_TEXTS]
+    return faithfulness.deletion(Predictor(result.model, result.tokenizer), chosen, _LIME_TEXTS)
+
+
+def planted(folder: Path) -> dict[str, Any]:
+    data = read(folder)
+    rows = faithfulness.planted_rows(texts(data, "train")[:_PLANTED_TRAINING], is_test=False)
+    new = faithfulness.planted_rows(texts(data, "test")[:_PLANTED_TEST], is_test=True)
+    return {recipe: faithfulness.planted(train(rows, recipe=recipe), new) for recipe in ("blend", "fast")}
+
+
+def audit(folder: Path) -> dict[str, Any]:
+    """For each draw, the share of the flipped labels that are among the first rows."""
+    from cleanlab.rank import get_label_quality_scores
+
+    data, found = read(folder).only("train"), dict[str, list[float]](ours=[], cleanlab=[])
+    rows, classes = data.splits["train"], len(data.task.labels)
+    for draw in range(_DRAWS):
+        random, labels = np.random.default_rng(draw), data.references("train")
+        flipped = random.choice(len(labels), round(_FLIPPED * len(labels)), replace=False)
+        labels[flipped] = (labels[flipped] + random.integers(1, classes, len(flipped))) % classes
+        noisy = replace(data, splits={"train": rows.drop_columns("label").append_column("label", [labels])})
+        held_out = trained(noisy).held_out["full"]
+        probabilities = held_out.logits.double().softmax(dim=1).numpy()
+        scores = {
+            "ours": -np.array([record["score"] for record in doubts(held_out)]),
+            "cleanlab": get_label_quality_scores(labels, probabilities),
+        }
+        for name, quality in scores.items():
+            found[name].append(float(np.isin(flipped, quality.argsort()[: round(_LOOKED_AT * len(labels))]).mean()))
+    return found
 
 
 def cheap(folder: Path) -> dict[str, Any]:
@@ -170,6 +208,9 @@ STUDIES: dict[str, tuple[Callable[[Path], dict[str, Any]], str]] = {
     "cheap": (cheap, f"{_DOCUMENTS} scotus-arguments reuters movie-scale"),
     "few": (few, "hyperpartisan imdb-long 20newsgroups glue-sst2"),
     "short": (short, f"{_SHORT} glue-cola:8551 glue-sst2:12000"),
+    "evidence": (evidence, "imdb-long ecthr"),
+    "planted": (planted, "imdb-long"),
+    "audit": (audit, "20newsgroups"),
     "int8": (int8, "hyperpartisan"),
 }
 

@@ -8,13 +8,15 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForSequenceClassification, LongformerConfig
 
-from graphpool import HiPoolForSequenceClassification, explain, load_tokenizer
+from graphpool import HiPoolForSequenceClassification, load_tokenizer
 from graphpool.assembly.new_model import build_model_and_tokenizer
 from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
 from graphpool.data.texts import Example
+from graphpool.encoding.backends import with_backend
 from graphpool.encoding.batching import batch_budget, compute_logits, length_batches
 from graphpool.encoding.features import Featurizer
+from graphpool.encoding.onnx_graphs import open_session
 from graphpool.modeling.chunking import cut_chunks
 from graphpool.readers.table import ReadOptions
 from graphpool.settings.request import Request, resolve_settings
@@ -69,10 +71,21 @@ def against_modernbert(setup: Setup) -> list[Row]:
     model, tokenizer = _load(setup, "answerdotai/ModernBERT-base", chunk_overlap=0)
     whole = AutoModel.from_pretrained("answerdotai/ModernBERT-base").to(setup.device)
     ids = setup.token_rows(tokenizer, 1, 8192)
-    ours, peer = median_seconds(partial(model, ids), partial(whole, ids), repeats=1)
-    return [
-        Row("HiPool without overlap, ModernBERT-base, 8,192 tokens", ours, "ModernBERT-base reading it whole", peer)
-    ]
+    work, peer = "HiPool without overlap, ModernBERT-base, 8,192 tokens", "ModernBERT-base reading it whole"
+    for warm_up in (model, whole):
+        warm_up(ids[:, :300])
+    in_torch = seconds(partial(whole, ids))
+    rows = [Row(work, seconds(partial(model, ids)), peer, in_torch)]
+    if setup.device == "cpu":
+        with tempfile.TemporaryDirectory() as folder:
+            rounded = with_backend(model, "int8", Path(folder))
+            # One long sequence cannot be shared out by chunks, so its one call gets all the cores.
+            session = open_session(next(Path(folder).rglob("*.onnx")).read_bytes(), torch.get_num_threads())
+        rounded(ids[:, :300])
+        ours, embedded = seconds(partial(rounded, ids)), whole.get_input_embeddings()(ids).numpy()
+        in_int8 = seconds(partial(session.run, [session.get_outputs()[-1].name], {"embedded": embedded}))
+        rows += [Row("The same in int8", ours, peer, in_torch), Row("The same in int8", ours, "that in int8", in_int8)]
+    return rows
 
 
 @torch.no_grad()
@@ -139,21 +152,3 @@ def frozen_epochs(setup: Setup) -> list[Row]:
         )
     work = f"Ten frozen epochs on Hyperpartisan, {settings.encoder.split('/')[-1]}"
     return [Row(work, ours, "one pass of the encoder", seconds(one_pass))]
-
-
-def explaining(setup: Setup) -> list[Row]:
-    """From text to result. The smaller the encoder and the text, the more the explanation's own work weighs."""
-    rows = []
-    for encoder, name in ((TWO_LAYER_BERT, "two-layer BERT"), (MINILM, "all-MiniLM-L6-v2")):
-        model, tokenizer = _load(setup, encoder, chunk_overlap=0)
-
-        def predict(text: str, model: Any = model, tokenizer: Any = tokenizer) -> None:
-            compute_logits(model, Featurizer(tokenizer, model.config)([Example("document", text)]))
-
-        for tokens in (300, 2000, 10_000):
-            text = tokenizer.decode(setup.token_rows(tokenizer, 1, tokens)[0], skip_special_tokens=True)
-            ours, peer = median_seconds(
-                partial(explain, model, text, tokenizer=tokenizer), partial(predict, text), repeats=7
-            )
-            rows.append(Row(f"`explain`, {name}, {tokens:,} tokens", ours, "predicting", peer))
-    return rows

@@ -1,44 +1,22 @@
-"""How reading and prediction grow with the file."""
+"""How the memory of predicting grows with the file."""
 
 import csv
-import json
 import os
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from graphpool import HiPoolForSequenceClassification, Predictor, load_data, load_tokenizer
 
-from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabytes, seconds
+from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabytes
 
 
 def _write_copies(setup: Setup, path: Path, copies: int) -> Path:
     splits = load_data(setup.data / "20newsgroups").values()
     rows = [{"text": row["text"], "label": f"group {row['label']}"} for split in splits for row in split] * copies
     with path.open("w", encoding="utf-8", newline="") as file:
-        if path.suffix == ".csv":
-            csv.writer(file).writerows([["text", "label"], *(row.values() for row in rows)])
-        else:
-            json.dump(rows, file)
+        csv.writer(file).writerows([["text", "label"], *(row.values() for row in rows)])
     return path
-
-
-def _read(path: Path) -> tuple[float, float]:
-    before = peak_megabytes()
-    return seconds(partial(load_data, path)), peak_megabytes() - before
-
-
-def reading(setup: Setup) -> list[Row]:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for suffix, form in ((".csv", "CSV"), (".json", "a JSON array")):
-            large, small = (
-                in_new_process(_read, _write_copies(setup, Path(folder) / f"data{suffix}", n)) for n in (10, 1)
-            )
-            work = f"`load_data`, ten copies of 20 Newsgroups as {form}"
-            rows += [Row(work, large[0], "one copy", small[0]), Row(work, large[1], "one copy", small[1], "MB more")]
-    return rows
 
 
 def _predict(setup: Setup, path: Path) -> float:

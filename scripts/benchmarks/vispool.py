@@ -3,7 +3,6 @@
 import itertools
 import random
 import statistics
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,7 @@ from graphpool.finetuning.inputs import LengthOrderedDataset
 from graphpool.modeling.graphs import DenseGraph
 from graphpool.readers.table import ReadOptions
 
-from .measuring import Row, Setup, median_seconds, seconds
+from .measuring import Row, Setup, median_seconds, seconds, stepper
 
 DISTILBERT = "distilbert/distilbert-base-uncased"
 
@@ -64,21 +63,6 @@ def visibility(setup: Setup) -> list[Row]:
     return rows
 
 
-def _stepper(model: Any, forward: Callable[..., Tensor] | None = None) -> Callable[[dict[str, Tensor]], None]:
-    """A training step as Trainer takes it: backward pass, clipping and fused AdamW."""
-    optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5, fused=True)
-
-    def step(inputs: dict[str, Tensor]) -> None:
-        inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
-        labels = torch.arange(len(inputs["input_ids"]), device=model.device) % 2
-        F.cross_entropy(forward(**inputs) if forward else model(**inputs).logits, labels).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        model.zero_grad()
-
-    return step
-
-
 def training_step(setup: Setup) -> list[Row]:
     ids = setup.token_rows(AutoTokenizer.from_pretrained(DISTILBERT), 32, 128)
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
@@ -86,7 +70,7 @@ def training_step(setup: Setup) -> list[Row]:
         VISPoolForSequenceClassification.from_encoder_pretrained(DISTILBERT),
         AutoModelForSequenceClassification.from_pretrained(DISTILBERT),
     )
-    steps = [partial(_stepper(model.to(setup.device)), inputs) for model in models]
+    steps = [partial(stepper(model.to(setup.device)), inputs) for model in models]
     work = "VISPool training step, DistilBERT, 32 x 128"
     ours, plain = median_seconds(*steps, repeats=5)
     rows = [Row(work, ours, "the plain head", plain)]
@@ -110,7 +94,7 @@ def glue_training(setup: Setup) -> list[Row]:
             nodes = layer(nodes, graph)
         return model.classifier(nodes[:, 0])
 
-    our_step, papers_step = _stepper(model), _stepper(model, papers_forward)
+    our_step, papers_step = stepper(model), stepper(model, papers_forward)
     rows: list[Row] = []
     for task, title in (("cola", "CoLA"), ("mrpc", "MRPC")):
         examples = read_training_data(setup.data / f"glue-{task}", ReadOptions()).examples("train")

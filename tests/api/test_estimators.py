@@ -63,6 +63,7 @@ def test_a_matrix_of_marks_is_multi_label(form, options):
     assert metrics.f1_score(marks, fitted.predict(TEXTS), average="micro") > 0.9
 
 
+@pytest.mark.slow
 def test_searching_a_pipeline_and_pickling_it(options):
     frame = pd.DataFrame({"title": "blue", "body": TEXTS, "label": "not the target"})
     classifier = TextClassifier(text_column=["title", "body"], **options)

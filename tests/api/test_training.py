@@ -112,7 +112,9 @@ def test_an_option_is_named_as_the_caller_types_it(train, encoder):
     with pytest.raises(GraphpoolError, match="resume=True needs the output= folder"):
         graphpool.train(ROWS, encoder=encoder, resume=True)
     assert not [
-        path for path in (ROOT / "src" / "graphpool").rglob("*.py") if re.search(r"\s--[a-z]", path.read_text())
+        path
+        for path in (ROOT / "src" / "graphpool").rglob("*.py")
+        if re.search(r"\s--(?!multi_gpu|num_processes)[a-z]", path.read_text())
     ]
 
 

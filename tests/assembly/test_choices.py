@@ -102,6 +102,7 @@ def test_enough_pairs_are_fine_tuned(encoder):
 
 
 @pytest.mark.parametrize(("options", "steps"), [({}, 100), ({"epochs": 3}, 3), ({"max_steps": 5}, 5)])
+@pytest.mark.slow
 def test_a_recipe_takes_its_least_steps_unless_told_how_long_to_train(options, steps, encoder):
     taken = []
     with register_optimizer_step_pre_hook(lambda *_: taken.append(1)):
@@ -115,6 +116,7 @@ def test_english_keeps_the_english_encoder(name, caplog):
 
 
 @pytest.mark.parametrize("name", FOREIGN)
+@pytest.mark.slow
 def test_other_texts_get_the_multilingual_encoder_or_a_warning(name, caplog):
     rows = labelled(FOREIGN[name])
     assert choose(rows).encoder == MULTILINGUAL_ENCODER

@@ -47,7 +47,9 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     scales[dropped] = 0
 
     def keep(model, features, encoded, *others):
-        seen.update(terms=fit_terms(model, features, encoded, *others), vectors=encoded.vectors, nodes=encoded.nodes())
+        seen.update(
+            terms=fit_terms(model, features, encoded, *others), vectors=encoded.vectors, nodes=encoded.nodes(range(18))
+        )
         seen["tokens"] = [
             model.model.read_tokens(one["input_ids"][None].long(), torch.ones(1, len(one["input_ids"])))
             for one in features
@@ -108,20 +110,18 @@ def test_it_learns_and_reports_the_scores_that_evaluate_gives(fit, kind, problem
 
 @pytest.mark.parametrize(("copies", "is_large"), [(1, False), (2, False), (2, True)])
 def test_shuffled_labels_score_at_chance(fit, kind, copies, is_large, monkeypatch):
-    for module in ("folds", "linear_terms") if is_large else ():
-        monkeypatch.setattr(f"graphpool.blending.{module}.MOST_CROSS_VALIDATED", 100)
+    if is_large:
+        monkeypatch.setattr("graphpool.blending.folds._MOST_CROSS_VALIDATED", 100)
     generator = random.Random(0)
     rows = [
-        {"text": tiny.filler(12, seed), "label": generator.choice("ab")} for seed in range(400 if is_large else 120)
+        {"text": tiny.filler(12, seed), "label": generator.choice("ab")} for seed in range(400 if is_large else 300)
     ]
     # A copy may differ in what the tokenizer ignores.
     training = fit(
         [row | {"text": row["text"].upper() if copy else row["text"]} for copy in range(copies) for row in rows], kind
     ).training
-    assert all(
-        0.35 < score < 0.65
-        for score in (training["scores"]["validation"]["accuracy"], *(term["score"] for term in training["terms"]))
-    )
+    scores = [training["scores"]["validation"]["accuracy"], *(term["score"] for term in training["terms"])]
+    assert 0.35 < min(scores) <= max(scores) < 0.65, scores
     assert training["texts"]["validation"] == (len(rows) // 5 if is_large else len(rows)) * copies
 
 
@@ -174,7 +174,7 @@ def test_probabilities_are_calibrated_and_class_weights_move_them(fit):
 def test_the_command_and_the_card_show_each_term(train, tmp_path):
     done = cli(*train(ROWS, None))
     (summary,), record = json_lines(done.stdout), json.loads((tmp_path / "model" / "training.json").read_text())
-    assert summary["best_epoch"] == 34 and "Chose the blend" in done.stderr and "flatter" in done.stderr
+    assert summary["best_epoch"] == 17 and "Chose the blend" in done.stderr and "flatter" in done.stderr
     card, lines = (
         ModelCard.load(tmp_path / "model" / "README.md").text,
         [line.split() for line in done.stderr.splitlines()],
@@ -186,9 +186,9 @@ def test_the_command_and_the_card_show_each_term(train, tmp_path):
         "embeddings",
         "n-grams",
     ]
-    for name, score, weight in map(dict.values, record["terms"]):
+    for name, score, weight, without in map(dict.values, record["terms"]):
         assert (
-            f"| {name} | {score:.4f} | {weight:.2f} |" in card
-            and [*name.split(), f"{score:.3f}", f"{weight:.2f}"] in lines
+            f"| {name} | {score:.4f} | {weight:.2f} | {without:.4f} |" in card
+            and [*name.split(), f"{score:.3f}", f"{weight:.2f}", f"{without:.3f}"] in lines
         )
     assert "can reveal which words" in card and "out-of-fold" in card

@@ -55,7 +55,7 @@ def test_sure_texts_get_the_fast_recipes_scores_and_skip_the_encoder(blend, enco
 def test_the_commands_pass_it_on(blend, tmp_path):
     data, predictor = tiny.write_jsonl(tmp_path / "data.jsonl", CUED), Predictor.from_pretrained(blend)
     records = json_lines(cli("predict", blend, data, "--fast").stdout)
-    assert records == predictor.predict(CUED, fast=True) and any(record["path"] == "fast" for record in records)
+    assert records == predictor.predict(data, fast=True) and any(record["path"] == "fast" for record in records)
     assert json_lines(cli("evaluate", blend, data, "--fast").stdout) == [predictor.evaluate(CUED, fast=True)]
 
 

@@ -29,6 +29,7 @@ def test_ten_new_rows_encode_ten_rows(fit, kind, encoded):
     assert len(encoded) == 10
 
 
+@pytest.mark.slow
 def test_what_changes_the_vectors_encodes_again_and_nothing_else(fit, encoded, tmp_path):
     changes = [({}, 8), ({"hierarchy": "gat", "seed": 1}, 0), ({"max_chunks": 1}, 0), ({"epochs": 1}, 0)]
     changes += [

@@ -64,7 +64,9 @@ def test_balanced_weights_reach_the_loss():
     labels, logits = torch.tensor([0, 0, 0, 0, 1, 2, 2]), torch.randn(7, 3)
     weights = SINGLE_LABEL.balanced_weights(labels, 3)
     assert weights.tolist() == pytest.approx(compute_class_weight("balanced", classes=np.arange(3), y=labels.numpy()))
-    expected = metrics.log_loss(labels, logits.softmax(dim=1), sample_weight=weights[labels])
+    expected = metrics.log_loss(
+        labels.numpy(), logits.double().softmax(dim=1).numpy(), sample_weight=weights[labels].numpy()
+    )
     assert Loss(SINGLE_LABEL, weights, 0)({"logits": logits}, labels).item() == pytest.approx(expected, rel=1e-5)
     assert MULTI_LABEL.balanced_weights(torch.tensor([[1.0, 1], [0, 1], [0, 0], [0, 0]]), 2).tolist() == [3, 1]
 

@@ -29,6 +29,7 @@ def saved(tmp_path, name="comparison.json"):
 
 
 @pytest.mark.parametrize("problem_type", TASKS)
+@pytest.mark.slow
 def test_compare_prints_and_saves_one_table(train, kind, problem_type, tmp_path):
     command = ["compare", *train(TASKS[problem_type], kind)[1:], "--epochs=1", "--seeds=2", "--trials=2"]
     table = cli(*command).stdout
@@ -60,6 +61,7 @@ def test_trials_climb_towards_the_best_rate(score, expected):
     assert list(tried) == expected
 
 
+@pytest.mark.slow
 def test_two_identical_models_tie(train, tmp_path, monkeypatch):
     monkeypatch.setattr(comparison, "choose_candidates", lambda settings: [Candidate(name, settings) for name in "AB"])
     table = cli("compare", *train(tiny.labelled_rows(60))[1:], "--epochs=1", "--seeds=2", "--trials=1").stdout
@@ -75,6 +77,7 @@ def test_a_winning_baseline_is_named(train):
     assert "A baseline beats HiPool on this data: TF-IDF + SVM" in table and "Plain head, first 64 tokens" in table
 
 
+@pytest.mark.slow
 def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(train, encoded, tmp_path, monkeypatch):
     fitted, fit = [], candidates.fit
 
@@ -115,13 +118,14 @@ def test_bf16_reaches_the_frozen_encoder_and_its_vectors_stay_close(tmp_path):
     [("avx2", True, True), ("avx2", False, False), ("avx512_bf16", True, False), ("bf16", True, False)],
 )
 def test_emulated_bf16_gets_a_warning(train, feature, bf16, warns, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": False, feature: True})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": False, feature: True}, raising=False)
     result = cli(*train(), "--epochs=1", f"--set=bf16={bf16}", "--set=use_cpu=true")
     assert ("emulate bf16" in result.stderr) == warns
 
 
 @pytest.mark.parametrize("command", [["train"], ["tune", "--trials=1"]], ids=["train", "tune"])
 @pytest.mark.parametrize("precision", ["no", "bf16", "fp16"])
+@pytest.mark.slow
 def test_the_launchers_precision_reaches_the_frozen_encoder(train, command, precision, monkeypatch):
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", precision)
     half = torch.float16 if torch.cuda.is_available() else torch.float32
@@ -138,6 +142,7 @@ def test_the_launchers_precision_reaches_the_frozen_encoder(train, command, prec
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])
+@pytest.mark.slow
 def test_tuned_rates_reach_the_optimiser_and_the_recipe(train, model, tmp_path):
     rates = {}
 

@@ -101,6 +101,7 @@ def test_a_cue_planted_anywhere_lies_in_the_top_span(overlap, tmp_path):
         assert cues.CUE in text[top.start : top.end]
 
 
+@pytest.mark.slow
 def test_a_blend_finds_the_cue_too(tmp_path):
     rows = [
         {"text": cues.document(30, row % 30 if row % 2 else None, seed=row), "label": row % 2} for row in range(120)

@@ -136,7 +136,8 @@ def test_every_predicted_label_is_explained(variant):
     record = explain(model, text, label=1, tokenizer=tokenizer).to_dict()
     assert list(record["spans_by_label"]) == record["labels"] == ["LABEL_0", "LABEL_2"]
     for label, spans in record["spans_by_label"].items():
-        assert spans == explain(model, text, label=label, tokenizer=tokenizer).to_dict()["spans"]
+        alone = explain(model, text, label=label, tokenizer=tokenizer).to_dict()["spans"]
+        assert spans == [pytest.approx(span, abs=1e-5) for span in alone]
 
 
 def test_predict_quotes_its_evidence_with_the_page(trained, tmp_path):

@@ -13,6 +13,7 @@ TEXTS = ["It was awful.", "", "The river was superb, and " * 8]
 
 
 @pytest.mark.parametrize(("name", "pooling"), [(DECODER, "last"), (DECODER, None), (T5, None)])
+@pytest.mark.slow
 def test_a_chunks_vector_is_the_stock_models_in_any_batch_and_after_saving(name, pooling, tmp_path):
     options = {"chunk_length": 16, "chunk_overlap": 0} | ({"chunk_pooling": pooling} if pooling else {})
     model = graphpool.HiPoolForSequenceClassification.from_encoder_pretrained(name, **options)
@@ -49,6 +50,7 @@ def save_tiny(architecture, folder):
 @pytest.mark.parametrize(
     "settings", [{"model": "hipool"}, {"model": "vispool"}, {"model": "vispool", "epochs": 1}], ids=str
 )
+@pytest.mark.slow
 def test_they_train_predict_and_explain(architecture, settings, tmp_path):
     encoder = save_tiny(architecture, tmp_path / "encoder")
     predictor = graphpool.train(tiny.labelled_rows(12), encoder=encoder, output=tmp_path / "model", **settings)

@@ -42,6 +42,7 @@ def test_equals_the_triple_loop(every_method, seed, length, width, criterion, li
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.slow
 def test_matches_vector_vis_graph_on_real_embeddings(criterion):
     import vector_vis_graph
 

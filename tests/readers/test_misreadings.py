@@ -107,7 +107,8 @@ def test_a_record_of_marks_and_merged_cells(tmp_path):
 
 def test_the_classes_of_shards_are_matched_by_name(tmp_path):
     for shard, names in enumerate((["a", "b"], ["b", "a"])):
-        rows = datasets.Dataset.from_pandas(FRAME).cast_column("label", datasets.ClassLabel(names=names))
+        rows = datasets.Dataset.from_dict({"text": TEXTS, "label": list(map(names.index, FRAME["label"]))})
+        rows = rows.cast_column("label", datasets.ClassLabel(names=names))
         rows.to_parquet(tmp_path / f"train-0000{shard}-of-00002.parquet")
     assert read(tmp_path) == ROWS * 2
 

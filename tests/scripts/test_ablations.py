@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import torch
 
 from graphpool.runtime.storage import write_json
@@ -14,6 +15,7 @@ variants = {{ plain = {{ model = "plain" }}, identity = {{ control_graph = "iden
 """
 
 
+@pytest.mark.slow
 def test_only_new_runs_are_made_and_the_table_follows(encoder, tmp_path, capsys, monkeypatch):
     for name in ("first", "second"):
         tiny.write_jsonl(tmp_path / name / "train.jsonl", tiny.labelled_rows(20))

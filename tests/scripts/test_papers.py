@@ -15,6 +15,7 @@ def test_every_cell_of_a_table_has_a_recipe(table, count):
     assert {cell.recipe for cell in cells} <= set(packaged_recipes())
 
 
+@pytest.mark.slow
 def test_mnli_is_scored_matched_and_mismatched_and_done_runs_are_skipped(encoder, tmp_path, capsys):
     rows = [
         {"premise": row["text"], "hypothesis": "blue", "label": i % 3} for i, row in enumerate(tiny.labelled_rows(9))
@@ -42,6 +43,7 @@ def test_mnli_is_scored_matched_and_mismatched_and_done_runs_are_skipped(encoder
     assert second.err.count("Running") == 2 and "±" in second.out
 
 
+@pytest.mark.slow
 def test_the_length_ablation_limits_what_hipool_reads(tmp_path, capsys):
     encoder = tiny.save_encoder(tmp_path / "encoder", max_position_embeddings=300)
     for split in ("train", "test"):

@@ -78,6 +78,7 @@ def test_every_checkpoint_stands_alone_and_so_does_its_copy(encoder, tmp_path):
         assert not list(folder.glob("*model*.bin"))
 
 
+@pytest.mark.slow
 def test_importing_graphpool_loads_only_the_models():
     done = run_python("import sys, graphpool; print(*sorted(sys.modules))")
     loaded = {name.split(".")[1] for name in done.stdout.split() if name.startswith("graphpool.")}

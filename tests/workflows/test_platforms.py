@@ -34,6 +34,7 @@ def _refuse_as_windows_does(event, arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_no_file_is_removed_or_renamed_while_it_is_open_or_mapped(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules[__name__], "_watched", [str(tmp_path)])
     sys.addaudithook(_refuse_as_windows_does)

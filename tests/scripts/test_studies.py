@@ -1,0 +1,39 @@
+"""The studies of the default recipe, on a tiny encoder."""
+
+import json
+
+import pytest
+
+import graphpool
+from graphpool.explanations.evidence import Span
+from scripts import default_recipe, faithfulness
+from tests import tiny
+from tests.explanations.test_sentences import sentences
+
+
+def test_spans_are_deleted_in_any_order():
+    assert faithfulness.without("abcdefghij", [Span(1, 3, 0), Span(8, 10, 0), Span(4, 5, 0)]) == "adfgh"
+
+
+def test_a_planted_sentence_is_found_and_deleting_it_hurts_most():
+    rows = faithfulness.planted_rows([" ".join(sentences(9, seed)) for seed in range(70)], is_test=False)
+    assert all(row["sentence"] in row["text"] for row in rows)
+    predictor = graphpool.train(rows[:60], encoder=tiny.REAL_ENCODER, recipe="fast")
+    assert faithfulness.planted(predictor, rows[60:]) == {"texts": 10, "right": 10, "found": 10}
+    result = faithfulness.deletion(predictor, [row["text"] for row in rows[60:]], lime_texts=0)
+    assert result["top"]["mean"] > max(0.1, 3 * result["random"]["mean"])
+
+
+@pytest.mark.slow
+def test_the_document_study_scores_what_predict_gives_and_runs_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tiny.save_encoder(tmp_path / "intfloat" / "e5-small-v2")
+    for seed, split in enumerate(("train", "test")):
+        tiny.write_jsonl(tmp_path / "cues" / f"{split}.jsonl", tiny.labelled_rows(60, words=(2, 40), seed=seed))
+    for _ in range(2):
+        default_recipe.main([".", "documents", "cues", "--output", "."])
+    assert capsys.readouterr().out.count("cues") == 1
+    result, predictor = json.loads((tmp_path / "documents.json").read_text())["cues"], graphpool.train("cues")
+    assert [result["test"], result["fast_path"]] == [
+        predictor.evaluate("cues", fast=one)["accuracy"] for one in (False, True)
+    ]
