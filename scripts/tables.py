@@ -37,7 +37,7 @@ def benchmarks(*names: str) -> str:
             verdict = f"{1 / ratio:.1f}x as fast" if row["unit"] == "s" and ratio < 0.9 else f"{ratio:.2f}x"
             amounts = [_amount(row[key], row["unit"]) for key in ("value", "peer_value")]
             rows.append([row["work"], amounts[0], row["peer"], amounts[1], verdict])
-    table = markdown_table(["Work", "Measured", "Beside", "Measured", "Ratio"], rows)
+    table = markdown_table(["Work", "Ours", "Beside", "That", "Ratio"], rows)
     return f"{table}\nOn {', or on '.join(sorted(machines))}.\n"
 
 
@@ -45,16 +45,91 @@ def comparison(name: str) -> str:
     return format_comparison(_read("comparisons", name))
 
 
-def headline(*names: str) -> str:
-    """One row for each comparison of a document model, with the verdict against each baseline."""
-    marks = {"tie": "tie", "graph": "HiPool wins", "baseline": "HiPool loses"}
+def _percent(score: float | None) -> str:
+    return "" if score is None else f"{100 * score:.1f}"
+
+
+def headline() -> str:
+    full, cheap, rows = _read("default", "documents"), _read("default", "cheap"), []
+    for name, one in full.items():
+        scores = one["test"], one["fast_path"], cheap[name]["fast"], cheap[name]["tfidf"]
+        rows.append([f"{name}, {cheap[name]['metric']}", *map(_percent, scores)])
+    return markdown_table(["Test set", "Default", "With `--fast`", "`--recipe fast`", "TF-IDF + SVM"], rows)
+
+
+def cheap_alone() -> str:
+    """The sets that the default was not run on, and the mean over all."""
+    full, cheap = _read("default", "documents"), _read("default", "cheap")
+    rows = [[f"{name}, {one['metric']}", one["fast"], one["tfidf"]] for name, one in cheap.items() if name not in full]
+    rows.append(
+        [
+            f"Mean of all {len(cheap)} sets",
+            *(statistics.fmean(one[key] for one in cheap.values()) for key in ("fast", "tfidf")),
+        ]
+    )
+    return markdown_table(
+        ["Test set", "`--recipe fast`", "TF-IDF + SVM"], [[row[0], *map(_percent, row[1:])] for row in rows]
+    )
+
+
+def graph_term() -> str:
     rows = []
-    for name in names:
-        result = _read("comparisons", name)
-        ours, *others = result["models"]
-        cells = [f"{100 * row['score']:.1f} ({marks[row['verdict']]})" for row in others]
-        rows.append([f"{name}, {result['metric']}", f"{100 * ours['score']:.1f}", *cells])
-    return markdown_table(["Test set", "HiPool", "TF-IDF + SVM", "First 512 tokens", "Mean of chunks"], rows)
+    for name, one in _read("default", "documents").items():
+        graph, share = one["terms"][0], one["terms"][0]["weight"] / sum(term["weight"] for term in one["terms"])
+        rows.append([name, *map(_percent, (one["validation"], graph["without"], graph["score"])), f"{share:.0%}"])
+    return markdown_table(
+        ["Training set", "The blend", "Without the graph", "The graph alone", "Its share of the weights"], rows
+    )
+
+
+def confidence() -> str:
+    rows = [
+        [
+            name,
+            f"{one['calibration_error']:.3f}",
+            f"{one['fast_share']:.0%}",
+            f"{one['decided']:.0%}",
+            _percent(one["decided_accuracy"]),
+        ]
+        for name, one in _read("default", "documents").items()
+    ]
+    return markdown_table(
+        ["Test set", "Calibration error", "On the fast path", "Decided for 0.95", "Right, of those"], rows
+    )
+
+
+def few() -> str:
+    means = {
+        name: [statistics.fmean(one[key]) for key in ("blend", "last_layer", "tfidf")]
+        for name, one in _read("default", "few").items()
+    }
+    means["Mean"] = list(map(statistics.fmean, zip(*means.values(), strict=True)))
+    rows = [[name, *map(_percent, scores)] for name, scores in means.items()]
+    return markdown_table(["Test set", "Default", "Logistic regression on the last layer", "TF-IDF + SVM"], rows)
+
+
+def short() -> str:
+    results = sorted(
+        (name.split(":")[0], int(name.split(":")[1]), one) for name, one in _read("default", "short").items()
+    )
+    rows = [[name, f"{size:,}", _percent(one["blend"]), _percent(one["vispool"])] for name, size, one in results]
+    return markdown_table(["Task", "Training rows", "The blend", "Fine-tuned VISPool"], rows)
+
+
+def int8() -> str:
+    return "".join(
+        f"On {one['texts']} test texts of `{name}`, a float32 probability lies {one['mean']:.3f} from the int8 one on "
+        f"average, and {one['largest']:.3f} at most.\nThe label changes for {one['changed']} of them.\n"
+        for name, one in _read("default", "int8").items()
+    )
+
+
+def audit() -> str:
+    rows = [
+        [name, *(mean_and_spread(one[key]) for key in ("ours", "cleanlab"))]
+        for name, one in _read("default", "audit").items()
+    ]
+    return markdown_table(["Training set", "`audit`", "cleanlab's ranking"], rows)
 
 
 def _means(variant: dict[str, Any], split: str) -> list[float]:
@@ -95,20 +170,33 @@ def ablation(study: str) -> str:
 
 
 def faithfulness() -> str:
-    result = _read("faithfulness")
-    rows = [
-        [name, f"{result[f'{key}_drop']:.3f} ± {result[f'{key}_standard_error']:.3f}"]
-        for key, name in (("top", "The top fifth by score"), ("random", "A random fifth"))
-    ]
-    table = markdown_table(["Deleted", "Drop in the predicted probability"], rows)
+    ours, lime = [], []
+    for name, one in _read("default", "evidence").items():
+        drops = [f"{one[key]['mean']:.3f} ± {one[key]['error']:.3f}" for key in ("top", "random")]
+        ours.append(
+            [name, str(one["texts"]), *drops, f"{one['top']['mean'] / one['random']['mean']:.1f}", f"{one['cost']:.1f}"]
+        )
+        peer = one["lime"]
+        lime.append([name, str(peer["texts"]), f"{peer['our_drop']:.3f}", f"{peer['drop']:.3f}", f"{peer['cost']:.0f}"])
+    first = markdown_table(["Test set", "Texts", "Best tenth", "Random tenth", "Ratio", "Cost in predictions"], ours)
     return (
-        f"{table}\nMean ± standard error over {result['texts']} texts of at least {result['min_words']:,} words, from "
-        f"a mean probability of {result['probability']:.2f}.\n"
+        first
+        + "\n"
+        + markdown_table(["Test set", "Texts", "Our best tenth", "LIME's", "LIME's cost in predictions"], lime)
     )
 
 
+def planted() -> str:
+    results = _read("default", "planted")["imdb-long"]
+    rows = [
+        [f"`{name}`", *(f"{one[key]} of {one['texts']}" for key in ("right", "found"))] for name, one in results.items()
+    ]
+    return markdown_table(["Recipe", "Right label", "The top span is the planted sentence"], rows)
+
+
+_OF_THE_DEFAULT = (headline, cheap_alone, graph_term, confidence, few, short, int8, audit, faithfulness, planted)
 TABLES: dict[str, Callable[..., str]] = {
-    table.__name__: table for table in (benchmarks, comparison, headline, vispool_headline, ablation, faithfulness)
+    table.__name__: table for table in (benchmarks, comparison, vispool_headline, ablation, *_OF_THE_DEFAULT)
 }
 
 

@@ -120,6 +120,7 @@ def test_the_classes_of_shards_are_matched_by_name(tmp_path):
         ({f"d/train-0000{n}-of-0000{of}.csv": CSV for n, of in ((0, 1), (0, 2), (1, 2))}, "more than one export"),
         ({"d/part-00000-x.csv": CSV, "d/part-00000-y.csv": CSV}, "part 0 more than once"),
         ({"d.csv": "text,label,,\none,a,,\ntwo,b, and,more\nsix,a,on,\n"}, r"unnamed columns in 2 row\(s\).*row 3"),
+        ({"d.csv": "text,label\none,0.5\ntwo,1.5\nsix,n/a\n"}, "row 4: the target 'n/a' is not a plain number"),
         ({"d.csv": "text,label\none,[a\ntwo,b\n"}, "looks like part of a list"),
     ],
 )
@@ -132,6 +133,7 @@ def test_refusals(files, message, tmp_path):
     ("name", "content", "rows", "warning"),
     [
         ("d.csv", CSV + '"Wide,a\nFine,b\nIt is 20",a\n', 7, "row 8: whole rows seem to lie inside one cell"),
+        ("d.csv", "text,label\none,yes\ntwo,yes.\n", 2, "row 3: 'yes.' and 'yes' are read as two labels"),
         ("d.csv", "text,label\none,0\ntwo,1\nsix,NA\n", 3, "'NA' among numbers looks like a missing label"),
         ("d.csv", "text,label\n" + "2024-01-02,a\n2024-01-03,b\n" * 2, 4, "holds dates, not writing"),
         (
@@ -145,6 +147,12 @@ def test_refusals(files, message, tmp_path):
 def test_warnings(name, content, rows, warning, tmp_path, caplog):
     assert len(read(write(tmp_path, {name: content}) / name)) == rows
     assert warning in caplog.text
+
+
+def test_other_spellings_of_one_letter_or_digit():
+    texts = {"text": TEXTS[:3]}
+    assert [label for _, label in read(texts | {"label": ["\u00e9", "e\u0301", "b"]})] == ["\u00e9", "\u00e9", "b"]
+    assert load_data(texts | {"label": ["0.5", "\uff11\uff0e\uff15", "\u22122"]})["train"]["label"][:] == [0.5, 1.5, -2]
 
 
 def test_columns_by_position(tmp_path):

@@ -68,8 +68,8 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
-    for page in ("docs/training.md", "docs/deploying.md", "docs/explanations.md", "docs/experiments.md"):
-        for line in "".join(blocks(page, "bash")).splitlines():
+    for page in ("training", "checking", "scale", "deploying", "explanations", "experiments"):
+        for line in "".join(blocks(f"docs/{page}.md", "bash")).splitlines():
             cli(*shlex.split(line)[1:])
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
     for page in ("docs/models.md", "docs/explanations.md"):

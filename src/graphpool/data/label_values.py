@@ -21,6 +21,8 @@ _WRITTEN_LIST = re.compile(
     r"|(?:c(?=\())?(?P<other>\[.*\]|\{.*\}|\(.*\))|set\(\)|character\(0\)",
     flags=re.DOTALL,
 )
+# The minus sign, and the full-width forms that Chinese and Japanese keyboards give.
+_PLAIN_DIGITS = {0x2212: "-"} | {0xFEE0 + ord(one): one for one in "+,-.0123456789"}
 _MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -35,7 +37,7 @@ def as_text(cell: Any) -> str:
 
 def as_number(cell: Any) -> float | None:
     """A finite number, written with a decimal point or a decimal comma; None for anything else."""
-    text = as_text(cell).strip().replace("\u2212", "-")
+    text = as_text(cell).strip().translate(_PLAIN_DIGITS)
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
     return number if math.isfinite(number) else None
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -204,16 +205,30 @@ def tidy_names(rows: Sequence[Labelled], known: Sequence[str] = ()) -> dict[str,
 
     seen: dict[str, str] = {}
     for name, place in first_place.items():
+        key = "".join(unicodedata.normalize("NFC", name).casefold().split())
         if name.strip() in known or name in known:
-            seen.setdefault("".join(name.casefold().split()), name.strip())
+            seen.setdefault(key, name.strip())
             continue
-        other = seen.setdefault("".join(name.casefold().split()), name)
-        if other != name:
+        other = seen.setdefault(key, name)
+        if unicodedata.normalize("NFC", other) != unicodedata.normalize("NFC", name):
             raise GraphpoolError(
                 f"{place} has the label {shorten(name)}, and {first_place.get(other, 'the model')} has "
                 f"{shorten(other)}. They differ only in case or spaces: spell them the same."
             )
-    return {name: name if name in known else name.strip() for name in first_place}
+    _report_lookalikes({name: first_place.get(name, "the model") for name in seen.values()})
+    # An accent may be part of its letter, or follow it.
+    composed = {unicodedata.normalize("NFC", name): name.strip() for name in seen.values()}
+    return {
+        name: name if name in known else composed.get(unicodedata.normalize("NFC", name), name.strip())
+        for name in first_place
+    }
+
+
+def _report_lookalikes(first_place: dict[str, str]) -> None:
+    seen: dict[str, str] = {}
+    for name, place in first_place.items():
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", name).strip().rstrip(".,;") or name, name)) != name:
+            logger.warning(f"{place}: {shorten(name)} and {shorten(other)} are read as two labels. Is one a typo?")
 
 
 def sort_names(names: set[str]) -> list[str]:

@@ -71,7 +71,8 @@ def infer_problem_type(source: str, column: str, cells: Sequence[Any], copies: S
     fractions = [text for text in numbers if as_whole(text) is None]
     several = any(text.count(separator) > 1 for text in counts) if separator else False
     # A few cells that are not numbers are mistakes, which get named by row later.
-    if fractions and not several and sum(counts[text] for text in numbers) >= 0.8 * counts.total():
+    share = sum(counts[text] for text in numbers) / max(counts.total(), 1)
+    if fractions and not several and (share >= 0.8 or (share > 0.5 and all(counts[text] == 1 for text in numbers))):
         if separator == "," and _could_be_label_pairs(numbers):
             raise unclear(fractions[0], REGRESSION, MULTI_LABEL)
         return REGRESSION
