@@ -207,7 +207,7 @@ STUDIES: dict[str, tuple[Callable[[Path], dict[str, Any]], str]] = {
     "documents": (documents, _DOCUMENTS),
     "cheap": (cheap, f"{_DOCUMENTS} scotus-arguments reuters movie-scale"),
     "few": (few, "hyperpartisan imdb-long 20newsgroups glue-sst2"),
-    "short": (short, f"{_SHORT} glue-cola:8551 glue-sst2:12000"),
+    "short": (short, f"{_SHORT} glue-cola:8551"),
     "evidence": (evidence, "imdb-long ecthr"),
     "planted": (planted, "imdb-long"),
     "audit": (audit, "20newsgroups"),

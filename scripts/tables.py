@@ -60,7 +60,9 @@ def headline() -> str:
 def cheap_alone() -> str:
     """The sets that the default was not run on, and the mean over all."""
     full, cheap = _read("default", "documents"), _read("default", "cheap")
-    rows = [[f"{name}, {one['metric']}", one["fast"], one["tfidf"]] for name, one in cheap.items() if name not in full]
+    rows: Any = [
+        [f"{name}, {one['metric']}", one["fast"], one["tfidf"]] for name, one in cheap.items() if name not in full
+    ]
     rows.append(
         [
             f"Mean of all {len(cheap)} sets",

@@ -85,7 +85,7 @@ class StreamedNGramTerm:
         idf = inverse_frequencies(self._texts_with, len(labels))
         self._blocks = [(rows, weigh_ngrams(x, idf[used])) for rows, x in self._read_blocks(len(used))]
         self._ones = np.ones(len(labels), np.float32)
-        self._squares: Any = sum(x.power(2).T @ self._ones[rows] for rows, x in self._blocks)
+        self._squares = np.asarray(sum(x.power(2).T @ self._ones[rows] for rows, x in self._blocks))
         others = (folds.fold > 0).astype(np.float32)
 
         sample = np.sort(folds.distinct[folds.fold[folds.distinct] > 0])
