@@ -24,6 +24,7 @@ from .measuring import GRAPHPOOL, Row, Setup, median_seconds, run, seconds, writ
 
 _RELEASE, _ROOT = "425b677", Path(__file__).parents[2]
 _DOCUMENTS, _TOKENS, _GROUPS, _ARCHIVE = 1500, 1000, 10, 10_000
+_PREDICTED = 500
 _ENCODER = load_recipe("blend")["encoder"]
 
 
@@ -49,7 +50,7 @@ def _accuracy(results: Path, rows: list[dict[str, str]]) -> float:
 def default_recipe(setup: Setup) -> list[Row]:
     """Each command starts with an empty cache, apart from the second `train`. It needs the repository's history."""
     with tempfile.TemporaryDirectory() as name:
-        folder, new_rows = Path(name), _documents(setup, "test")
+        folder, new_rows = Path(name), _documents(setup, "test")[:_PREDICTED]
         old, new = (
             write_lines(folder / "train.jsonl", _documents(setup, "train")),
             write_lines(folder / "new.jsonl", new_rows),
@@ -72,8 +73,8 @@ def default_recipe(setup: Setup) -> list[Row]:
         scores = [_accuracy(folder / f"{number}.jsonl", new_rows) for number in (1, 0)]
     return [
         Row("`train`", ours, "the first release", released),
-        Row("`predict`, which is nearly all encoding", full, "the first release", predicting),
-        Row("`predict --fast`", fast, "the first release's `predict`", predicting),
+        Row(f"`predict`, {_PREDICTED} documents", full, "the first release", predicting),
+        Row(f"`predict --fast`, {_PREDICTED} documents", fast, "the first release's `predict`", predicting),
         Row("Accuracy of `predict --fast`", scores[0], "`predict`", scores[1], "%"),
         Row("`train` without its imports and encoding", again - start, "the encoding", ours - again),
     ]

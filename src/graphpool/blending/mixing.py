@@ -12,6 +12,8 @@ from ..task import MULTI_LABEL, SINGLE_LABEL, ProblemType
 
 # In units of the summed loss, so they matter with a handful of rows and fade with more.
 _PULL_TO_TRUST, _PULL_TO_USUAL, _PULL_ON_BIAS = 10.0, 1.0, 1.0
+# On easy data the loss stays small however many rows there are, so past so many the pull to trust is faded too.
+_FEW_ROWS = 160
 # What the weights add up to when the data says nothing.
 _USUAL_TOTAL = 1.0
 _SMALLEST_WEIGHT = 1e-3
@@ -44,7 +46,8 @@ def fit_mix(
 
     With few rows, the weights stay near the proportions of trust [terms].
     """
-    terms, _, width = outputs.shape
+    terms, rows, width = outputs.shape
+    pull = _PULL_TO_TRUST * min(_FEW_ROWS / rows, 1) ** 2
     usual = torch.full((terms,), 1 / terms) if trust is None else trust / trust.sum()
     means = outputs.mean(dim=1)
     centred = outputs - means[:, None]
@@ -64,7 +67,7 @@ def fit_mix(
             loss = problem_type.total_loss(
                 torch.tensordot(weights, standard, dims=1) + start + shift, labels, class_weights
             )
-            loss = loss + _PULL_TO_TRUST * (weights - usual * weights.sum()).square().sum()
+            loss = loss + pull * (weights - usual * weights.sum()).square().sum()
             loss = (
                 loss + _PULL_TO_USUAL * (weights.sum() - _USUAL_TOTAL).square() + _PULL_ON_BIAS * shift.square().sum()
             )
