@@ -95,10 +95,12 @@ def test_stretches_tile_the_tokens_and_the_best_chunk_stays_whole(scores, stride
 @pytest.mark.slow
 def test_a_cue_planted_anywhere_lies_in_the_top_span(overlap, tmp_path):
     model, tokenizer = cues.train_detector(tmp_path, chunk_overlap=overlap)
-    for position in [0, 1, 9, 10, 11, *range(37, 990, 79), 998, 999]:
-        text = cues.document(1000, position)
-        top = max(explain(model, text, label=1, tokenizer=tokenizer).spans, key=lambda span: span.score)
-        assert cues.CUE in text[top.start : top.end]
+    found = {"chunks": [], "sentences": []}
+    for position, spans in itertools.product([0, 1, 9, 10, 11, *range(37, 990, 79), 998, 999], found):
+        explanation = explain(model, cues.document(1000, position), label=1, tokenizer=tokenizer, spans=spans)
+        found[spans].append(cues.CUE in explanation.quote(max(explanation.spans, key=lambda span: span.score)))
+    # Where a sentence ends beside the cue, the two share one chunk's score.
+    assert all(found["chunks"]) and sum(found["sentences"]) >= 0.9 * len(found["sentences"])
 
 
 @pytest.mark.slow

@@ -87,15 +87,19 @@ class SentenceScorer:
 
     def _products(self, gradients: Tensor) -> Tensor:
         """Each piece's vector times its chunk's gradient [labels, chunks, dim]: [labels, pieces]."""
-        products, sentences = gradients.new_zeros(len(gradients), len(self._chunk)), self._sizes.tolist()
-        ids, place = self._ids.cpu().split(sentences), torch.empty_like(self._starts)
-        for rows in group_by_length(sentences, _TOKENS_PER_PASS, padding=0.5):
-            inputs = pad_batch([{"input_ids": ids[row]} for row in rows], 0)
-            alone, mask = self._hipool.encode_chunks(**{name: one.to(place.device) for name, one in inputs.items()})
-            alone = read_out(alone[:, :, : gradients.shape[2]].float(), mask, "mean")
-            place.fill_(-1)[rows] = torch.arange(len(rows), device=place.device)
-            (pieces,) = (place[self._sentence] >= 0).nonzero(as_tuple=True)
-            vectors = alone[place[self._sentence[pieces]]]
+        config, starts, sizes = self._hipool.config, self._starts[self._sentence], self._sizes[self._sentence]
+        # A sentence that is longer than a chunk is read piece by piece.
+        own = torch.stack([torch.maximum(starts, self._chunk * config.chunk_stride), self._lengths], dim=1)
+        ranges = torch.where(sizes[:, None] > config.chunk_capacity, own, torch.stack([starts, sizes], dim=1))
+        ranges, which = ranges.cpu().unique(dim=0, return_inverse=True)
+        products, ids = gradients.new_zeros(len(gradients), len(which)), self._ids.cpu()
+        texts, place = [ids[start : start + size] for start, size in ranges.tolist()], torch.empty(len(ranges)).long()
+        for rows in group_by_length(list(map(len, texts)), _TOKENS_PER_PASS, padding=0.5):
+            inputs = pad_batch([{"input_ids": texts[row]} for row in rows], 0)
+            alone, _ = self._hipool.encode_chunks(**{name: one.to(products.device) for name, one in inputs.items()})
+            place.fill_(-1)[rows] = torch.arange(len(rows))
+            (pieces,) = (place[which] >= 0).nonzero(as_tuple=True)
+            vectors = alone[place[which[pieces]], 0, : gradients.shape[2]].float()
             vectors = vectors if self._traced is None else (vectors + self._traced[pieces]) / 2
             products[:, pieces] = (gradients[:, self._chunk[pieces]] * vectors).sum(dim=2)
         return products

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
+from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainingArguments
+from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from ..configuration.errors import GraphpoolError
 from ..encoding.batching import padding_id
@@ -118,6 +119,7 @@ def build_trainer(
     trainer.optimizer_cls_and_kwargs = two_rate_optimizer(
         trainer, head_learning_rate or (lambda: settings.head_learning_rate)
     )
-    trainer.remove_callback(ProgressCallback)
+    # In a notebook, that is another class than ProgressCallback.
+    trainer.remove_callback(DEFAULT_PROGRESS_CALLBACK)
     trainer.remove_callback(PrinterCallback)
     return trainer
