@@ -52,7 +52,8 @@ def test_its_runs_resume_its_models_score_the_same_and_its_files_are_known(encod
     run_python(SCRIPT, json.dumps(runs), env={"PYTHONPATH": f"{tmp_path / 'site'}:{ROOT}"})
 
     for name, options in runs.items():
-        expected = json_lines((tmp_path / f"{name}-predicted.jsonl").read_text())
+        released = json_lines((tmp_path / f"{name}-predicted.jsonl").read_text())
+        expected = [record | {"row": row} for row, record in enumerate(released, start=1)]
         assert json_lines(cli("predict", name, f"{name}.jsonl").stdout) == expected
         command = ["train", f"{name}.jsonl", *options, "-o"]
         assert "Resuming after step 4" in cli(*command, f"{name}-stopped", "--resume").stderr

@@ -43,7 +43,9 @@ def train_with_fsdp(source, output):
         optimizer.zero_grad()
         model(**tiny.batch(length), labels=torch.tensor([length % 3])).loss.backward()
         optimizer.step()
-    weights = {name: parameter.full_tensor().detach() for name, parameter in model.named_parameters()}
+    weights = {
+        name: one.full_tensor() if hasattr(one, "full_tensor") else one for name, one in model.state_dict().items()
+    }
     if rank == 0:
         output.mkdir()
         save_file(weights, output / "model.safetensors")
