@@ -24,7 +24,7 @@ from .measuring import GRAPHPOOL, Row, Setup, median_seconds, run, seconds, writ
 
 _RELEASE, _ROOT = "425b677", Path(__file__).parents[2]
 _DOCUMENTS, _TOKENS, _GROUPS, _ARCHIVE = 1500, 1000, 10, 10_000
-_PREDICTED = 500
+_TRAINED, _PREDICTED = 600, 400
 _ENCODER = load_recipe("blend")["encoder"]
 
 
@@ -52,7 +52,7 @@ def default_recipe(setup: Setup) -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder, new_rows = Path(name), _documents(setup, "test")[:_PREDICTED]
         old, new = (
-            write_lines(folder / "train.jsonl", _documents(setup, "train")),
+            write_lines(folder / "train.jsonl", _documents(setup, "train")[:_TRAINED]),
             write_lines(folder / "new.jsonl", new_rows),
         )
         run("git", "-C", _ROOT, "archive", "--output", folder / "release.tar", "--prefix=release/", _RELEASE)
@@ -72,7 +72,7 @@ def default_recipe(setup: Setup) -> list[Row]:
         predicting = command("predict", folder / "released", new, "-o", folder / "2.jsonl", PYTHONPATH=folder / "site")
         scores = [_accuracy(folder / f"{number}.jsonl", new_rows) for number in (1, 0)]
     return [
-        Row("`train`", ours, "the first release", released),
+        Row(f"`train`, {_TRAINED} documents", ours, "the first release", released),
         Row(f"`predict`, {_PREDICTED} documents", full, "the first release", predicting),
         Row(f"`predict --fast`, {_PREDICTED} documents", fast, "the first release's `predict`", predicting),
         Row("Accuracy of `predict --fast`", scores[0], "`predict`", scores[1], "%"),

@@ -60,6 +60,7 @@ def global_state():
         ("tune", {"epochs": 1, "trials": 1}),
     ],
 )
+@pytest.mark.slow
 def test_a_call_leaves_no_file_and_no_state_behind(function, options, encoder, cache, tmp_path, monkeypatch):
     import optuna  # noqa: F401 (importing it sets up its logger)
 
@@ -81,6 +82,7 @@ def test_a_search_without_a_folder_gives_a_recipe_that_repeats_it(encoder):
     assert predictor.training["scores"]["validation"].items() >= search["validation"].items()
 
 
+@pytest.mark.slow
 def test_compare_prints_as_the_command_does(train, encoder, tmp_path):
     printed = cli("compare", *train(ROWS)[1:], "--epochs=1", "--seeds=1", "--trials=1").stdout
     result = graphpool.compare(ROWS, model="vispool", encoder=encoder, epochs=1, seeds=1, trials=1)

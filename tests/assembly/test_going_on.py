@@ -67,6 +67,7 @@ def test_predict_runs_an_adapter_with_other_labels_than_its_base_and_no_tokenize
 
 
 @pytest.mark.parametrize("model", ["hipool", "vispool", "plain"])
+@pytest.mark.slow
 def test_lora_saves_an_ordinary_model_whose_layers_moved_by_a_low_rank(model, train, encoder, tmp_path):
     cli(*train(ROWS, model), "--lora", "--epochs=2", "--set=lora_rank=2", "--set=learning_rate=0.01")
     saved, report = AutoModelForSequenceClassification.from_pretrained(tmp_path / "model", output_loading_info=True)

@@ -109,6 +109,7 @@ def test_it_learns_and_reports_the_scores_that_evaluate_gives(fit, kind, problem
 
 
 @pytest.mark.parametrize(("copies", "is_large"), [(1, False), (2, False), (2, True)])
+@pytest.mark.slow
 def test_shuffled_labels_score_at_chance(fit, kind, copies, is_large, monkeypatch):
     if is_large:
         monkeypatch.setattr("graphpool.blending.folds._MOST_CROSS_VALIDATED", 100)
@@ -133,6 +134,7 @@ def test_a_validation_split_is_scored_and_not_trained_on(fit):
 
 
 @pytest.mark.parametrize("labels", ["ab", "aabb", "aabbcc", "aaaaaaab", "aaaaabbbc"])
+@pytest.mark.slow
 def test_a_handful_of_examples_trains(fit, kind, labels):
     cues = dict(zip("abc", tiny.CUES.values(), strict=True))
     predictor = fit(
@@ -154,6 +156,7 @@ def test_texts_that_are_all_the_same_are_refused(fit):
         fit([{"text": "blue", "label": label} for label in "abab"])
 
 
+@pytest.mark.slow
 def test_probabilities_are_calibrated_and_class_weights_move_them(fit):
     generator = random.Random(0)
     chances = {"awful": 0.05, "superb": 0.35}

@@ -19,6 +19,7 @@ TASKS = {
 
 @pytest.mark.parametrize("variant", [*tiny.VARIANTS, "plain"])
 @pytest.mark.parametrize("problem_type", TASKS)
+@pytest.mark.slow
 def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, variant, problem_type, tmp_path):
     rows = TASKS[problem_type]
     model, _, is_blend = variant.partition(" ")
@@ -35,6 +36,7 @@ def test_the_saved_model_gives_pipeline_the_scores_of_predict(train, variant, pr
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])
+@pytest.mark.slow
 def test_regression_does_not_depend_on_the_targets_units(train, model, tmp_path):
     predictions = []
     for name, offset, factor in (("small", 0, 1), ("prices", 250_000, 40_000)):
@@ -93,6 +95,7 @@ def test_the_best_epoch_is_kept(train, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["vispool", "hipool", "plain"])
+@pytest.mark.slow
 def test_encoder_and_head_have_their_own_rates(train, model, tmp_path):
     def weights(output, encoder_rate, head_rate):
         rates = [f"--set=learning_rate={encoder_rate}", f"--set=head_learning_rate={head_rate}"]

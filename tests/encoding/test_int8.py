@@ -68,6 +68,7 @@ def test_a_first_format_checkpoint_stays_exact_unless_asked(tmp_path):
 @pytest.mark.parametrize(
     "fault", [("_convert", lambda _: b"no graph"), ("_LEAST_COSINE", 1.1)], ids=["converts", "agrees"]
 )
+@pytest.mark.slow
 def test_an_encoder_that_fails_runs_in_torch(fault, encoder, monkeypatch, caplog):
     monkeypatch.setattr(int8, *fault)
     asked, exact = (graphpool.train(ROWS, encoder=encoder, backend=name) for name in ("int8", "torch"))

@@ -97,6 +97,7 @@ def test_stored_vectors_equal_fresh_ones_whatever_limit_filled_the_store(limits,
             )
 
 
+@pytest.mark.slow
 def test_turned_off_or_unwritable_it_gives_the_same_model(fit, cache, tmp_path, monkeypatch, caplog):
     expected = fit(ROWS[:8], cache=tmp_path / "usual")
     (tmp_path / "file").touch()

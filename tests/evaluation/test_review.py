@@ -35,6 +35,7 @@ def test_flipped_labels_come_first(problem_type, encoder):
 @pytest.mark.parametrize(
     "flags", [["--recipe=fast", "--set=chunk_length=32"], ["--epochs=1"]], ids=["large", "trainer"]
 )
+@pytest.mark.slow
 def test_where_one_fit_does_not_hold_every_row_out_each_fold_gets_a_model(flags, encoder, tmp_path, monkeypatch):
     monkeypatch.setattr("graphpool.blending.folds._MOST_CROSS_VALIDATED", 20)
     data = tiny.write_jsonl(tmp_path / "d.jsonl", noisy(LABELS["single-label"]))

@@ -173,6 +173,7 @@ def test_what_set_fixes_is_not_searched(train):
     assert set(best["settings"]) == set(tuning.SEARCH_SPACES["vispool"]) - {"readout"}
 
 
+@pytest.mark.slow
 def test_class_weights_move_predictions_to_the_rare_class(train, tmp_path):
     rows = [{"text": "the blue river", "label": "rare" if index < 6 else "usual"} for index in range(60)]
     scores = {}

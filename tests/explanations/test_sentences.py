@@ -114,6 +114,7 @@ def graph_alone(pooling):
 
 
 @pytest.mark.parametrize("way", ["blend", "fast", "mean", "cls"])
+@pytest.mark.slow
 def test_a_planted_sentence_is_the_top_span(way):
     if way in ("blend", "fast"):
         rows = [{"text": document(7, seed), "label": seed % 2} for seed in range(60)]

@@ -35,6 +35,7 @@ def assert_agrees(model, folder, lengths=(0, 1, 10, 11, 14, 15, 33, 62)):
 
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+@pytest.mark.slow
 def test_each_family_of_encoders(architecture, tmp_path):
     assert_agrees(tiny.model("hipool blend", architecture), tmp_path)
 
@@ -62,6 +63,7 @@ def test_each_family_of_encoders(architecture, tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_each_kind_of_graph(variant, options, tmp_path):
     assert_agrees(tiny.model(variant, **options), tmp_path)
 

@@ -66,6 +66,7 @@ def test_results_are_replaced_and_other_files_stay(commands, command, has_manife
     assert any(after[name] != before[name] for name in before if name != ".graphpool.json")
 
 
+@pytest.mark.slow
 def test_a_new_model_removes_only_the_files_of_the_old_one(train, commands, tmp_path):
     cli(*commands["compare"])
     cli(*commands["train"])

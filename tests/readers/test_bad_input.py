@@ -82,6 +82,7 @@ def test_a_missing_path_is_not_taken_for_a_hub_id(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["clean.csv", "lines.json", "table.parquet"])
+@pytest.mark.slow
 def test_a_cell_over_the_limit(name, tmp_path):
     (tmp_path / name).write_bytes(FORMS[name]([("x", "a"), ("x" * (MAX_CELL_CHARACTERS + 1), "b")]))
     with pytest.raises(GraphpoolError, match=r"row \d holds more than 32,000,000 characters"):

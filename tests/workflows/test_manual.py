@@ -52,6 +52,7 @@ def test_the_readmes_python(in_folder, tmp_path, capsys):
     assert saved.evaluate("held-out.csv")["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_python_page(in_folder, tmp_path):
     names = {}
     exec("\n".join(blocks("docs/python.md", "python")), names)

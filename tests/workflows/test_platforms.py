@@ -95,6 +95,7 @@ def test_several_gpus_without_a_launcher_train_on_one(encoder, monkeypatch, capl
     [{"model": "vispool"}, {"model": "vispool", "lora": True}, {"model": "hipool", "chunk_length": 12}],
     ids=str,
 )
+@pytest.mark.slow
 def test_flash_attention_trains_in_bf16_and_the_model_is_saved(settings, encoder, tmp_path, monkeypatch):
     calls = []
 

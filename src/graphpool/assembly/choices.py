@@ -11,6 +11,7 @@ from ..data.texts import Example
 from ..encoding.features import Featurizer, length_of
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
+from ..settings.field_types import coerce
 from ..settings.recipe_files import load_recipe
 from ..settings.request import DEFAULT_RECIPES, Request, resolve_settings
 from ..settings.run_settings import Settings
@@ -46,7 +47,9 @@ def choose_settings(
     if has_no_layers and not (request.recipe or request.trainer_settings()):
         request = replace(request, recipe="fast")
     if not (request.recipe or needs_trainer) and _blend_suits(request, model, data):
-        request = replace(request, recipe="blend")
+        request = replace(
+            request, recipe="blend" if coerce("use_layers", request.values.get("use_layers", True), bool) else "fast"
+        )
     settings = resolve_settings(request, model)
     if has_no_layers and settings.use_layers:
         raise GraphpoolError(
