@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := build/oldest
 OLDEST_PYTHON ?= $(PYTHON)
 
-.PHONY: demo test test-slow test-oldest lint install
+.PHONY: demo test test-slow test-oldest laid-out lint docs install
 
 demo: install
 	$(BIN)/graphpool train --demo
@@ -20,16 +20,22 @@ test-slow: $(VENV)/.dev
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
-# mypy and import-linter cannot follow the folder mapping in setup.cfg, so they check a copy laid out as an install is.
-lint: $(VENV)/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+# Static tools cannot follow the folder mapping in setup.cfg, so they read a copy laid out as an install is.
+laid-out:
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R src/graphpool src/graphpool_cli scripts build/typed/
 	cp -R configuration modeling build/typed/graphpool/
+
+lint: $(VENV)/.dev laid-out
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache \
 		graphpool graphpool_cli scripts
 	cd build/typed && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache
+
+# A broken link or anchor fails the build.
+docs: $(VENV)/.docs laid-out
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 install: $(VENV)/.installed
 
@@ -41,6 +47,10 @@ $(VENV)/.installed: setup.cfg constraints.txt
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.installed
+	$(INSTALL) --editable '.[docs]'
 	touch $@
 
 # It sees the packages of OLDEST_PYTHON, so one that has torch saves a download of several gigabytes.

@@ -1,4 +1,4 @@
-"""Rewrite the tables of the README and the manual from results/.
+"""Rewrite the tables and the plot of the README and the manual from results/.
 
     python scripts/tables.py
 
@@ -12,10 +12,45 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graphpool.experiments.comparison_table import format_comparison, markdown_table, mean_and_spread
+from graphpool.experiments.comparison_table import markdown_table, mean_and_spread
+from graphpool.pages.cost_plot import plot_costs
 
 ROOT = Path(__file__).resolve().parent.parent
 _BLOCK = re.compile(r"^(<!-- (?!end )(\w+)(.*?) -->\n).*?^(?=<!-- end -->)", flags=re.DOTALL | re.MULTILINE)
+PLOT = ROOT / "docs" / "images" / "cost.svg"
+_MODELS = {
+    "default": "Default",
+    "fast path": "With `--fast`",
+    "fast recipe": "`--recipe fast`",
+    "tfidf": "TF-IDF + SVM",
+    "last layer": "Logistic regression on the last layer",
+    "setfit": "SetFit",
+}
+_METRICS = {"accuracy": "", "f1_micro": ", micro-F1", "pearson": ", Pearson's r"}
+# What to read from each study of ablations.toml: two variants, and the words for them.
+_CHOICES = {
+    "hipool": [
+        ("hipool", "one layer", "mean of chunks, rate 0.01", "The graph", "the mean of the chunks"),
+        ("hipool", "HiPool", "first 2 chunks", "The whole text", "its first 600 tokens"),
+        ("hipool", "HiPool", "readout sum", "The `mean` readout", "`sum`"),
+        ("hipool-recipe", "default recipe", "all-MiniLM-L6-v2", "e5-small-v2", "all-MiniLM-L6-v2"),
+        ("hipool-recipe", "default recipe", "chunk pooling cls", "`mean` chunk pooling", "`cls`"),
+        ("overlap", "no overlap", "overlap of half a chunk", "No overlap", "half a chunk, at twice the cost"),
+    ],
+    "vispool": [
+        ("vispool", "natural", "plain head", "The paper's model", "the plain head"),
+        ("vispool", "natural, skip connection", "natural", "With the skip connection", "without"),
+        ("vispool", "natural", "control: complete graph", "The visibility graph", "the complete graph"),
+        ("minilm", "natural, skip connection", "plain head", "The `vispool` recipe", "the `plain` recipe"),
+        (
+            "distilbert",
+            "natural, K = 3, batches of 16, float32",
+            "plain head, batches of 16, float32",
+            "The paper's model",
+            "the plain head",
+        ),
+    ],
+}
 
 
 def _read(*parts: str) -> Any:
@@ -29,71 +64,102 @@ def _amount(value: float, unit: str) -> str:
 
 
 def benchmarks(*names: str) -> str:
-    rows, machines = [], set()
+    """Every ratio is our cost over the peer's, so a rate is turned over. Scores follow as sentences."""
+    rows, notes, machines = [], "", set()
     for result in (_read("benchmarks", f"{name}-cpu") for name in names):
-        machines.add(result["machine"])
+        machines.add(result["machine"].partition(", torch")[0])
         for row in result["rows"]:
-            ratio = row["value"] / row["peer_value"]
-            verdict = f"{1 / ratio:.1f}x as fast" if row["unit"] == "s" and ratio < 0.9 else f"{ratio:.2f}x"
-            amounts = [_amount(row[key], row["unit"]) for key in ("value", "peer_value")]
-            rows.append([row["work"], amounts[0], row["peer"], amounts[1], verdict])
-    table = markdown_table(["Work", "Ours", "Beside", "That", "Ratio"], rows)
-    return f"{table}\nOn {', or on '.join(sorted(machines))}.\n"
-
-
-def comparison(name: str) -> str:
-    return format_comparison(_read("comparisons", name))
+            ours, theirs = (_amount(row[key], row["unit"]) for key in ("value", "peer_value"))
+            if row["unit"] == "%":
+                notes += f"{row['work']}: {ours}, beside {theirs} for {row['peer']}.\n"
+                continue
+            ratio = (row["value"] / row["peer_value"]) ** (-1 if row["unit"].endswith("/s") else 1)
+            rows.append([row["work"], ours, f"{row['peer']}: {theirs}", f"{ratio:.2f}"])
+    table = markdown_table(["Work", "Measured", "Beside", "Cost ratio"], rows)
+    return f"{table}\n{notes}On {', or on '.join(sorted(machines))}.\n"
 
 
 def _percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:.1f}"
 
 
+def _dataset(name: str) -> str:
+    dataset, *sizes = name.partition("@")[0].split(":")
+    return dataset + " (sample)" * bool(sizes)
+
+
+def _score(result: dict[str, Any], model: str) -> str:
+    return _percent(result["models"][model]["score"]) if model in result["models"] else "not run"
+
+
+def _lead(result: dict[str, Any], model: str) -> str:
+    """The default's, with its interval where the answers were paired."""
+    if not {"default", model} <= (models := result["models"]).keys():
+        return ""
+    lead = f"{100 * (models['default']['score'] - models[model]['score']):+.1f}"
+    interval = models[model].get("interval")
+    return lead + (f" [{100 * interval[0]:+.1f}, {100 * interval[1]:+.1f}]" if interval else "")
+
+
+def _with_default() -> dict[str, Any]:
+    return {name: one for name, one in _read("default", "documents").items() if "default" in one["models"]}
+
+
 def headline() -> str:
-    full, cheap, rows = _read("default", "documents"), _read("default", "cheap"), []
-    for name, one in full.items():
-        scores = one["test"], one["fast_path"], cheap[name]["fast"], cheap[name]["tfidf"]
-        rows.append([f"{name}, {cheap[name]['metric']}", *map(_percent, scores)])
-    return markdown_table(["Test set", "Default", "With `--fast`", "`--recipe fast`", "TF-IDF + SVM"], rows)
+    models, whole = ["default", "fast path", "fast recipe", "tfidf"], _with_default().values()
+    means = {model: {"score": statistics.fmean(one["models"][model]["score"] for one in whole)} for model in models}
+    results = {_dataset(name) + _METRICS[one["metric"]]: one for name, one in _read("default", "documents").items()}
+    results[f"Mean of the {len(whole)} with all scores"] = {"models": means}
+    rows = [[name, *(_score(one, model) for model in models), _lead(one, "tfidf")] for name, one in results.items()]
+    return markdown_table(["Test set", *(_MODELS[model] for model in models), "The default's lead"], rows)
 
 
-def cheap_alone() -> str:
-    """The sets that the default was not run on, and the mean over all."""
-    full, cheap = _read("default", "documents"), _read("default", "cheap")
-    rows: Any = [
-        [f"{name}, {one['metric']}", one["fast"], one["tfidf"]] for name, one in cheap.items() if name not in full
-    ]
-    rows.append(
-        [
-            f"Mean of all {len(cheap)} sets",
-            *(statistics.fmean(one[key] for one in cheap.values()) for key in ("fast", "tfidf")),
-        ]
-    )
-    return markdown_table(
-        ["Test set", "`--recipe fast`", "TF-IDF + SVM"], [[row[0], *map(_percent, row[1:])] for row in rows]
-    )
+def _timed() -> dict[str, Any]:
+    return {name: one for name, one in _with_default().items() if "machine" in one}
+
+
+def cost_plot() -> str:
+    points = {}
+    for model in ("default", "fast recipe", "tfidf"):
+        runs = [one["models"][model] for one in _timed().values()]
+        seconds = statistics.fmean(run["training_seconds"] + run["prediction_seconds"] for run in runs)
+        points[_MODELS[model].strip("`")] = seconds, 100 * statistics.fmean(run["score"] for run in runs)
+    return plot_costs(points, "Mean test score")
+
+
+def cost_caption() -> str:
+    names = ", ".join(f"`{_dataset(name)}`" for name in _timed())
+    machines = ", or on ".join(sorted({one["machine"].partition(", torch")[0] for one in _timed().values()}))
+    return f"Means over {names}, on {machines}.\n"
 
 
 def graph_term() -> str:
     rows = []
-    for name, one in _read("default", "documents").items():
+    for name, one in _with_default().items():
         graph, share = one["terms"][0], one["terms"][0]["weight"] / sum(term["weight"] for term in one["terms"])
-        rows.append([name, *map(_percent, (one["validation"], graph["without"], graph["score"])), f"{share:.0%}"])
-    return markdown_table(
-        ["Training set", "The blend", "Without the graph", "The graph alone", "Its share of the weights"], rows
-    )
+        out_of_fold = f"{100 * (one['validation'] - graph['without']):+.1f}"
+        rows.append([_dataset(name), f"{share:.0%}", out_of_fold, _lead(one, "without graph") or "not run"])
+    return markdown_table(["Set", "The graph's share of the weights", "Its gain out of fold", "Its gain on test"], rows)
+
+
+def terms() -> str:
+    results = _with_default()
+    gains = [{term["name"]: one["validation"] - term["without"] for term in one["terms"]} for one in results.values()]
+    rows = [[term, *(f"{round(100 * one[term], 1) + 0:+.1f}" for one in gains)] for term in gains[0]]
+    return markdown_table(["Term", *map(_dataset, results)], rows)
 
 
 def confidence() -> str:
     rows = [
         [
-            name,
+            _dataset(name),
             f"{one['calibration_error']:.3f}",
             f"{one['fast_share']:.0%}",
             f"{one['decided']:.0%}",
             _percent(one["decided_accuracy"]),
         ]
-        for name, one in _read("default", "documents").items()
+        for name, one in _with_default().items()
+        if "decided" in one
     ]
     return markdown_table(
         ["Test set", "Calibration error", "On the fast path", "Decided for 0.95", "Right, of those"], rows
@@ -101,18 +167,23 @@ def confidence() -> str:
 
 
 def few() -> str:
-    means = {
-        name: [statistics.fmean(one[key]) for key in ("blend", "last_layer", "tfidf")]
-        for name, one in _read("default", "few").items()
-    }
-    means["Mean"] = list(map(statistics.fmean, zip(*means.values(), strict=True)))
-    rows = [[name, *map(_percent, scores)] for name, scores in means.items()]
-    return markdown_table(["Test set", "Default", "Logistic regression on the last layer", "TF-IDF + SVM"], rows)
+    models, rows = ["default", "setfit", "last layer", "tfidf"], []
+    for name, one in sorted(_read("default", "few").items(), key=lambda item: int(item[0].partition("@")[2])):
+        runs = {model: [draw[model] for draw in one["draws"]] for model in one["draws"][0]}
+        cells = [mean_and_spread([run["score"] for run in runs[key]]) if key in runs else "not run" for key in models]
+        times = [
+            f"{statistics.fmean(run['training_seconds'] for run in runs[key]):,.0f} s"
+            for key in models[:2]
+            if "setfit" in runs
+        ]
+        rows.append([_dataset(name), name.partition("@")[2], *cells, " and ".join(times)])
+    header = ["Test set", "A class", *(_MODELS[model] for model in models), "Training the first two"]
+    return markdown_table(header, rows)
 
 
 def short() -> str:
     results = sorted(
-        (name.split(":")[0], int(name.split(":")[1]), one) for name, one in _read("default", "short").items()
+        (name.split("@")[0], int(name.split("@")[1]), one) for name, one in _read("default", "short").items()
     )
     rows = [[name, f"{size:,}", _percent(one["blend"]), _percent(one["vispool"])] for name, size, one in results]
     return markdown_table(["Task", "Training rows", "The blend", "Fine-tuned VISPool"], rows)
@@ -128,47 +199,27 @@ def int8() -> str:
 
 def audit() -> str:
     rows = [
-        [name, *(mean_and_spread(one[key]) for key in ("ours", "cleanlab"))]
+        [_dataset(name), *(mean_and_spread(one[key]) for key in ("ours", "cleanlab"))]
         for name, one in _read("default", "audit").items()
     ]
     return markdown_table(["Training set", "`audit`", "cleanlab's ranking"], rows)
 
 
-def _means(variant: dict[str, Any], split: str) -> list[float]:
+def _test_means(variant: dict[str, Any]) -> list[float]:
     """For each seed, the mean score over the datasets."""
     seeds = zip(*(runs.values() for runs in variant["scores"].values()), strict=True)
-    return [statistics.fmean(run[split] for run in seed) for seed in seeds]
+    return [statistics.fmean(run["test"] for run in seed) for seed in seeds]
 
 
-def vispool_headline(*studies: str) -> str:
-    """One row for each study. A cell has the test score of the variant that is best of its kind on validation."""
+def choices(model: str) -> str:
     rows = []
-    for study in studies:
-        variants = [one for one in _read("ablations", study).values() if "control_graph" not in one["settings"]]
-        kinds: dict[tuple[str, bool], list[Any]] = {("vispool", True): [], ("vispool", False): [], ("plain", False): []}
-        for one in variants:
-            kinds[one["settings"]["model"], one["settings"].get("skip_connection", False)].append(one)
-        best = [
-            max(kind, key=lambda one: statistics.fmean(_means(one, "validation")), default=None)
-            for kind in kinds.values()
-        ]
-        first = variants[0]
-        cells = [mean_and_spread(_means(one, "test")) if one else "not run" for one in best]
-        tasks = ", ".join(name.removeprefix("glue-") for name in first["scores"])
-        rows.append([first["settings"]["encoder"].split("/")[-1], tasks, str(len(_means(first, "test"))), *cells])
-    return markdown_table(["Encoder", "Tasks", "Seeds", "VISPool", "Without the skip connection", "Plain head"], rows)
-
-
-def ablation(study: str) -> str:
-    """The mean validation score over the datasets, which is what chooses; then test scores, also for each dataset."""
-    results = _read("ablations", study)
-    datasets = list(next(iter(results.values()))["scores"])
-    shown = datasets if len(datasets) > 1 else []
-    rows = []
-    for name, variant in results.items():
-        each = [[run["test"] for run in variant["scores"][dataset].values()] for dataset in shown]
-        rows.append([name, *map(mean_and_spread, [_means(variant, "validation"), _means(variant, "test"), *each])])
-    return markdown_table(["Variant", "Validation", "Test", *(f"{dataset} test" for dataset in shown)], rows)
+    for study, *names, ours, other in _CHOICES[model]:
+        first, second = (_read("ablations", study)[name] for name in names)
+        datasets = ", ".join(name.removeprefix("glue-") for name in first["scores"])
+        scores = [mean_and_spread(_test_means(one)) for one in (first, second)]
+        setting = f"{datasets}; {first['settings']['encoder'].split('/')[-1]}"
+        rows.append([ours, scores[0], other, scores[1], setting, f"`{study}`"])
+    return markdown_table(["Choice", "Its score", "In place of", "That score", "Data and encoder", "Study"], rows)
 
 
 def faithfulness() -> str:
@@ -196,10 +247,20 @@ def planted() -> str:
     return markdown_table(["Recipe", "Right label", "The top span is the planted sentence"], rows)
 
 
-_OF_THE_DEFAULT = (headline, cheap_alone, graph_term, confidence, few, short, int8, audit, faithfulness, planted)
-TABLES: dict[str, Callable[..., str]] = {
-    table.__name__: table for table in (benchmarks, comparison, vispool_headline, ablation, *_OF_THE_DEFAULT)
-}
+_OF_THE_DEFAULT = (
+    headline,
+    cost_caption,
+    graph_term,
+    terms,
+    confidence,
+    few,
+    short,
+    int8,
+    audit,
+    faithfulness,
+    planted,
+)
+TABLES: dict[str, Callable[..., str]] = {table.__name__: table for table in (benchmarks, choices, *_OF_THE_DEFAULT)}
 
 
 def with_current_tables(text: str) -> str:
@@ -207,5 +268,6 @@ def with_current_tables(text: str) -> str:
 
 
 if __name__ == "__main__":
+    PLOT.write_text(cost_plot(), encoding="utf-8")
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]:
         page.write_text(with_current_tables(page.read_text(encoding="utf-8")), encoding="utf-8")

@@ -160,7 +160,9 @@ def describe_machine(device: str) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     hardware = f"{os.cpu_count()} cores of {named[1] if named else platform.processor()}"
-    if cpuinfo.exists() and (vectors := [one for one in ("avx2", "avx512_vnni") if one in cpuinfo.read_text()]):
+    if cpuinfo.exists() and (
+        vectors := [one for one in ("avx2", "avx512f", "avx512_vnni") if one in cpuinfo.read_text()]
+    ):
         hardware += f" ({vectors[-1].upper().replace('_', ' ')})"
     if device.startswith("cuda"):
         hardware = f"{torch.cuda.get_device_name(device)} with {hardware}"

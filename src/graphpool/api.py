@@ -143,6 +143,7 @@ def compare(
     output: Folder | None = None,
     seeds: int = 3,
     trials: int = 3,
+    fine_tuned: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     cache: Folder | None = None,
@@ -153,6 +154,7 @@ def compare(
     Args:
         seeds: Runs of each model.
         trials: Learning rates (for the SVM, values of C) that each model tries on the validation texts.
+        fine_tuned: Add the same encoder, fine-tuned on the start of each text. On a CPU that can take hours.
         data, output, resume, overwrite, cache, options: As in `train`.
     """
     require_one_process("compare")
@@ -162,7 +164,7 @@ def compare(
         finished = folder.check(COMPARISON_FILES[0])
         labelled = read_training_data(data, reading)
         settings = choose_settings(Request.of(**values), labelled, folder.resumes_first_release(COMPARISON_FILES[0]))
-        return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials))
+        return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
 
 
 @reporting()

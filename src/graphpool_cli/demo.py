@@ -26,6 +26,7 @@ def free_folder() -> Path:
 
 def show_predictions(predictor: Any) -> None:
     logger.info("The sample is synthetic and model-labelled, so its scores say nothing about real data. Predictions:")
-    for text, record in zip(_NEW_MESSAGES, predictor.predict(_NEW_MESSAGES), strict=True):
-        print_result({"text": text, "label": record["label"], "score": round(record["score"], 3)})
+    for text, record in zip(_NEW_MESSAGES, predictor.predict(_NEW_MESSAGES, evidence=2), strict=True):
+        evidence = [quotation["text"] for quotation in record["evidence"]]
+        print_result({"text": text, "label": record["label"], "score": round(record["score"], 3), "evidence": evidence})
     logger.info("Next, train on your own file: graphpool train texts.csv --output my-model")

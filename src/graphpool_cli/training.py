@@ -49,12 +49,15 @@ def compare(
     output: o.OutputFolder,
     seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each model.")] = 3,
     trials: Annotated[int, typer.Option(min=1, metavar="N", help="Learning rates (for the SVM, C) to try.")] = 3,
+    fine_tuned: Annotated[
+        bool, typer.Option("--fine-tuned", help="Add the encoder, fine-tuned and truncating. Slow on a CPU.")
+    ] = False,
     **options: Any,
 ) -> None:
-    """Find out whether the graph beats TF-IDF, truncation and the mean of chunks on your data."""
+    """Find out whether the model beats TF-IDF and truncation on your data, and what its graph adds."""
     import graphpool
 
-    print(graphpool.compare(data, output=output, seeds=seeds, trials=trials, **options), end="")
+    print(graphpool.compare(data, output=output, seeds=seeds, trials=trials, fine_tuned=fine_tuned, **options), end="")
 
 
 @command("resume", *o.TRAINING)

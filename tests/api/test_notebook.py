@@ -1,9 +1,11 @@
 """A real IPython kernel, driven as Jupyter drives it."""
 
+import json
+
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.processes import environment
+from tests.processes import ROOT, environment
 
 pytestmark = pytest.mark.slow
 
@@ -55,3 +57,12 @@ def test_one_bar_tables_and_an_interrupt(execute, encoder, cache, tmp_path):
     cells = {"(model := graphpool.train(rows, **options))": "accuracy", "model.evaluate(rows)": "texts"}
     for code, header in (cells | {"model.predict(['blue'])": "score:good"}).items():
         assert f"<th>{header}</th>" in of_kind(execute(code), "execute_result")[0]["data"]["text/html"]
+
+
+def test_the_manuals_notebook(execute, tmp_path):
+    cells = json.loads((ROOT / "docs" / "tutorial.ipynb").read_text())["cells"]
+    for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+        messages = execute("".join(cell["source"]))
+        assert not of_kind(messages, "error") and of_kind(messages, "execute_result")
+    assert of_kind(messages, "execute_result")[0]["data"]["text/plain"].startswith("[{'label': 'billing'")
+    assert (tmp_path / "report.html").is_file()

@@ -11,7 +11,11 @@ from safetensors.torch import load_file
 
 import graphpool
 from graphpool import GraphpoolError, Predictor
+from graphpool.assembly.choices import choose_settings
 from graphpool.blending import blend, linear_terms, mixing
+from graphpool.data.loading import read_training_data
+from graphpool.readers.table import ReadOptions
+from graphpool.settings.request import Request
 from tests import tiny
 from tests.processes import cli, json_lines
 
@@ -195,3 +199,25 @@ def test_the_command_and_the_card_show_each_term(train, tmp_path):
             and [*name.split(), f"{score:.3f}", f"{weight:.2f}", f"{without:.3f}"] in lines
         )
     assert "can reveal which words" in card and "out-of-fold" in card
+
+
+@pytest.mark.parametrize("problem_type", TASKS)
+def test_a_blend_without_its_graph_is_the_one_fitted_on_a_graph_that_says_nothing(
+    encoder, problem_type, cache, monkeypatch
+):
+    data = read_training_data({"train": TASKS[problem_type], "test": TASKS[problem_type][::4]}, ReadOptions())
+    settings = choose_settings(Request("blend", {"model": "hipool", "encoder": encoder, "chunk_length": 12}), data)
+    whole, fit_mix = blend.fit_blend(data, settings, cache), blend.fit_mix
+    without, count = whole.without("graph", "test").logits, len(whole.terms)
+
+    def silenced(outputs, labels, problem_type, class_weights, trust):
+        if len(outputs) < count:
+            return fit_mix(outputs, labels, problem_type, class_weights, trust)
+        mix = fit_mix(outputs[1:], labels, problem_type, class_weights, trust[1:])
+        return mixing.Mix(*(torch.nn.functional.pad(one, (1, 0)) for one in mix[:2]), mix.bias)
+
+    monkeypatch.setattr(blend, "fit_mix", silenced)
+    silent = blend.fit_blend(data, settings, cache)
+    for parameter in silent.model.model.pre_classifier.graph.parameters():
+        parameter.data.normal_()
+    torch.testing.assert_close(without, logits_of(silent, TASKS[problem_type][::4]), atol=0.02, rtol=1e-3)

@@ -44,5 +44,5 @@ def test_an_install_trains_and_predicts(way, tmp_path):
     done = run_python(TRAIN_AND_PREDICT, *arguments, cwd=tmp_path, env={"PYTHONPATH": str(site)})
     assert done.stderr.splitlines()[0].count(str(site)) == 2
     assert "synthetic and model-labelled" in done.stderr
-    assert [set(line) for line in json_lines(done.stdout)] == [{"text", "label", "score"}] * 4
+    assert [set(line) for line in json_lines(done.stdout)] == [{"text", "label", "score", "evidence"}] * 4
     assert all((tmp_path / name / "modeling_vispool.py").is_file() for name in ("model", "graphpool-demo"))

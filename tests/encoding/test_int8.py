@@ -1,4 +1,6 @@
 import pickle
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -78,3 +80,21 @@ def test_an_encoder_that_fails_runs_in_torch(fault, encoder, monkeypatch, caplog
 def test_it_is_refused_where_it_would_be_ignored(encoder):
     with pytest.raises(GraphpoolError, match="int8 is for a blend or a frozen HiPool"):
         graphpool.train(ROWS, encoder=encoder, backend="int8", freeze_encoder=False)
+
+
+def test_the_few_short_texts_of_a_request_are_shared_among_the_cores(wide_encoder, monkeypatch):
+    predictor = graphpool.train(ROWS, model="vispool", encoder=wide_encoder)
+    encoder, both_at_work = predictor._runner().model.encoder, threading.Barrier(2, timeout=30)
+    session, calls = encoder._session, []
+
+    def run(*arguments):
+        calls.append(both_at_work.wait())
+        return session.run(*arguments)
+
+    monkeypatch.setattr(encoder, "_session", SimpleNamespace(run=run, get_outputs=session.get_outputs))
+    torch.set_num_threads(2)
+    try:
+        predictor.predict(["the blue river"] * 12)
+    finally:
+        torch.set_num_threads(1)
+    assert sorted(calls) == [0] * 6 + [1] * 6

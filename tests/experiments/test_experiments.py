@@ -8,8 +8,10 @@ import pytest
 import torch
 from torch.nn.modules.module import register_module_forward_hook
 from torch.optim.optimizer import register_optimizer_step_pre_hook
+from transformers import AutoModel
 from transformers.models.bert.modeling_bert import BertIntermediate
 
+import graphpool
 from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.evaluation import intervals
 from graphpool.experiments import candidates, comparison, tuning
@@ -34,7 +36,9 @@ def test_compare_prints_and_saves_one_table(train, kind, problem_type, tmp_path)
     command = ["compare", *train(TASKS[problem_type], kind)[1:], "--epochs=1", "--seeds=2", "--trials=2"]
     table = cli(*command).stdout
     assert table == (tmp_path / "model" / "comparison.md").read_text() == cli(*command, "--resume").stdout
-    names = {"vispool": ["Plain head"], "hipool": ["Linear head, first 64 tokens", "Mean of chunks"]}[kind]
+    names = {"vispool": ["Plain head"], "hipool": ["Linear head, first 64 tokens, frozen encoder", "Mean of chunks"]}[
+        kind
+    ]
     models = saved(tmp_path)["models"]
     assert [row["name"] for row in models[1:]] == ["TF-IDF + SVM", *names]
     for row in models:
@@ -63,7 +67,9 @@ def test_trials_climb_towards_the_best_rate(score, expected):
 
 @pytest.mark.slow
 def test_two_identical_models_tie(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(comparison, "choose_candidates", lambda settings: [Candidate(name, settings) for name in "AB"])
+    monkeypatch.setattr(
+        comparison, "choose_candidates", lambda settings, _: [Candidate(name, settings) for name in "AB"]
+    )
     table = cli("compare", *train(tiny.labelled_rows(60))[1:], "--epochs=1", "--seeds=2", "--trials=1").stdout
     twin = saved(tmp_path)["models"][1]
     assert (twin["verdict"], twin["difference"], twin["interval"]) == ("tie", 0, [0, 0])
@@ -99,9 +105,28 @@ def test_runs_on_the_same_chunks_share_vectors_and_a_stopped_comparison_resumes(
 @pytest.mark.slow
 def test_the_blend_is_compared_by_default(train, kind, tmp_path):
     cli("compare", *train(tiny.labelled_rows(60), kind)[1:], "--seeds=1", "--trials=1")
-    ours, *baselines = saved(tmp_path)["models"]
+    ours, *baselines, without = saved(tmp_path)["models"]
+    assert without["name"] == "The blend without its graph" and without["interval"][0] <= without["difference"]
     assert ours["name"].casefold() == f"{kind} blend" and ours["tuned"] == {} and ours["score"] > 0.9
     assert all(row["tuned"] for row in baselines)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"recipe": "fast"}, {"epochs": 1}], ids=["blend", "fast", "frozen"])
+def test_only_the_fine_tuned_baseline_changes_the_encoder(encoder, options, monkeypatch):
+    start, changed, fit = AutoModel.from_pretrained(encoder).get_input_embeddings().weight, [], candidates.fit
+
+    def watched(*arguments):
+        result = fit(*arguments)
+        changed.append(not result.model.get_input_embeddings().weight.equal(start))
+        return result
+
+    monkeypatch.setattr(candidates, "fit", watched)
+    shared = {"model": "hipool", "encoder": encoder, "chunk_length": 32, "seeds": 1, "trials": 1}
+    result = graphpool.compare(tiny.labelled_rows(30), fine_tuned=True, **shared, **options)
+    assert changed == [False, False, False, True]
+    assert result["models"][4]["name"] == "Fine-tuned encoder, first 64 tokens"
+    assert result["models"][4]["tuned"] == {"learning_rate": 5e-5} and len(result["models"]) == 5 + (not options)
 
 
 def test_bf16_reaches_the_frozen_encoder_and_its_vectors_stay_close(tmp_path):

@@ -35,6 +35,7 @@ def commands(train, encoder, tmp_path):
         *(("train", name) for name in ("config.json", "README.md", "errors.py", "training.json", "added_tokens.json")),
         *(("init", name) for name in ("model.safetensors", "graphs.py")),
         ("compare", "comparison.md"),
+        ("compare", "comparison.svg"),
         ("tune", "recipe.toml"),
         ("train", "checkpoints/run.json"),
         ("train", "checkpoints/.gitkeep"),
@@ -72,7 +73,13 @@ def test_a_new_model_removes_only_the_files_of_the_old_one(train, commands, tmp_
     cli(*commands["train"])
     cli(*train(model="plain"), "--epochs=1", "--overwrite")
     files = json.loads((tmp_path / "model" / "training.json").read_text())["files"]
-    assert contents(tmp_path / "model").keys() == {*files, "comparison.json", "comparison.md", ".graphpool.json"}
+    assert contents(tmp_path / "model").keys() == {
+        *files,
+        "comparison.json",
+        "comparison.md",
+        "comparison.svg",
+        ".graphpool.json",
+    }
 
 
 def test_a_card_that_the_user_rewrote_is_theirs(commands, tmp_path):

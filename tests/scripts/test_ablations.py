@@ -32,28 +32,20 @@ def test_only_new_runs_are_made_and_the_table_follows(encoder, tmp_path, capsys,
 
     monkeypatch.setattr(tables, "ROOT", tmp_path)
     scores = json.loads((tmp_path / "results/ablations/cues.json").read_text())["plain"]["scores"]
-    page = tables.with_current_tables("Before\n<!-- ablation cues -->\nstale\n<!-- end -->\nAfter\n").splitlines()
+    monkeypatch.setitem(tables._CHOICES, "cues", [("cues", "plain", "identity", "No graph", "no edges")])
+    page = tables.with_current_tables("Before\n<!-- choices cues -->\nstale\n<!-- end -->\nAfter\n").splitlines()
     cells = [cell.strip() for cell in page[4].strip("|").split("|")]
-    tests = [100 * scores[name]["42"]["test"] for name in ("first", "second")]
-    assert [cells[0], *cells[2:]] == ["plain", *(f"{score:.1f}" for score in (sum(tests) / 2, *tests))]
+    assert cells[:2] == ["No graph", f"{sum(50 * scores[name]['42']['test'] for name in ('first', 'second')):.1f}"]
     assert (page[0], page[-1]) == ("Before", "After") and "stale" not in page
 
 
-def test_the_headline_chooses_on_validation_and_leaves_controls_out(tmp_path, monkeypatch):
-    def variant(validation, test, **settings):
-        scores = {"glue-rte": {"42": {"validation": validation, "test": test}}}
-        return {"settings": {"model": "vispool", "encoder": "owner/tiny", **settings}, "scores": scores}
-
-    results = {
-        "best on test": variant(0.5, 0.9),
-        "best on validation": variant(0.6, 0.4),
-        "control": variant(0.8, 0.8, control_graph="identity"),
-        "plain": variant(0.7, 0.3, model="plain"),
-    }
-    write_json(tmp_path / "results/ablations/study.json", results)
+def test_every_benchmark_ratio_is_a_cost(tmp_path, monkeypatch):
+    rows = [
+        {"work": unit, "value": 2, "peer": "peer", "peer_value": 8, "unit": unit} for unit in ("s", "MB", "texts/s")
+    ]
+    write_json(tmp_path / "results/benchmarks/rates-cpu.json", {"machine": "one core", "rows": rows})
     monkeypatch.setattr(tables, "ROOT", tmp_path)
-    row = tables.vispool_headline("study").splitlines()[2]
-    assert [cell.strip() for cell in row.strip("|").split("|")] == ["tiny", "rte", "1", "not run", "40.0", "30.0"]
+    assert [line.split()[-2] for line in tables.benchmarks("rates").splitlines()[2:5]] == ["0.25", "0.25", "4.00"]
 
 
 def test_the_control_graphs_leave_padding_out():

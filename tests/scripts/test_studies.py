@@ -6,7 +6,8 @@ import pytest
 
 import graphpool
 from graphpool.explanations.evidence import Span
-from scripts import default_recipe, faithfulness
+from scripts import default_recipe, tables
+from scripts.studies import faithfulness
 from tests import tiny
 from tests.explanations.test_sentences import sentences
 
@@ -29,13 +30,16 @@ def test_a_planted_sentence_is_found_and_deleting_it_hurts_most():
 @pytest.mark.slow
 def test_the_document_study_scores_what_predict_gives_and_runs_once(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    tiny.save_encoder(tmp_path / "intfloat" / "e5-small-v2")
+    tiny.save_encoder(tmp_path / "intfloat" / "e5-small-v2", max_position_embeddings=512)
     for seed, split in enumerate(("train", "test")):
         tiny.write_jsonl(tmp_path / "cues" / f"{split}.jsonl", tiny.labelled_rows(60, words=(2, 40), seed=seed))
     for _ in range(2):
         default_recipe.main([".", "documents", "cues", "--output", "."])
     assert capsys.readouterr().out.count("cues") == 1
     result, predictor = json.loads((tmp_path / "documents.json").read_text())["cues"], graphpool.train("cues")
-    assert [result["test"], result["fast_path"]] == [
+    assert [result["models"][name]["score"] for name in ("default", "fast path")] == [
         predictor.evaluate("cues", fast=one)["accuracy"] for one in (False, True)
     ]
+    monkeypatch.setattr(tables, "_read", lambda *_: {"cues": result})
+    lead = 100 * (result["models"]["default"]["score"] - result["models"]["tfidf"]["score"])
+    assert f"| {lead:+.1f} [" in tables.headline()

@@ -1,8 +1,11 @@
 """The manual's examples run, with a tiny encoder in place of the named one."""
 
+import json
 import re
 import shlex
+import subprocess
 
+import openpyxl
 import pytest
 from huggingface_hub import ModelCard
 
@@ -10,9 +13,9 @@ import graphpool
 from scripts import tables
 from tests import tiny
 from tests.loopback_hub import OWNER
-from tests.processes import ROOT, cli, run_python
+from tests.processes import GRAPHPOOL, ROOT, cli, environment, run, run_python
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
 
 
 def blocks(page, language):
@@ -76,6 +79,48 @@ def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
     for page in ("docs/models.md", "docs/explanations.md"):
         exec(blocks(page, "python")[0], {})
     assert capsys.readouterr().out.splitlines()[-1].startswith(("bad", "good"))
+
+
+@pytest.mark.slow
+def test_the_quickstart(in_folder, tmp_path, capsys):
+    for line in blocks("docs/index.md", "bash")[0].splitlines():
+        cli(*shlex.split(line)[1:])
+    exec(blocks("docs/index.md", "python")[0], {})
+    assert (tmp_path / "answers.xlsx").is_file() and "'evidence': [" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_tutorial_with_the_real_encoder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/tutorial.md", "python")[0], {})
+    *steps, serve, by_text, by_file = map(shlex.split, "".join(blocks("docs/tutorial.md", "bash")).splitlines())
+    printed = {words[1]: cli(*words[1:]).stdout for words in steps}
+    assert json.loads(printed["evaluate"])["accuracy"] > 0.7
+    header, first, *others = openpyxl.load_workbook("answers.xlsx").active.values
+    assert len(others) == 19 and first[0].endswith("0.eml") and first[header.index("evidence")]
+
+    command = [*GRAPHPOOL, *serve[1:-1], "0"]
+    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as server:
+        try:
+            port = next(line for line in server.stderr if line.startswith("Serving")).strip().rpartition(":")[2]
+            scores, document = (
+                json.loads(run([word.replace("8000", port) for word in words], env={"no_proxy": "*"}).stdout)
+                for words in (by_text, by_file)
+            )
+        finally:
+            server.terminate()
+    assert scores[0]["label"] == "billing" and document["label"] == first[header.index("label")]
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: graphpool\.(.*)", (ROOT / "docs/reference/interface.md").read_text(), flags=re.MULTILINE)
+    assert sorted(listed) == sorted(
+        [*graphpool.__all__, *(f"estimators.{one}" for one in graphpool.estimators.__all__)]
+    )
+
+
+def test_the_plot_is_current():
+    assert tables.PLOT.read_text() == tables.cost_plot()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

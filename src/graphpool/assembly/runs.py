@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,8 @@ class Fit:
     training_seconds: float
     prediction_seconds: dict[str, float]  # by split
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
+    # From a term's name and a split, a blend's answers once its weights are refitted without that term.
+    without: Callable[[str, str], Evaluation] | None = None
 
     def most_telling(self) -> tuple[str, Evaluation]:
         split = "test" if "test" in self.evaluations else "validation"

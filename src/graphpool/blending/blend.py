@@ -66,11 +66,13 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     started = time.perf_counter()
     terms = fit_terms(model, features["train"], encoded.get("train"), labels, folds, settings.seed)
     held_out, references = terms.held_out(), data.references("train")[folds.scored]
+    trust = dict(zip(held_out, terms.trust().tolist(), strict=True))
 
-    def mixed(*names: str, trust: Tensor | None = None) -> tuple[Mix, Tensor]:
+    def mixed(*names: str, is_even: bool = False) -> tuple[Mix, Tensor]:
         """The best mix of some terms, and its out-of-fold logits."""
         outputs = torch.stack([held_out[name] for name in names])
-        mix = fit_mix(outputs, labels[folds.scored], problem_type, class_weights, trust).in_units(mean, deviation)
+        usual = None if is_even else torch.tensor([trust[name] for name in names])
+        mix = fit_mix(outputs, labels[folds.scored], problem_type, class_weights, usual).in_units(mean, deviation)
         return mix, mix.logits(outputs).float()
 
     def evaluated(logits: Tensor, config: PreTrainedConfig) -> Evaluation:
@@ -78,13 +80,13 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
             config.label_thresholds = [shared_threshold(logits.sigmoid().numpy(), references)] * config.num_labels
         return Evaluation(data, decide(logits, config).numpy(), references, logits, "train", folds.scored)
 
-    (mix, logits), (cheap_mix, cheap_logits) = mixed(*held_out, trust=terms.trust()), mixed(*CHEAP_TERMS)
+    (mix, logits), (cheap_mix, cheap_logits) = mixed(*held_out), mixed(*CHEAP_TERMS, is_even=True)
     blend = assemble(model, terms, mix, cheap_mix)
     evaluations = {"validation": evaluated(logits, blend.config)}
-    paths, trust = {"full": evaluations["validation"]}, dict(zip(held_out, terms.trust().tolist(), strict=True))
+    paths = {"full": evaluations["validation"]}
 
     def score_of(*names: str) -> float | None:
-        return evaluated(mixed(*names, trust=torch.tensor([trust[one] for one in names]))[1], model.config).main_score()
+        return evaluated(mixed(*names)[1], model.config).main_score()
 
     described = [
         {
@@ -107,17 +109,24 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
         )
     training_seconds = time.perf_counter() - started + seconds["train"]
 
+    def tested(one: PreTrainedModel, split: str) -> Evaluation:
+        some = features[split]
+        logits = _stored_logits(one, some, encoded[split]) if encoded else compute_logits(one, some)
+        return evaluate_logits(logits, one.config, data, split)
+
+    @torch.no_grad()
+    def without(name: str, split: str) -> Evaluation:
+        others, logits = mixed(*(one for one in held_out if one != name))
+        reduced = assemble(model, terms, others.with_unused_term(list(held_out).index(name)), cheap_mix)
+        evaluated(logits, reduced.config)
+        return tested(reduced, split)
+
     for split in data.evaluation_splits:
         started = time.perf_counter()
-        logits = (
-            _stored_logits(blend, features[split], encoded[split])
-            if encoded
-            else compute_logits(blend, features[split])
-        )
-        evaluations[split] = evaluate_logits(logits, blend.config, data, split)
+        evaluations[split] = tested(blend, split)
         seconds[split] += time.perf_counter() - started
     epochs = terms.nodes.epochs if terms.nodes else 0
-    return Fit(blend, tokenizer, float(epochs), evaluations, paths, training_seconds, seconds, described)
+    return Fit(blend, tokenizer, float(epochs), evaluations, paths, training_seconds, seconds, described, without)
 
 
 def _standard_labels(data: LabelledData) -> tuple[Tensor, float, float]:

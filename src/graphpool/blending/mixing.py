@@ -30,6 +30,12 @@ class Mix(NamedTuple):
         """outputs [terms, rows, outputs] -> [rows, outputs]."""
         return torch.tensordot(self.scales, outputs, dims=1) + self.bias
 
+    def with_unused_term(self, index: int) -> "Mix":
+        weights, scales = (
+            torch.cat([one[:index], one.new_zeros(1), one[index:]]) for one in (self.weights, self.scales)
+        )
+        return Mix(weights, scales, self.bias)
+
     def in_units(self, mean: float, deviation: float) -> "Mix":
         """For targets that were standardised by these."""
         return Mix(self.weights, self.scales * deviation, self.bias * deviation + mean)

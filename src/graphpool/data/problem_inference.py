@@ -27,7 +27,11 @@ def find_separator(cells: Sequence[Any]) -> str | None:
         for cell, items in zip(cells, as_lists(cells), strict=True)
         if isinstance(cell, str) and items is None
     }
-    usual = (one for one in _SEPARATORS if any(len(split_names(text, one)) > 1 or text.endswith(one) for text in texts))
+    usual = (
+        one
+        for one in _SEPARATORS
+        if any(one in text and (len(split_names(text, one)) > 1 or text.endswith(one)) for text in texts)
+    )
     return next(usual, None) or _joiner(texts)
 
 

@@ -72,8 +72,8 @@ def map_batches(
 ) -> Iterator[tuple[list[int], Result]]:
     """Indices into `features`, and what `compute` gives for their batch, without gradients."""
     compute, budget = torch.no_grad()(compute), batch_budget(model)
-    if runs_int8(model) and len(features) >= 4 * torch.get_num_threads():
-        # A batch for each core: one that all cores share leaves some idle at its end.
+    if runs_int8(model) and len(group_by_length(list(map(length_of, features)), budget)) >= 4 * torch.get_num_threads():
+        # With enough to go round, a batch for each core: one that all cores share leaves some idle at its end.
         yield from map_on_cores(
             lambda batch: (batch[0], compute(model, batch[1])), length_batches(model, features, budget)
         )

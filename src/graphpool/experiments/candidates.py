@@ -20,6 +20,7 @@ from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
 from ..runtime.messages import option
 from ..runtime.storage import read_record, write_record
+from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
 from ..training_run import fit
@@ -62,7 +63,7 @@ def next_steps(tried: dict[float, float]) -> float:
     return (best + max(max(below), min(above), key=tried.__getitem__)) / 2
 
 
-def choose_candidates(settings: Settings) -> list[Candidate]:
+def choose_candidates(settings: Settings, fine_tuned: bool = False) -> list[Candidate]:
     """The graph model first, then what a user would try instead, on the same encoder and settings."""
     if settings.model == "plain":
         raise GraphpoolError(
@@ -70,26 +71,41 @@ def choose_candidates(settings: Settings) -> list[Candidate]:
         )
     candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
     if settings.method == "blend":
-        candidates[0] = Candidate(f"{candidates[0].name} blend", settings)
+        name = f"{candidates[0].name} blend" if settings.use_layers else "Fast recipe"
+        candidates[0] = Candidate(name, settings)
         # The baselines take gradient steps, so they follow the model's own recipe.
-        shared = {key: value for key, value in settings.as_recipe().items() if key not in ("method", "freeze_encoder")}
-        if settings.model == "vispool":
-            shared.pop("backend", None)
+        own = ("method", "freeze_encoder", "use_layers", *["backend"] * (settings.model == "vispool"))
+        shared = {key: value for key, value in settings.as_recipe().items() if key not in own}
         settings = resolve_settings(Request(values=shared), settings.model)
-    plain = settings.model_copy(update={"model": "plain", "graph": {}})
+    plain, first_tokens = settings.model_copy(update={"model": "plain", "graph": {}}), ""
     if settings.model == "vispool":
-        return [*candidates, Candidate("Plain head", plain)]
+        candidates.append(Candidate("Plain head" + ", frozen encoder" * settings.freeze_encoder, plain))
+    else:
+        chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
+        mean = settings.model_copy(update={"graph": chunks | {"hierarchy": "none", "readout": "mean"}})
+        with explaining_load_errors(settings.encoder):
+            limit = load_tokenizer(settings.encoder, encoder_config(settings.encoder)).model_max_length
+        first_tokens = f", first {limit:,} tokens"
+        truncation = Candidate(f"Plain head{first_tokens}", plain)
+        if settings.freeze_encoder:
+            # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.
+            first_chunk = mean.changed(chunk_length=limit, chunk_overlap=0, max_chunks=1)
+            truncation = Candidate(f"Linear head{first_tokens}, frozen encoder", first_chunk)
+        candidates += [truncation, Candidate("Mean of chunks", mean)]
+    if fine_tuned and settings.freeze_encoder:
+        candidates.append(Candidate(f"Fine-tuned encoder{first_tokens}", _fine_tuning(plain)))
+    elif fine_tuned:
+        logger.info("The plain head fine-tunes the encoder already, so no baseline is added.")
+    return candidates
 
-    chunks = {key: value for key, value in settings.graph.items() if "chunk" in key or key == "token_budget"}
-    mean = settings.model_copy(update={"graph": chunks | {"hierarchy": "none", "readout": "mean"}})
-    with explaining_load_errors(settings.encoder):
-        limit = load_tokenizer(settings.encoder, encoder_config(settings.encoder)).model_max_length
-    truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
-    if settings.freeze_encoder:
-        # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.
-        first_chunk = mean.changed(chunk_length=limit, chunk_overlap=0, max_chunks=1)
-        truncation = Candidate(f"Linear head, first {limit:,} tokens", first_chunk)
-    return [*candidates, truncation, Candidate("Mean of chunks", mean)]
+
+def _fine_tuning(frozen: Settings) -> Settings:
+    """The recipe `plain` in place of what suits a frozen encoder, with the user's other settings."""
+    recipe = load_recipe("plain").keys() - {"model", "encoder"}
+    kept = {
+        key: value for key, value in frozen.as_recipe().items() if key not in {*recipe, "freeze_encoder", "backend"}
+    }
+    return resolve_settings(Request(values=kept), "plain")
 
 
 def run_candidate(
@@ -103,13 +119,15 @@ def run_candidate(
     described = " and ".join([*(f"{key}={value:.3g}" for key, value in tuned.items()), f"seed {seed}"])
     logger.info(f"Training {candidate.name} with {described}.")
     settings = candidate.settings.changed(seed=seed, **(tuned if candidate.has_encoder else {}))
-    run = None
+    run, extra = None, {}
     try:
         if candidate.has_encoder:
             result = fit(data, settings, folder, output.cache, not output.is_scratch)
             assert result is not None
             predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
             training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]
+            if result.without and settings.use_layers:
+                extra = {"without_graph": result.without("graph", "test").predictions.tolist()}
         else:
             predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, tuned["C"])
         score = compute_metric(metric, predictions["validation"], data.references("validation"))
@@ -118,6 +136,7 @@ def run_candidate(
             "predictions": predictions["test"].tolist(),
             "training_seconds": training_seconds,
             "prediction_seconds": prediction_seconds,
+            **extra,
         }
     except NonFiniteLossError:
         logger.warning(f"{candidate.name} diverged with {described}.")

@@ -21,9 +21,9 @@ from ..runtime.storage import write_record, write_text
 from ..settings.run_settings import Settings
 from ..task import MAIN_METRIC
 from .candidates import Candidate, choose_candidates, next_steps, run_candidate
-from .comparison_table import format_comparison
+from .comparison_table import format_comparison, plot_comparison
 
-_RESULT_FILE, _TABLE_FILE = COMPARISON_FILES
+_RESULT_FILE, _TABLE_FILE, _PLOT_FILE = COMPARISON_FILES
 
 
 def run_comparison(
@@ -33,12 +33,13 @@ def run_comparison(
     finished: dict[str, Any] | None,
     seeds: int,
     trials: int,
+    fine_tuned: bool,
 ) -> dict[str, Any]:
     """Give every candidate `trials` values on the first seed, then all `seeds` with its best on validation."""
     data = complete_splits(data, settings.validation_fraction, settings.data_seed, needs_test=True)
     data = data.only("train", "validation", "test")
     report_shared_texts(data)
-    identity = run_identity(data, settings, seeds=seeds, trials=trials)
+    identity = run_identity(data, settings, seeds=seeds, trials=trials) | ({"fine_tuned": True} if fine_tuned else {})
     if finished:
         output.check_same_run(finished["identity"], identity)
         return finished
@@ -46,13 +47,14 @@ def run_comparison(
     metric = selection_metric(settings, data.task)
     # An SVM has no comparable loss.
     metric = MAIN_METRIC[data.task.problem_type] if metric == "loss" else metric
-    candidates = choose_candidates(settings)
+    candidates = choose_candidates(settings, fine_tuned)
     seed_values = [settings.seed + offset for offset in range(seeds)]
     with output.working(identity, COMPARISON_FILES), at_level("graphpool.finetuning.callbacks", logging.WARNING):
         measured = [
             _measure(one, index, data, metric, seed_values, trials, output) for index, one in enumerate(candidates)
         ]
-        rows, predictions = zip(*measured, strict=True)
+        # Derived rows come last, as programs find the others by their place.
+        rows, predictions = zip(*(one[0] for one in measured), *measured[0][1:], strict=True)
         intervals = difference_intervals(metric, data.references("test"), predictions)
         for row, interval in zip(rows[1:], intervals, strict=True):
             row |= {"difference": rows[0]["score"] - row["score"], "interval": interval}
@@ -64,10 +66,12 @@ def run_comparison(
             "trials": trials,
             "models": rows,
             "identity": identity,
+            "files": list(COMPARISON_FILES),
         }
 
         def write(folder: Path) -> None:
             write_text(folder / _TABLE_FILE, format_comparison(result))
+            write_text(folder / _PLOT_FILE, plot_comparison(result))
             write_record(folder / _RESULT_FILE, result)
 
         output.publish(write)
@@ -82,8 +86,8 @@ def _measure(
     seeds: list[int],
     trials: int,
     output: OutputFolder,
-) -> tuple[dict[str, Any], list[Any]]:
-    """A candidate's row of the table, and its test predictions for each seed."""
+) -> list[tuple[dict[str, Any], list[Any]]]:
+    """A candidate's row of the table with its test predictions for each seed, and a blend's without its graph."""
 
     def run(steps: float, seed: int) -> Any:
         folder = output.work / f"run-{index}-{steps:g}-{seed}".replace(".", "_")
@@ -101,12 +105,7 @@ def _measure(
         raise GraphpoolError(
             f"{candidate.name} diverged. Lower the learning rates, and pass {option('overwrite', True)}."
         )
-    predictions = [np.array(result["predictions"]) for result in runs]
-    scores = np.nan_to_num([compute_metric(metric, one, data.references("test")) for one in predictions])
-    row = {
-        "name": candidate.name,
-        "score": float(scores.mean()),
-        "scores": scores.tolist(),
+    shared = {
         "tuned": candidate.tuned(best),
         "tried": [
             {**candidate.tuned(steps), "validation": None if score == -math.inf else sign * score}
@@ -114,7 +113,14 @@ def _measure(
         ],
         **{key: float(np.mean([result[key] for result in runs])) for key in ("training_seconds", "prediction_seconds")},
     }
-    return row, predictions
+
+    def scored(name: str, key: str) -> tuple[dict[str, Any], list[Any]]:
+        predictions = [np.array(result[key]) for result in runs]
+        scores = np.nan_to_num([compute_metric(metric, one, data.references("test")) for one in predictions])
+        return {"name": name, "score": float(scores.mean()), "scores": scores.tolist(), **shared}, predictions
+
+    names = {"predictions": candidate.name, "without_graph": "The blend without its graph"}
+    return [scored(name, key) for key, name in names.items() if key in runs[0]]
 
 
 def _verdict(interval: tuple[float, float], metric: str) -> str:

@@ -1,10 +1,11 @@
-"""A comparison as a Markdown table, with what it means in plain words."""
+"""A comparison as a Markdown table with what it means in plain words, and as a plot."""
 
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from ..evaluation.metrics import LOWER_IS_BETTER
+from ..pages.cost_plot import plot_costs
 from ..pages.tables import html_table
 
 
@@ -21,19 +22,29 @@ def mean_and_spread(scores: Sequence[float], scale: float = 100, digits: int = 1
 
 
 class Comparison(dict[str, Any]):
-    """The content of comparison.json. It prints as a table, and displays as one in a notebook."""
+    """The content of comparison.json. It prints as a table, and a notebook shows that and the plot."""
 
     def __str__(self) -> str:
         return format_comparison(self)
 
     def _repr_html_(self) -> str:
         header, lines, notes = _parts(self)
-        return html_table([dict(zip(header, line, strict=True)) for line in lines], notes)
+        return html_table([dict(zip(header, line, strict=True)) for line in lines], notes) + plot_comparison(self)
 
 
 def format_comparison(result: dict[str, Any]) -> str:
     header, lines, notes = _parts(result)
     return f"{markdown_table(header, lines)}\n{notes}\n"
+
+
+def plot_comparison(result: dict[str, Any]) -> str:
+    metric = result["metric"]
+    scale, direction = (1, "lower") if metric in LOWER_IS_BETTER else (100, "higher")
+    points = {
+        row["name"]: (row["training_seconds"] + row["prediction_seconds"], scale * row["score"])
+        for row in result["models"]
+    }
+    return plot_costs(points, f"Test {metric}; {direction} is better")
 
 
 def _parts(result: dict[str, Any]) -> tuple[list[str], list[list[str]], str]:

@@ -67,8 +67,8 @@ def _view(explanation: "Explanation", number: int) -> dict[str, Any]:
 
 
 def render_page(explanations: Sequence["Explanation"]) -> str:
-    return render("explanations", views=[_view(one, number) for number, one in enumerate(explanations)])
+    return render("explanations.html", views=[_view(one, number) for number, one in enumerate(explanations)])
 
 
 def render_fragment(explanation: "Explanation") -> str:
-    return render("fragment", views=[_view(explanation, 0)])
+    return render("fragment.html", views=[_view(explanation, 0)])

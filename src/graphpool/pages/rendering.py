@@ -13,4 +13,4 @@ def _environment() -> jinja2.Environment:
 
 
 def render(name: str, **values: Any) -> str:
-    return _environment().get_template(f"{name}.html.jinja").render(**values)
+    return _environment().get_template(f"{name}.jinja").render(**values)

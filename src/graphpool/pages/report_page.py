@@ -24,7 +24,7 @@ def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str
     is_narrow = problem_type is SINGLE_LABEL and len(names) <= _WIDEST_MATRIX
     plots = _regression_plots(evaluation) if problem_type is REGRESSION else _class_plots(evaluation, labels)
     return render(
-        "report",
+        "report.html",
         kind=problem_type.short_name,
         subject=f"{len(evaluation.references):,} {subject}",
         metric=MAIN_METRIC[problem_type],

@@ -13,7 +13,8 @@ from ..runtime.storage import checksum, read_json, read_record, write_record
 # The checksums that each file may have: two while it is being replaced.
 _MANIFEST = ".graphpool.json"
 RECORD_FILE, CARD_FILE = "training.json", "README.md"
-COMPARISON_FILES, SEARCH_FILES = ("comparison.json", "comparison.md"), ("trials.json", "recipe.toml")
+COMPARISON_FILES = ("comparison.json", "comparison.md", "comparison.svg")
+SEARCH_FILES = ("trials.json", "recipe.toml")
 # transformers would read these as part of any model beside them.
 MIXING_FILES = ("adapter_config.json", "added_tokens.json", "special_tokens_map.json")
 
@@ -48,7 +49,9 @@ def _named_by_results(folder: Path) -> list[str]:
     elif isinstance(config, dict) and {"format_version", "auto_map", "model_type"} <= config.keys():
         names += model_files(config["model_type"])
     for files in (COMPARISON_FILES, SEARCH_FILES):
-        names += files if "metric" in (read_record(folder / files[0]) or {}) else ()
+        if "metric" in (result := read_record(folder / files[0]) or {}):
+            # The first release wrote two files, and did not list them.
+            names += result.get("files", files[:2])
     return names
 
 

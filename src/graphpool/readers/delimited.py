@@ -23,6 +23,8 @@ _ONE_COLUMN = "\ufffe"
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', flags=re.IGNORECASE)
 # The header that R's write.table gives by default.
 _SPACED_NAMES = re.compile(r'"[^",;\t]+"( "[^",;\t]+")+\n?')
+# Trying every dialect on a longer first line, such as a whole book, would take seconds.
+_LONGEST_HEADER = 256 * MOST_COLUMNS
 _QUOTES: dict[str, dict[str, Any]] = {
     "double": {},
     "single": {"quotechar": "'"},
@@ -96,7 +98,10 @@ def read_delimited(raw: RawFile, options: ReadOptions) -> Table:
 
 def has_text_header(raw: RawFile, options: ReadOptions) -> bool:
     """Whether a file that may be prose is a table with a column of texts."""
-    named, dialect = options.named_columns(), _sniff(raw, options)
+    named = options.named_columns()
+    if len(next(raw.lines(), "")) > _LONGEST_HEADER and not any(map(str.isdigit, named)):
+        return False
+    dialect = _sniff(raw, options)
     sample = dialect.from_header(named)
     if not sample or not has_header(sample[0][1], options):
         return bool(sample)

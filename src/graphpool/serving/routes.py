@@ -159,6 +159,6 @@ def create_app(predictor: Predictor, fast: bool, api_key: str | None, max_body_b
     @route("GET", "/", is_open=True)
     async def page(_: Request) -> Response:
         values = {"pairs": service.task.pairs, "needs_key": bool(api_key), "extensions": sorted(DOCUMENT_EXTENSIONS)}
-        return HTMLResponse(render("try", nonce=secrets.token_urlsafe(), **values))
+        return HTMLResponse(render("try.html", nonce=secrets.token_urlsafe(), **values))
 
     return app

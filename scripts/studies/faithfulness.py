@@ -1,4 +1,4 @@
-"""Do the sentences that `explain` scores highest carry the prediction? `default_recipe.py` runs these studies."""
+"""Do the sentences that `explain` scores highest carry the prediction?"""
 
 import random
 import statistics

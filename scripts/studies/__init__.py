@@ -1,0 +1,1 @@
+"""The studies that default_recipe.py runs."""

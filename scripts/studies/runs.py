@@ -1,0 +1,81 @@
+"""Reading a study's data, training on it, and setting runs side by side."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.measuring import describe_machine
+from numpy.typing import NDArray
+
+from graphpool.assembly.choices import choose_settings
+from graphpool.assembly.runs import Fit
+from graphpool.data.labelled_data import LabelledData
+from graphpool.data.loading import read_training_data
+from graphpool.evaluation.intervals import difference_intervals
+from graphpool.evaluation.metrics import compute_metric
+from graphpool.readers.table import ReadOptions
+from graphpool.runtime.storage import cache_folder
+from graphpool.settings.request import Request
+from graphpool.task import MAIN_METRIC
+from graphpool.training_run import fit, with_validation
+
+_MOST_VALIDATION = 1500
+
+
+class Run(NamedTuple):
+    """One method's answers for the test texts."""
+
+    predictions: NDArray[Any]
+    training_seconds: float | None = None
+    prediction_seconds: float | None = None
+
+    @classmethod
+    def of(cls, result: Fit) -> "Run":
+        return cls(result.evaluations["test"].predictions, result.training_seconds, result.prediction_seconds["test"])
+
+
+def read(folder: Path) -> LabelledData:
+    """Two splits, or for NAME:TRAIN:TEST their first rows. GLUE's validation split stands in for test."""
+    name, *sizes = folder.name.split(":")
+    data, is_glue = read_training_data(folder.with_name(name), ReadOptions()), name.startswith("glue")
+    train, test = map(int, sizes) if sizes else (None, _MOST_VALIDATION if is_glue else None)
+    scored = data.splits["validation" if is_glue else "test"]
+    return replace(data, splits={"train": data.splits["train"].slice(0, train), "test": scored.slice(0, test)})
+
+
+def with_train_rows(data: LabelledData, rows: NDArray[Any]) -> LabelledData:
+    return replace(data, splits=data.splits | {"train": data.splits["train"].take(rows)})
+
+
+def trained(data: LabelledData, recipe: str | None = None, **values: Any) -> Fit:
+    settings = choose_settings(Request(recipe, values), data)
+    with tempfile.TemporaryDirectory() as folder:
+        result = fit(with_validation(data, settings), settings, Path(folder), cache_folder(), resumable=False)
+    assert result is not None
+    return result
+
+
+def texts(data: LabelledData, split: str) -> list[str]:
+    return [example.text for example in data.examples(split)]
+
+
+def score(data: LabelledData, predictions: NDArray[Any]) -> float:
+    return compute_metric(MAIN_METRIC[data.task.problem_type], predictions, data.references("test"))
+
+
+def side_by_side(data: LabelledData, runs: dict[str, Run]) -> dict[str, Any]:
+    """Each run's score and times, and the 95% paired interval of the first one's lead over it."""
+    metric = MAIN_METRIC[data.task.problem_type]
+    intervals = difference_intervals(metric, data.references("test"), [[run.predictions] for run in runs.values()])
+    models = {
+        name: {
+            "score": score(data, run.predictions),
+            "interval": interval,
+            "training_seconds": run.training_seconds,
+            "prediction_seconds": run.prediction_seconds,
+        }
+        for (name, run), interval in zip(runs.items(), [None, *intervals], strict=True)
+    }
+    counts = {split: len(rows) for split, rows in data.splits.items()}
+    return {"machine": describe_machine("cpu"), "metric": metric, "texts": counts, "models": models}
