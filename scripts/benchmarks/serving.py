@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
+import numpy as np
 import psutil
 
 import graphpool
 
 from .measuring import GRAPHPOOL, Row, Setup, seconds
 
-_CLIENTS, _REQUESTS, _WARM_UP = 16, 10_000, 1000
+_CLIENTS, _REQUESTS, _WARM_UP, _PREDICTED = 16, 10_000, 1000, 400
 
 
 def _send(port: int, texts: list[str]) -> None:
@@ -37,15 +38,19 @@ def serving(setup: Setup) -> list[Row]:
         rows = [{"text": text, "label": str("the" in text.split())} for text in texts[:100]]
         predictor = graphpool.train(rows, output=folder)
         predictor.predict(texts[:10])
-        predicting = _WARM_UP * 3 / seconds(partial(predictor.predict, texts[: _WARM_UP * 3]))
         with psutil.Popen([*GRAPHPOOL, "serve", folder, "--port=0"], stderr=subprocess.PIPE, text=True) as server:
             try:
                 port = int(next(line for line in server.stderr if line.startswith("Serving")).rpartition(":")[2])
                 _send(port, texts[:_WARM_UP])
-                before, answering = server.memory_info().rss, _REQUESTS / seconds(partial(_send, port, texts))
+                before, turns = server.memory_info().rss, []
+                # In turns, so that a slow spell of the machine hits both.
+                for some in (texts[first : first + _WARM_UP] for first in range(0, _REQUESTS, _WARM_UP)):
+                    actions = partial(_send, port, some), partial(predictor.predict, some[:_PREDICTED])
+                    turns.append(list(map(seconds, actions)))
                 after = server.memory_info().rss
             finally:
                 server.terminate()
+    answering, predicting = (_WARM_UP, _PREDICTED) / np.mean(turns, axis=0)
     return [
         Row(f"`serve`, {_CLIENTS} clients", answering, "`predict`", predicting, "texts/s"),
         Row(f"Its memory after {_REQUESTS:,} more requests", after / 1e6, f"after {_WARM_UP:,}", before / 1e6, "MB"),

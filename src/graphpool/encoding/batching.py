@@ -44,10 +44,16 @@ def batch_budget(model: PreTrainedModel) -> int:
     return _CPU_BUDGET if is_small else _LARGE_BUDGET
 
 
+def _groups(model: PreTrainedModel, features: Sequence[Features], budget: int) -> list[list[int]]:
+    lengths = [length_of(one) for one in features]
+    # The int8 encoder skips padding, so there a few larger batches cost less than many exact ones.
+    return group_by_length(lengths, budget, 1 / 2) if runs_int8(model) else group_by_length(lengths, budget)
+
+
 def length_batches(model: PreTrainedModel, features: Sequence[Features], budget: int) -> Iterator[Batch]:
     """Indices into `features`, and their padded inputs on the model's device."""
     device = model.device
-    for rows in group_by_length([length_of(one) for one in features], budget):
+    for rows in _groups(model, features, budget):
         inputs = pad_batch([features[row] for row in rows], padding_id(model))
         inputs.pop("labels", None)
         if device.type == "cuda":
@@ -72,7 +78,7 @@ def map_batches(
 ) -> Iterator[tuple[list[int], Result]]:
     """Indices into `features`, and what `compute` gives for their batch, without gradients."""
     compute, budget = torch.no_grad()(compute), batch_budget(model)
-    if runs_int8(model) and len(group_by_length(list(map(length_of, features)), budget)) >= 4 * torch.get_num_threads():
+    if runs_int8(model) and len(_groups(model, features, budget)) >= 4 * torch.get_num_threads():
         # With enough to go round, a batch for each core: one that all cores share leaves some idle at its end.
         yield from map_on_cores(
             lambda batch: (batch[0], compute(model, batch[1])), length_batches(model, features, budget)

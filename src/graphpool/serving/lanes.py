@@ -1,6 +1,7 @@
 """Queues in front of the model, which join waiting requests into one batch."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,8 @@ from ..predictor import Predictor
 # One result for each input.
 Action = Callable[[Predictor, list[Any]], Iterable[Any]]
 _BATCH_COST = 64_000
+# The longest pause for clients that were just answered: a share of their batch's time, and in seconds.
+_PAUSE_SHARE, _LONGEST_PAUSE = 0.25, 0.05
 
 
 class OverloadedError(Exception):
@@ -55,7 +58,17 @@ class Lane:
                 batch.append(self.waiting.popleft())
                 cost += batch[-1].cost
             self._on_batch(sum(len(job.inputs) for job in batch))
+            started = time.perf_counter()
             await self._answer(batch)
+            if self.waiting:
+                await self._let_return(len(batch), time.perf_counter() - started)
+
+    async def _let_return(self, clients: int, batch_seconds: float) -> None:
+        """Under load, clients ask again at once. Without a pause, they would take turns in two half batches."""
+        wanted = min(len(self.waiting) + clients, self._most_waiting // 2)
+        deadline = time.perf_counter() + min(_PAUSE_SHARE * batch_seconds, _LONGEST_PAUSE)
+        while len(self.waiting) < wanted and time.perf_counter() < deadline:
+            await asyncio.sleep(0.001)
 
     async def _answer(self, batch: list[_Job]) -> None:
         inputs = [one for job in batch for one in job.inputs]
