@@ -32,6 +32,7 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_overloads: false
             separate_signature: true
             members_order: source
             filters: ["!^_"]

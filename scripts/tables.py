@@ -130,7 +130,7 @@ def cost_plot() -> str:
 def cost_caption() -> str:
     names = ", ".join(f"`{_dataset(name)}`" for name in _timed())
     machines = ", or on ".join(sorted({one["machine"].partition(", torch")[0] for one in _timed().values()}))
-    return f"Means over {names}, on {machines}.\n"
+    return f"Test scores of one run each. The plot is for {names}, on {machines}.\n"
 
 
 def graph_term() -> str:
