@@ -58,6 +58,8 @@ def _read(*parts: str) -> Any:
 
 
 def _amount(value: float, unit: str) -> str:
+    if unit == "%":
+        return f"{value:.1f}%"
     if unit == "s" and value < 1:
         return f"{1000 * value:.3g} ms"
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
