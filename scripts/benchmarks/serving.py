@@ -45,8 +45,8 @@ def serving(setup: Setup) -> list[Row]:
                 before, turns = server.memory_info().rss, []
                 # In turns, so that a slow spell of the machine hits both.
                 for some in (texts[first : first + _WARM_UP] for first in range(0, _REQUESTS, _WARM_UP)):
-                    actions = partial(_send, port, some), partial(predictor.predict, some[:_PREDICTED])
-                    turns.append(list(map(seconds, actions)))
+                    answered = seconds(partial(_send, port, some))
+                    turns.append((answered, seconds(partial(predictor.predict, some[:_PREDICTED]))))
                 after = server.memory_info().rss
             finally:
                 server.terminate()
