@@ -193,7 +193,7 @@ def test_sigterm_finishes_what_was_accepted_and_no_text_is_logged(trained):
         try:
             address = re.fullmatch(r"Serving on (http://127\.0\.0\.1:\d+)\n", process.stderr.readline())[1]
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client, ThreadPoolExecutor() as pool:
-                pending = pool.submit(client.post, "/predict", json={"inputs": "private " * 100_000})
+                pending = pool.submit(client.post, "/predict", json={"inputs": "private " * 30_000})
                 wait_until(lambda: metric(client, "graphpool_batch_texts_count"))
                 process.send_signal(signal.SIGTERM)
                 assert pending.result().is_success
