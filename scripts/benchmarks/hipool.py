@@ -13,10 +13,8 @@ from graphpool.assembly.new_model import build_model_and_tokenizer
 from graphpool.data.holdout import hold_out
 from graphpool.data.loading import read_training_data
 from graphpool.data.texts import Example
-from graphpool.encoding.backends import with_backend
 from graphpool.encoding.batching import batch_budget, compute_logits, length_batches
 from graphpool.encoding.features import Featurizer
-from graphpool.encoding.onnx_graphs import open_session
 from graphpool.modeling.chunking import cut_chunks
 from graphpool.readers.table import ReadOptions
 from graphpool.settings.request import Request, resolve_settings
@@ -74,18 +72,7 @@ def against_modernbert(setup: Setup) -> list[Row]:
     work, peer = "HiPool without overlap, ModernBERT-base, 8,192 tokens", "ModernBERT-base reading it whole"
     for warm_up in (model, whole):
         warm_up(ids[:, :300])
-    in_torch = seconds(partial(whole, ids))
-    rows = [Row(work, seconds(partial(model, ids)), peer, in_torch)]
-    if setup.device == "cpu":
-        with tempfile.TemporaryDirectory() as folder:
-            rounded = with_backend(model, "int8", Path(folder))
-            # One long sequence cannot be shared out by chunks, so its one call gets all the cores.
-            session = open_session(next(Path(folder).rglob("*.onnx")).read_bytes(), torch.get_num_threads())
-        rounded(ids[:, :300])
-        ours, embedded = seconds(partial(rounded, ids)), whole.get_input_embeddings()(ids).numpy()
-        in_int8 = seconds(partial(session.run, [session.get_outputs()[-1].name], {"embedded": embedded}))
-        rows += [Row("The same in int8", ours, peer, in_torch), Row("The same in int8", ours, "that in int8", in_int8)]
-    return rows
+    return [Row(work, seconds(partial(model, ids)), peer, seconds(partial(whole, ids)))]
 
 
 @torch.no_grad()
