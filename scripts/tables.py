@@ -8,7 +8,7 @@ A page asks for a table with a line such as `<!-- benchmarks visibility padding 
 import json
 import re
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -65,11 +65,14 @@ def _amount(value: float, unit: str) -> str:
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
+def _machines(results: Iterable[dict[str, Any]]) -> str:
+    return ", or on ".join(sorted({result["machine"].partition(", torch")[0] for result in results}))
+
+
 def benchmarks(*names: str) -> str:
     """Every ratio is our cost over the peer's, so a rate is turned over. Scores follow as sentences."""
-    rows, notes, machines = [], "", set()
-    for result in (_read("benchmarks", f"{name}-cpu") for name in names):
-        machines.add(result["machine"].partition(", torch")[0])
+    rows, notes, results = [], "", [_read("benchmarks", f"{name}-cpu") for name in names]
+    for result in results:
         for row in result["rows"]:
             ours, theirs = (_amount(row[key], row["unit"]) for key in ("value", "peer_value"))
             if row["unit"] == "%":
@@ -78,7 +81,7 @@ def benchmarks(*names: str) -> str:
             ratio = (row["value"] / row["peer_value"]) ** (-1 if row["unit"].endswith("/s") else 1)
             rows.append([row["work"], ours, f"{row['peer']}: {theirs}", f"{ratio:.2f}"])
     table = markdown_table(["Work", "Measured", "Beside", "Cost ratio"], rows)
-    return f"{table}\n{notes}On {', or on '.join(sorted(machines))}.\n"
+    return f"{table}\n{notes}On {_machines(results)}.\n"
 
 
 def _percent(score: float | None) -> str:
@@ -130,9 +133,9 @@ def cost_plot() -> str:
 
 
 def cost_caption() -> str:
-    names = ", ".join(f"`{_dataset(name)}`" for name in _timed())
-    machines = ", or on ".join(sorted({one["machine"].partition(", torch")[0] for one in _timed().values()}))
-    return f"Test scores of one run each. The plot is for {names}, on {machines}.\n"
+    timed = _timed()
+    names = ", ".join(f"`{_dataset(name)}`" for name in timed)
+    return f"Test scores of one run each. The plot is for {names}, on {_machines(timed.values())}.\n"
 
 
 def graph_term() -> str:

@@ -18,12 +18,12 @@ from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
 from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.encoding.stored_tokens import tokenize_splits
+from graphpool.experiments.tfidf import WORDS_AND_SIGNS
 from graphpool.runtime.storage import cache_folder
 
 from .runs import Run, texts, trained
 
 _SETFIT_PAIRS, _SETFIT_STEPS, _SETFIT_STEPS_ON_SENTENCES, _SENTENCE_WORDS = 16, 50, 200, 50
-_WORDS_AND_SIGNS = r"\w+|[^\w\s]"
 
 
 def _tested(predict: Callable[[list[str]], Any], data: LabelledData, training_seconds: float) -> Run:
@@ -35,7 +35,7 @@ def tfidf(data: LabelledData, by_character: bool = False) -> Run:
     """Cross-validation also chooses whether signs count as words. Only the chosen one's time is counted."""
     targets, trials = data.references("train"), []
     targets = targets[:, : len(data.task.labels)] if targets.ndim > 1 else targets
-    readings: Any = [{"analyzer": "char"}] if by_character else [{}, {"token_pattern": _WORDS_AND_SIGNS}]
+    readings: Any = [{"analyzer": "char"}] if by_character else [{}, {"token_pattern": WORDS_AND_SIGNS}]
     for reading in readings:
         started = time.perf_counter()
         trials.append((*fit_peer(texts(data, "train"), targets, **reading), time.perf_counter() - started))

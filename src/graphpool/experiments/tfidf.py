@@ -18,12 +18,14 @@ from ..evaluation.thresholds import tune_thresholds
 from ..settings.run_settings import Settings
 from ..task import MULTI_LABEL, REGRESSION
 
+# Single characters and signs count too, so that no text is without features.
+WORDS_AND_SIGNS = r"\w+|[^\w\s]"
+
 
 def fit_tfidf(data: LabelledData, settings: Settings, c: float) -> tuple[dict[str, NDArray[Any]], float, float]:
     """Predictions for validation and test, the seconds of training, and those of predicting test."""
     started = time.perf_counter()
-    # Single characters and signs count too, so that no text is without features.
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=WORDS_AND_SIGNS)
     vectorizer.fit(text for example in data.examples("train") for text in (example.text, example.pair) if text)
 
     def features(split: str) -> Any:
