@@ -4,6 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, TrainingArguments
 
+from graphpool.modeling import vispool_head
 from tests import tiny
 from tests.workflows import stock
 
@@ -72,9 +73,31 @@ def test_activation_checkpointing_changes_no_weight(variant, architecture, tmp_p
     )
 
 
-def test_bf16_reaches_the_encoder_also_in_replay(variant, tmp_path):
+class SharedSwitches:
+    """Makes a second run open the same ReLUs, and see the same visibility edges, as the first.
+
+    Both are step functions. Rounding flips one that lies near its step, and which one differs by processor. A tiny
+    graph has so few that one flip turns the whole gradient.
+    """
+
+    def __init__(self, monkeypatch):
+        self.recorded, self.is_repeating = [], False
+        find_edges = vispool_head.visibility_graph
+        monkeypatch.setattr(torch.nn.functional, "relu", lambda x: x * self.share(x > 0))
+        monkeypatch.setattr(vispool_head, "visibility_graph", lambda *arguments: self.share(find_edges(*arguments)))
+
+    def share(self, switches):
+        if self.is_repeating:
+            return self.recorded.pop(0)
+        self.recorded.append(switches)
+        return switches
+
+
+def test_bf16_reaches_the_encoder_also_in_replay(variant, tmp_path, monkeypatch):
     model, calls = tiny.model(variant, **tiny.replaying(variant)), []
+    switches = SharedSwitches(monkeypatch)
     exact = trained(model, tmp_path)
+    switches.is_repeating = True
     model.model.encoder.encoder.layer[0].intermediate.register_forward_hook(
         lambda _, __, output: calls.append((output.dtype, output.requires_grad))
     )
@@ -85,7 +108,7 @@ def test_bf16_reaches_the_encoder_also_in_replay(variant, tmp_path):
         torch.cat([(end[name] - start).flatten() for name, start in model.state_dict().items()])
         for end in (exact, rounded)
     ]
-    assert 0.8 < torch.cosine_similarity(*steps, dim=0) < 1
+    assert torch.cosine_similarity(*steps, dim=0) > 0.99 and not torch.equal(*steps)
 
 
 def test_predict_gives_one_array_for_mixed_lengths(variant, tmp_path):
