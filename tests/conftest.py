@@ -4,6 +4,7 @@ from pathlib import Path
 
 # Before the libraries read them. Two test workers share two cores.
 os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false", HF_UPDATE_DOWNLOAD_COUNTS="0")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import pytest
 import torch

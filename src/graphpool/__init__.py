@@ -1,7 +1,11 @@
 """Graph pooling on any Hugging Face text encoder. Importing registers the model types "vispool" and "hipool"."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it loads, so it comes before any other import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
