@@ -115,7 +115,7 @@ def train(
             logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
             with folder.working(identity, files_to_write(settings.model, trained=True)):
                 if result := fit(labelled, settings, folder.work, folder.cache, resumable=output is not None):
-                    record = describe_run(result, labelled, settings, identity, data)
+                    record = describe_run(result, labelled, settings, identity)
                     record |= {"format_version": 1} if is_older else {}
                     for warning in record["warnings"]:
                         logger.warning(warning)

@@ -22,6 +22,7 @@ class LabelledData:
     task: Task
     columns: Columns
     label_names: list[str]  # the model's labels, then those unseen in training
+    hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
 
     @property
     def evaluation_splits(self) -> list[str]:

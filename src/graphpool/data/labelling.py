@@ -58,7 +58,7 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
         name: split.texts.append_column("label", pa.array(values[name], kind).take(split.codes))
         for name, split in kept.items()
     }
-    return LabelledData(tables, task, first.columns, [*trained, *unseen])
+    return LabelledData(tables, task, first.columns, [*trained, *unseen], first.table.hub_dataset)
 
 
 def _problem_type(split: Split, options: ReadOptions) -> ProblemType:

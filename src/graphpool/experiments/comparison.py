@@ -16,6 +16,7 @@ from ..evaluation.intervals import difference_intervals
 from ..evaluation.metrics import LOWER_IS_BETTER, compute_metric, selection_metric
 from ..publishing.output_folder import OutputFolder
 from ..publishing.ownership import COMPARISON_FILES
+from ..publishing.run_record import without_paths
 from ..runtime.messages import at_level, option
 from ..runtime.storage import write_record, write_text
 from ..settings.run_settings import Settings
@@ -41,7 +42,7 @@ def run_comparison(
     report_shared_texts(data)
     identity = run_identity(data, settings, seeds=seeds, trials=trials) | ({"fine_tuned": True} if fine_tuned else {})
     if finished:
-        output.check_same_run(finished["identity"], identity)
+        output.check_same_run(without_paths(finished["identity"]), without_paths(identity))
         return finished
 
     metric = selection_metric(settings, data.task)
@@ -65,7 +66,7 @@ def run_comparison(
             "seeds": seed_values,
             "trials": trials,
             "models": rows,
-            "identity": identity,
+            "identity": without_paths(identity),
             "files": list(COMPARISON_FILES),
         }
 

@@ -1,6 +1,5 @@
 """The record of a training run, as training.json holds it."""
 
-import os
 import re
 from importlib.metadata import version
 from pathlib import Path
@@ -27,19 +26,14 @@ def without_paths(values: dict[str, Any]) -> dict[str, Any]:
     return {key: public(key, value) for key, value in values.items()}
 
 
-def describe_run(
-    result: Fit, data: LabelledData, settings: Settings, identity: dict[str, Any], source: Any
-) -> dict[str, Any]:
+def describe_run(result: Fit, data: LabelledData, settings: Settings, identity: dict[str, Any]) -> dict[str, Any]:
     """The content of training.json."""
-    from_hub = (
-        isinstance(source, str | os.PathLike) and os.fspath(source) != "-" and not Path(source).expanduser().exists()
-    )
     limit = Featurizer(result.tokenizer, result.model.config).limit
     split, telling = result.most_telling()
     return {
         "settings": without_paths(settings.as_recipe()),
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
-        "dataset": os.fspath(source).partition(":")[0] if from_hub else None,
+        "dataset": data.hub_dataset,
         "max_tokens": limit if limit < LARGE_INTEGER else None,
         "texts": {"train": len(data.splits["train"])}
         | {split: len(one.references) for split, one in result.evaluations.items()},

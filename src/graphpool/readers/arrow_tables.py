@@ -1,6 +1,7 @@
 """Parquet files, saved `datasets` folders and Hub datasets."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -107,4 +108,5 @@ def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
             f"({first_line(error)}). "
             "Check the name and the network, and run `hf auth login` for a private dataset."
         ) from error
-    return _dataset_tables(repository, loaded, editable=False)
+    tables = _dataset_tables(repository, loaded, editable=False)
+    return {split: replace(table, hub_dataset=repository) for split, table in tables.items()}
