@@ -1,4 +1,4 @@
-"""Prints the public interface of the graphpool that is on the path. interface.json is this for commit 425b677."""
+"""Prints the public interface of the graphpool that is on the path. interface-COMMIT.json is that of a release."""
 
 import dataclasses
 import inspect
@@ -32,9 +32,15 @@ def describe_name(value):
             if field.name in value.graph_options()
         }
     if not inspect.isclass(value):
-        return parameters(value)
+        return parameters(value) if inspect.isfunction(value) else {}
     methods = ("__init__", "forward", "from_encoder_pretrained", "encode_chunks")
+    if value.__name__ in ("Predictor", "TextClassifier", "TextRegressor"):
+        methods = ["__init__", *(name for name in dir(value) if is_ours(name, getattr(value, name)))]
     return {name: parameters(getattr(value, name)) for name in methods if inspect.isroutine(getattr(value, name, None))}
+
+
+def is_ours(name, method):
+    return name[0] != "_" and getattr(method, "__module__", "").startswith("graphpool")
 
 
 def describe_command(command):
@@ -90,15 +96,38 @@ def describe_results(folder):
     return fields(results)
 
 
+def describe_python_results(folder):
+    """Of the calls that take the data and the models which `describe_results` left in the folder."""
+    data, predictor = folder / "single.jsonl", graphpool.Predictor.from_pretrained(folder / "single")
+    options = {"encoder": Path(__file__).parent / "format-1" / "encoder", "model": "hipool", "chunk_length": 32}
+    records, scores = predictor.predict(data, evidence=1, top_k=1, min_accuracy=0.5), predictor.evaluate(data)
+    predictor.evaluate(data, errors=folder / "errors.jsonl")
+    predictor.export(folder / "exported")
+    results = {
+        "dry run": graphpool.train(data, dry_run=True, **options),
+        "predict": records[0] | {"scores": {}, "evidence": {}, "unreadable": records.unreadable},
+        "predict fast": predictor.predict(data, fast=True, keep_columns="text")[0],
+        "evaluation": dict.fromkeys(name for name in dir(scores.evaluation) if name in ("predictions", "references")),
+        "errors": json.loads((folder / "errors.jsonl").read_text().splitlines()[0]),
+        "embed": json.loads(run("embed", folder / "single", data).splitlines()[0]),
+        "audit": graphpool.audit(data, **options)[0],
+        "labels.json": json.loads((folder / "exported" / "labels.json").read_text()),
+    }
+    return fields(results)
+
+
 def describe(folder):
+    names = {name: getattr(graphpool, name) for name in graphpool.__all__}
+    names |= {name: getattr(graphpool.estimators, name) for name in graphpool.estimators.__all__}
     return {
-        "names": {name: describe_name(getattr(graphpool, name)) for name in graphpool.__all__},
+        "names": {name: describe_name(value) for name, value in names.items()},
         "commands": {name: describe_command(one) for name, one in typer.main.get_command(app).commands.items()},
         "recipes": dict.fromkeys(run("recipes").split(), ""),
         "default recipes": {
             name: tomllib.loads(run("recipes", name)) | {"description": ""} for name in ("hipool", "vispool", "plain")
         },
         "results": describe_results(folder),
+        "python results": describe_python_results(folder),
     }
 
 
