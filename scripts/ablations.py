@@ -25,13 +25,12 @@ from torch import Tensor
 from graphpool import GraphpoolError
 from graphpool.data.holdout import complete_splits
 from graphpool.data.loading import read_training_data
+from graphpool.methods import fit
 from graphpool.modeling import vispool_head
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import cache_folder, read_json, write_json
 from graphpool.settings.run_settings import Settings, settings_from
-from graphpool.task import MAIN_METRIC
-from graphpool.training_run import fit
 
 STUDIES = Path(__file__).with_suffix(".toml")
 
@@ -56,7 +55,7 @@ def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path)
     with tempfile.TemporaryDirectory() as folder, control_graph(graph):
         result = fit(data, settings, Path(folder), vectors)
     assert result is not None
-    metric = MAIN_METRIC[data.task.problem_type]
+    metric = data.task.problem_type.main_metric
     return {split: result.evaluations[split].scores()[metric] for split in ("validation", "test")}
 
 

@@ -15,10 +15,10 @@ from graphpool.data.loading import read_training_data
 from graphpool.data.texts import Example
 from graphpool.encoding.batching import batch_budget, compute_logits, length_batches
 from graphpool.encoding.features import Featurizer
+from graphpool.methods import fit
 from graphpool.modeling.chunking import cut_chunks
 from graphpool.readers.table import ReadOptions
 from graphpool.settings.request import Request, resolve_settings
-from graphpool.training_run import fit
 
 from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, median_seconds, peak_megabytes, seconds
 

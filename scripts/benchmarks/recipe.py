@@ -16,8 +16,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import graphpool
-from graphpool.encoding.int8 import load_int8
-from graphpool.encoding.onnx_graphs import open_session, quantize, trace
+from graphpool.encoding.backends.int8 import Int8Backend
+from graphpool.onnx.graphs import open_session, quantize, trace
 from graphpool.settings.recipe_files import load_recipe
 
 from .measuring import GRAPHPOOL, Row, Setup, median_seconds, run, seconds, write_lines
@@ -127,7 +127,7 @@ def matrix_rate(setup: Setup) -> list[Row]:
     ids = setup.token_rows(AutoTokenizer.from_pretrained(_ENCODER), 1, length).cpu()
     product = open_session(quantize(trace(torch.nn.Linear(size, inner), {"x": torch.ones(1, length, size)})), threads=1)
     with tempfile.TemporaryDirectory() as folder:
-        converted: Any = load_int8(encoder, Path(folder))
+        converted: Any = Int8Backend().convert(encoder, Path(folder))
     x = np.random.default_rng(0).random((1, length, size), np.float32)
     chunk, alone = median_seconds(
         partial(converted, ids, torch.ones_like(ids)),

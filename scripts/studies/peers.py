@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
+from graphpool.encoding.backends import predicting_backend
 from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.encoding.stored_tokens import tokenize_splits
 from graphpool.experiments.tfidf import WORDS_AND_SIGNS
@@ -51,7 +52,7 @@ def tfidf(data: LabelledData, by_character: bool = False) -> Run:
 
 def last_layer(data: LabelledData, blend: Fit) -> Run:
     """Logistic regression on the mean vectors that the blend was given."""
-    frozen = FrozenPass(blend.model, cache_folder(), getattr(blend.model.config, "backend", "torch"))
+    frozen = FrozenPass(blend.model, cache_folder(), predicting_backend(blend.model, None))
     vectors = {
         split: np.stack([one.layer_means()[-1] for one in frozen(features, "texts")[0]])
         for split, features in tokenize_splits(data, blend.model, blend.tokenizer)[0].items()

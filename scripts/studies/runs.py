@@ -14,11 +14,10 @@ from graphpool.data.labelled_data import LabelledData
 from graphpool.data.loading import read_training_data
 from graphpool.evaluation.intervals import difference_intervals
 from graphpool.evaluation.metrics import compute_metric
+from graphpool.methods import fit, with_validation
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.storage import cache_folder
 from graphpool.settings.request import Request
-from graphpool.task import MAIN_METRIC
-from graphpool.training_run import fit, with_validation
 
 _MOST_VALIDATION = 1500
 
@@ -61,12 +60,12 @@ def texts(data: LabelledData, split: str) -> list[str]:
 
 
 def score(data: LabelledData, predictions: NDArray[Any]) -> float:
-    return compute_metric(MAIN_METRIC[data.task.problem_type], predictions, data.references("test"))
+    return compute_metric(data.task.problem_type.main_metric, predictions, data.references("test"))
 
 
 def side_by_side(data: LabelledData, runs: dict[str, Run]) -> dict[str, Any]:
     """Each run's score and times, and the 95% paired interval of the first one's lead over it."""
-    metric = MAIN_METRIC[data.task.problem_type]
+    metric = data.task.problem_type.main_metric
     intervals = difference_intervals(metric, data.references("test"), [[run.predictions] for run in runs.values()])
     models = {
         name: {

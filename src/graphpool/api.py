@@ -14,21 +14,28 @@ from .data.summary import summarize
 from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
-from .pages.tables import Records, Search
+from .methods import fit, with_validation
+from .migrations import first_release_settings
 from .predictor import Predictor
 from .publishing.hub import check_can_push, push_trained
-from .publishing.output_folder import OutputFolder, output_folder
-from .publishing.ownership import COMPARISON_FILES, RECORD_FILE, SEARCH_FILES
+from .publishing.output_folder import (
+    COMPARISON_FILES,
+    RECORD_FILE,
+    SEARCH_FILES,
+    OutputFolder,
+    files_to_write,
+    output_folder,
+    write_model,
+)
 from .publishing.reports import Reports
 from .publishing.run_record import describe_run, without_paths
-from .publishing.saving import files_to_write, write_model
-from .publishing.writers import Output, choose_format, write_records
 from .readers.table import ReadOptions
+from .results import Records, Search
 from .runtime.isolation import isolated
 from .runtime.messages import option, reporting, require_counts
 from .runtime.processes import is_main_process, on_main, process_count, require_one_process
 from .settings.request import Request, starting_settings
-from .training_run import fit, with_validation
+from .writers.records import Output, choose_format, write_records
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +106,7 @@ def train(
         labelled = read_training_data(data, reading)
         summarize(labelled)
         is_older = on_main(lambda: folder.resumes_first_release(RECORD_FILE))
-        settings = choose_settings(request, labelled, is_older)
+        settings = (first_release_settings if is_older else choose_settings)(request, labelled)
         labelled = with_validation(labelled, settings)
         report_shared_texts(labelled)
         identity = run_identity(labelled, settings, processes=process_count())
@@ -163,7 +170,8 @@ def compare(
     with output_folder(output, resume, overwrite, cache) as folder:
         finished = folder.check(COMPARISON_FILES[0])
         labelled = read_training_data(data, reading)
-        settings = choose_settings(Request.of(**values), labelled, folder.resumes_first_release(COMPARISON_FILES[0]))
+        choose = first_release_settings if folder.resumes_first_release(COMPARISON_FILES[0]) else choose_settings
+        settings = choose(Request.of(**values), labelled)
         return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
 
 
@@ -194,7 +202,10 @@ def tune(
     with output_folder(output, resume, overwrite, cache) as folder:
         folder.check()
         labelled = read_training_data(data, reading)
-        settings = choose_settings(request, labelled, folder.resumes_first_release(SEARCH_FILES[0]), needs_trainer=True)
+        if folder.resumes_first_release(SEARCH_FILES[0]):
+            settings = first_release_settings(request, labelled)
+        else:
+            settings = choose_settings(request, labelled, needs_trainer=True)
         return Search(run_search(labelled, settings, request, folder, trials))
 
 

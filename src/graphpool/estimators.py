@@ -72,7 +72,7 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
         labelled.class_names = {_TARGET: names} if names else {}
         options = {name: value for name, value in self.get_params().items() if name != "verbose"}
         with self._speaking():
-            self.predictor_ = train(labelled, label_column=_TARGET, problem_type=problem_type, **options)
+            self.predictor_ = train(labelled, label_column=_TARGET, problem_type=problem_type.value, **options)
         return self
 
     def _call(self, method: Callable[..., Any], X: Any) -> Any:

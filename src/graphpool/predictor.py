@@ -23,7 +23,7 @@ from .assembly.pretrained import load_classifier
 from .configuration.errors import GraphpoolError, reject_unknown
 from .data.loading import read_evaluation_data
 from .data.texts import Example, Texts, stream_examples
-from .encoding.backends import check_backend, with_backend
+from .encoding.backends import TORCH, predicting_backend
 from .encoding.batching import compute_logits
 from .encoding.embedding import Embedder
 from .encoding.fast_path import check_fast_path, fast_logits
@@ -33,22 +33,21 @@ from .explanations.explainer import Explainer
 from .jobs.answers import Answering
 from .jobs.blocks import Work, all_blocks, block_characters
 from .jobs.destinations import Destination, model_digest
+from .jobs.source_fields import with_source
 from .modeling.tokenization import load_tokenizer
 from .pages.explanation_page import render_page
-from .pages.tables import Records, Scores, html_table
+from .pages.tables import html_table
 from .publishing.hub import check_can_push, push
-from .publishing.output_folder import OutputFolder
-from .publishing.ownership import RECORD_FILE
-from .publishing.results import with_source
-from .publishing.saving import files_to_write, write_model
-from .publishing.writers import Output, choose_format, write_records
+from .publishing.output_folder import RECORD_FILE, OutputFolder, files_to_write, write_model
 from .readers.sources import as_source, is_one_text
 from .readers.table import ReadOptions, Row, listing
+from .results import Records, Scores
 from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
 from .runtime.storage import cache_folder, check_output_file, read_record, write_text
 from .task import REGRESSION, Task, trained_columns
+from .writers.records import Output, choose_format, write_records
 
 PathName = str | os.PathLike[str]
 
@@ -77,7 +76,7 @@ class Predictor:
         self.model, self.tokenizer, self.training = model, tokenizer, training or {}
         self._backend, self._cache = backend, cache
         self._converted: tuple[Any, PreTrainedModel] | None = None
-        check_backend(model, backend)
+        predicting_backend(model, backend)
 
     @classmethod
     @reporting()
@@ -335,12 +334,12 @@ class Predictor:
 
     def _runner(self) -> PreTrainedModel:
         """The model on its back end. It is converted again if the caller has changed the weights."""
-        if (backend := check_backend(self.model, self._backend)) == "torch":
+        if (backend := predicting_backend(self.model, self._backend)) is TORCH:
             return self.model
         state = self.model.device, [(id(parameter), parameter._version) for parameter in self.model.parameters()]
         if self._converted is None or self._converted[0] != state:
             with _evaluating(self.model):
-                self._converted = state, with_backend(self.model, backend, cache_folder(self._cache))
+                self._converted = state, backend.wrap(self.model, cache_folder(self._cache))
         return self._converted[1]
 
     @property
@@ -386,7 +385,7 @@ class Predictor:
 
     def _describe(self, *options: Any) -> dict[str, Any]:
         """What must be the same for one job to continue another, apart from the input."""
-        backend = check_backend(self.model, self._backend)
+        backend = predicting_backend(self.model, self._backend).name
         return {"model": model_digest(self.model, self.tokenizer), "back end": backend, "set of options": repr(options)}
 
 

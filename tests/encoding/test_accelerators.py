@@ -22,10 +22,12 @@ def on_gpu(**config):
 @pytest.mark.parametrize(("native", "expected"), [(True, "bf16"), (False, "torch")])
 def test_a_gpu_uses_bf16_where_it_is_native_and_never_for_a_first_format_checkpoint(native, expected, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: native or including_emulation)
-    assert backends.default_backend(on_gpu()) == backends.check_backend(on_gpu(backend="int8"), None) == expected
-    assert backends.check_backend(on_gpu(), None) == backends.check_backend(on_gpu(backend="bf16"), "torch") == "torch"
+    assert backends.training_backend(on_gpu(), None).name == expected
+    assert backends.predicting_backend(on_gpu(backend="int8"), None).name == expected
+    assert backends.predicting_backend(on_gpu(), None).name == "torch"
+    assert backends.predicting_backend(on_gpu(backend="bf16"), "torch").name == "torch"
     with pytest.raises(GraphpoolError, match="on a CPU"):
-        backends.check_backend(on_gpu(), "int8")
+        backends.predicting_backend(on_gpu(), "int8")
 
 
 def test_batches_grow_with_the_free_memory(monkeypatch):

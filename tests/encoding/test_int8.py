@@ -8,7 +8,7 @@ import torch
 
 import graphpool
 from graphpool import GraphpoolError, Predictor
-from graphpool.encoding import int8
+from graphpool.encoding.backends import int8
 from tests import tiny
 from tests.processes import cli, json_lines
 
@@ -26,7 +26,7 @@ def wide_encoder(tmp_path_factory):
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_each_family_converts_and_agrees_at_any_length(architecture, cache):
     encoder = tiny.model("vispool", architecture, encoder_changes={"initializer_range": 0.1}).model.encoder
-    converted, inputs = int8.load_int8(encoder, cache), tiny.batch(0, 9, 41)
+    converted, inputs = int8.Int8Backend().convert(encoder, cache), tiny.batch(0, 9, 41)
     found, expected = (one(**inputs, output_hidden_states=True).hidden_states for one in (converted, encoder))
     real = inputs["attention_mask"].bool()
     assert all(torch.cosine_similarity(a[real], b[real]).min() > 0.99 for a, b in zip(found, expected, strict=True))
@@ -68,7 +68,7 @@ def test_a_first_format_checkpoint_stays_exact_unless_asked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "fault", [("_convert", lambda _: b"no graph"), ("_LEAST_COSINE", 1.1)], ids=["converts", "agrees"]
+    "fault", [("_quantised_graph", lambda _: b"no graph"), ("_LEAST_COSINE", 1.1)], ids=["converts", "agrees"]
 )
 @pytest.mark.slow
 def test_an_encoder_that_fails_runs_in_torch(fault, encoder, monkeypatch, caplog):

@@ -32,17 +32,16 @@ FEWEST_PAIRS_TO_FINE_TUNE = 3000
 MOST_BLEND_LABELS = 1000
 
 
-def choose_settings(
-    request: Request, data: LabelledData, as_first_release: bool = False, needs_trainer: bool = False
-) -> Settings:
-    """Resolve the request, and say what was chosen and why.
-
-    `as_first_release` makes the choices of that release, so that a run which it began can go on.
-    """
+def choose_model(request: Request, data: LabelledData) -> str:
+    """Returns the name of the family to train: the one that was asked for, or else the one that suits the texts."""
     earlier = earlier_config(name) if (name := request.stated("encoder")) else None
-    model = request.stated("model") or (earlier.model_type if earlier else _choose_model(request, data))
-    if as_first_release:
-        return resolve_settings(request, model).model_copy(update={"min_steps": None, "backend": "torch"})
+    return request.stated("model") or (earlier.model_type if earlier else _choose_model(request, data))
+
+
+def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = False) -> Settings:
+    """Resolve the request, and say what was chosen and why."""
+    earlier = earlier_config(name) if (name := request.stated("encoder")) else None
+    model = choose_model(request, data)
     has_no_layers = earlier and earlier.blend_shape and not earlier.blend_shape.layers
     if has_no_layers and not (request.recipe or request.trainer_settings()):
         request = replace(request, recipe="fast")

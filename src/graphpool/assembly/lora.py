@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrai
 from transformers.utils import cached_file
 
 from ..configuration.errors import GraphpoolError
-from ..encoding.backends import encoder_of
+from ..families import encoder_of
 from ..modeling.classification import forget_labels
 
 

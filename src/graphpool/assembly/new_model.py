@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel, Pr
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
-from ..encoding.backends import encoder_of
+from ..families import encoder_of
 from ..modeling.classification import forget_labels
 from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel

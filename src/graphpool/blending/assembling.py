@@ -6,8 +6,8 @@ import torch
 from transformers import BertConfig, BertModel, PreTrainedModel
 
 from ..configuration.configuration_graphpool import BlendShape
-from ..encoding.backends import encoder_of
 from ..encoding.batching import padding_id
+from ..families import encoder_of
 from ..modeling.encoders import position_limit
 from .mixing import Mix
 from .terms import CHEAP_TERMS, Terms

@@ -16,7 +16,7 @@ from transformers import PreTrainedModel
 from ..assembly.new_model import build_model_and_tokenizer
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
-from ..encoding.backends import check_backend, default_backend
+from ..encoding.backends import TORCH, training_backend
 from ..encoding.batching import compute_logits
 from ..encoding.fast_path import classifier_checksum, sure_rows, token_shares
 from ..encoding.features import Features, text_key
@@ -26,7 +26,7 @@ from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..runtime.messages import option
 from ..runtime.processes import default_device, is_main_process
 from ..settings.run_settings import Settings
-from ..task import MAIN_METRIC, decide
+from ..task import decide
 from .assembling import assemble
 from .fast_threshold import choose_fast_threshold
 from .folds import fold_strata, make_folds
@@ -34,6 +34,16 @@ from .out_of_fold import OutOfFold, standard_labels
 from .terms import Encoded, fit_terms
 
 logger = logging.getLogger(__name__)
+
+
+def check_blend(data: LabelledData, settings: Settings) -> None:
+    """Refuses all that `fit_blend` would refuse before it runs the encoder."""
+    labels = standard_labels(data)[0]
+    if settings.class_weights == "balanced":
+        data.task.problem_type.balanced_weights(labels, len(data.task.labels))
+    model, tokenizer = build_model_and_tokenizer(settings, data)
+    features, _ = tokenize_splits(data, model, tokenizer)
+    make_folds(map(text_key, features["train"]), fold_strata(labels.numpy()), settings.data_seed)
 
 
 @torch.no_grad()
@@ -44,7 +54,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     model.to("cpu" if settings.training.get("use_cpu") else default_device())
     frozen = None
     if settings.use_layers:
-        frozen = FrozenPass(model, cache, check_backend(model, settings.backend or default_backend(model)))
+        frozen = FrozenPass(model, cache, training_backend(model, settings.backend))
         frozen.share_out(data, tokenizer)
     if not is_main_process():
         return None
@@ -52,8 +62,8 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     folds = make_folds(map(text_key, features["train"]), fold_strata(labels.numpy()), settings.data_seed)
     encoded: dict[str, Encoded] = {}
     if frozen:
-        if frozen.backend != "torch":
-            model.config.backend = frozen.backend
+        if frozen.backend is not TORCH:
+            model.config.backend = frozen.backend.name
         for split in features:
             vectors, spent = frozen(features[split], f"{split} texts")
             encoded[split] = Encoded(frozen, vectors)
@@ -113,7 +123,7 @@ def _stored_logits(blend: PreTrainedModel, features: Sequence[Features], encoded
 
 
 def _report(terms: list[dict[str, Any]], blended: Evaluation, has_validation: bool) -> None:
-    metric = MAIN_METRIC[blended.data.task.problem_type]
+    metric = blended.data.task.problem_type.main_metric
 
     def cell(value: float | None, digits: int = 3) -> str:
         return f"{math.nan if value is None else value:>12.{digits}f}"

@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig
 
 from ..encoding.fast_path import margins
 from ..evaluation.metrics import compute_metric
-from ..task import MAIN_METRIC, Task, decide
+from ..task import Task, decide
 
 _MOST_LOSS, _CANDIDATES = 0.005, 50
 
@@ -19,7 +19,7 @@ def choose_fast_threshold(
     cheap: Tensor, full: Tensor, references: NDArray[Any], config: PreTrainedConfig
 ) -> dict[str, Any]:
     """Lower the least margin until the score falls too far. Both logits [texts, labels] are out of fold."""
-    metric, sureness = MAIN_METRIC[Task.of(config).problem_type], margins(cheap, config)
+    metric, sureness = Task.of(config).problem_type.main_metric, margins(cheap, config)
 
     def score(least: float) -> float:
         logits = torch.where(sureness[:, None] >= least, cheap, full)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..configuration.errors import GraphpoolError
 from ..readers.table import ReadOptions, listing
 from ..runtime.messages import option
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task, parse_problem_type
 from .label_values import as_number, as_whole
 from .labelled_data import LabelledData
 from .labels import check_names, read_names, read_targets, report_unseen, sort_names, tidy_names
@@ -64,7 +64,7 @@ def label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | N
 def _problem_type(split: Split, options: ReadOptions) -> ProblemType:
     labels = split.columns.labels
     if options.problem_type:
-        problem_type = ProblemType.parse(options.problem_type)
+        problem_type = parse_problem_type(options.problem_type)
         if problem_type is REGRESSION and len(labels) > 1:
             raise GraphpoolError(f"Regression takes one target column. Name it with {option('label_column')}.")
         return problem_type

@@ -10,7 +10,7 @@ from ..readers.sources import open_source
 from ..readers.split_names import pick_split
 from ..readers.table import ReadOptions, listing
 from ..runtime.messages import option
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Task, parse_problem_type
 from .labelled_data import LabelledData
 from .labelling import label_splits
 from .split_reading import first_split, has_labels, read_split, read_splits
@@ -68,10 +68,15 @@ def read_training_data(source: Any, options: ReadOptions) -> LabelledData:
 
 
 def read_evaluation_data(
-    source: Any, options: ReadOptions, task: Task, split: str | None = None, pairs: bool | None = None
+    source: Any,
+    options: ReadOptions,
+    task: Task,
+    split: str | None = None,
+    pairs: bool | None = None,
+    keep_columns: Any = None,
 ) -> LabelledData:
     """One split, named "test", with its labels numbered as a trained model's `task` has them."""
-    if options.problem_type and ProblemType.parse(options.problem_type) != task.problem_type:
+    if options.problem_type and parse_problem_type(options.problem_type) != task.problem_type:
         raise GraphpoolError(f"The model is {task.problem_type.short_name}. Leave {option('problem_type')} out.")
     tables = open_source(source, options, allow_prose=False)
     usable = None

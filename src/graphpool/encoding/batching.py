@@ -1,5 +1,6 @@
 """Running a model over texts in batches of similar length, with the results in input order."""
 
+import copy
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -12,10 +13,12 @@ from transformers import PreTrainedModel
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
-from ..modeling.length_groups import group_by_length
+from ..families import family_of
+from ..modeling.modeling_hipool import HiPoolForSequenceClassification
 from ..modeling.token_terms import Tokens
 from ..runtime.threads import map_on_cores, read_ahead
-from .backends import runs_int8, with_token_budget
+from .backends import backend_of
+from .backends.backend import with_child
 from .features import Features, length_of, pad_batch
 from .stored_tokens import in_slices
 
@@ -40,14 +43,24 @@ def batch_budget(model: PreTrainedModel) -> int:
         # Every layer's output in float32, and about sixteen times one of them for the layer at work.
         position_bytes = 4 * config.hidden_size * (getattr(config, "num_hidden_layers", 24) + 16)
         return min(max(torch.cuda.mem_get_info(model.device)[0] // (2 * position_bytes), _LEAST_BUDGET), _MOST_BUDGET)
-    is_small = model.device.type == "cpu" and (model.config.model_type != "hipool" or runs_int8(model))
+    is_small = model.device.type == "cpu" and (
+        not family_of(model.config).reads_in_chunks or backend_of(model).runs_one_batch_per_core
+    )
     return _CPU_BUDGET if is_small else _LARGE_BUDGET
 
 
 def _groups(model: PreTrainedModel, features: Sequence[Features], budget: int) -> list[list[int]]:
     lengths = [length_of(one) for one in features]
-    # The int8 encoder skips padding, so there a few larger batches cost less than many exact ones.
-    return group_by_length(lengths, budget, 1 / 2) if runs_int8(model) else group_by_length(lengths, budget)
+    return backend_of(model).group(lengths, budget)
+
+
+def with_token_budget(model: PreTrainedModel, positions: int) -> PreTrainedModel:
+    if not isinstance(model, HiPoolForSequenceClassification):
+        return model
+    base = copy.copy(model.model)
+    base.config = copy.copy(base.config)
+    base.config.token_budget = positions
+    return with_child(model, "model", base)
 
 
 def length_batches(model: PreTrainedModel, features: Sequence[Features], budget: int) -> Iterator[Batch]:
@@ -82,7 +95,10 @@ def map_batches(
 ) -> Iterator[tuple[list[int], Result]]:
     """Indices into `features`, and what `compute` gives for their batch, without gradients."""
     compute, budget = torch.no_grad()(compute), batch_budget(model)
-    if runs_int8(model) and len(groups := _groups(model, features, budget)) >= 4 * torch.get_num_threads():
+    if (
+        backend_of(model).runs_one_batch_per_core
+        and len(groups := _groups(model, features, budget)) >= 4 * torch.get_num_threads()
+    ):
         # With enough to go round, a batch for each core: one that all cores share leaves some idle at its end.
         yield from map_on_cores(lambda batch: (batch[0], compute(model, batch[1])), _padded(model, features, groups))
         return

@@ -7,11 +7,11 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.configuration_hipool import HiPoolConfig
+from ..families import encoder_of
 from ..modeling.encoders import position_limit
 from ..modeling.length_groups import group_by_length
 from ..modeling.mean_vectors import TOKENS_PER_CALL, mean_vectors
 from ..modeling.tokenization import enclosing_token_ids
-from .backends import encoder_of
 from .features import Features, Featurizer, length_of, pad_batch
 
 # Where an encoder states no limit, or one that makes a chunk costly.

@@ -9,24 +9,17 @@ from torch.nn import functional as F
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..configuration.errors import GraphpoolError
+from ..families import reads_layers
 from ..modeling.length_groups import ungroup
 from ..runtime.messages import option
-from ..task import MULTI_LABEL, REGRESSION, Task, label_thresholds
-from .backends import reads_layers
+from ..task import Task
 from .batching import compute_logits, token_batches
 from .features import Features
 
 
 def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """How far logits [texts, labels] are from another decision: [texts]. A regression has no such measure."""
-    problem_type = Task.of(config).problem_type
-    if problem_type is REGRESSION:
-        return logits.new_zeros(len(logits))
-    if problem_type is MULTI_LABEL:
-        thresholds = torch.tensor(label_thresholds(config))
-        return (logits - thresholds.logit()).abs().amin(dim=1)
-    first, second = logits.topk(2).values.unbind(dim=1)
-    return first - second
+    return Task.of(config).problem_type.margins(logits, config)
 
 
 def sure_rows(cheap: Tensor, config: PreTrainedConfig) -> Tensor:

@@ -15,13 +15,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
+from ..families import encoder_of
 from ..modeling.encoders import hidden_layers
 from ..runtime.processes import is_launched, process_group
 from ..runtime.progress import TextProgress
-from .backends import encoder_of, with_backend
+from .backends import TORCH, Backend
 from .batching import map_batches
 from .features import Features, Featurizer, digest, length_of, text_key
-from .int8 import fingerprint
+from .fingerprint import fingerprint
 from .stored_tokens import Computed, StoredTokens, in_slices
 from .vector_store import Entry, VectorStore
 
@@ -50,20 +51,20 @@ class FrozenPass:
     """Gives each text's vectors, and encodes only the texts that the store lacks."""
 
     def __init__(
-        self, model: PreTrainedModel, cache: Path, backend: str = "torch", autocast: torch.dtype | None = None
+        self, model: PreTrainedModel, cache: Path, backend: Backend = TORCH, autocast: torch.dtype | None = None
     ) -> None:
         self._model, self._config, self._autocast = model, model.config, autocast
         self._has_chunks = model.config.model_type == "hipool"
         encoder = encoder_of(model.eval())
-        self._runner = with_backend(model, backend, cache)
+        self._runner = backend.wrap(model, cache)
         with torch.autocast(model.device.type, autocast, enabled=autocast is not None):
             depth = layer_count(encoder_of(self._runner))
         # Every second layer down from the last, and the one of those that lies nearest to two thirds of the way up.
         self.layers = list(range(depth, 0, -2))[::-1] or [0]
         self.node_layers = sorted({min(self.layers, key=lambda layer: abs(layer - 2 * depth / 3)), depth})
-        self.backend = "torch" if self._runner is model else backend
+        self.backend = TORCH if self._runner is model else backend
         reading = [getattr(self._config, name, None) for name in _CHUNK_FIELDS]
-        described = [fingerprint(encoder), reading, self.layers, self.backend, model.device.type, autocast]
+        described = [fingerprint(encoder), reading, self.layers, self.backend.name, model.device.type, autocast]
         self._store = VectorStore(cache, hashlib.sha256(repr(described).encode()).hexdigest()[:32])
 
     def share_out(self, data: LabelledData, tokenizer: PreTrainedTokenizerBase) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import datasets
 import evaluate
 
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, parse_problem_type
 from .metrics import compute_metrics
 
 
@@ -13,9 +13,9 @@ class GraphpoolMetrics(evaluate.Metric):
     """The scores that `graphpool evaluate` prints, for one problem type."""
 
     def __init__(self, problem_type: str, num_labels: int | None = None) -> None:
-        self.problem_type = ProblemType.parse(problem_type)
+        self.problem_type = parse_problem_type(problem_type)
         self.num_labels = num_labels
-        super().__init__(config_name=self.problem_type, keep_in_memory=True)
+        super().__init__(config_name=self.problem_type.value, keep_in_memory=True)
 
     def _info(self) -> evaluate.MetricInfo:
         value = {

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from ..configuration.errors import reject_unknown
 from ..settings.run_settings import Settings
-from ..task import MAIN_METRIC, REGRESSION, SINGLE_LABEL, ProblemType, Task
+from ..task import REGRESSION, SINGLE_LABEL, ProblemType, Task
 
 LOWER_IS_BETTER = ("loss", "mse", "mae")
 
@@ -77,7 +77,7 @@ def for_json(scores: dict[str, float]) -> dict[str, float | None]:
 def selection_metric(settings: Settings, task: Task) -> str:
     """The validation score that picks the best epoch."""
     weighted = settings.class_weights == "balanced" and task.problem_type is SINGLE_LABEL
-    default = "f1_macro" if weighted else MAIN_METRIC[task.problem_type]
+    default = "f1_macro" if weighted else task.problem_type.main_metric
     name = (settings.training.get("metric_for_best_model") or default).removeprefix("eval_")
     reject_unknown([name], ["loss", *metric_names(task.problem_type, len(task.labels))], "metric_for_best_model")
     return name

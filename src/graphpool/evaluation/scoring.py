@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..data.labelled_data import LabelledData
-from ..task import MAIN_METRIC, REGRESSION, decide
+from ..task import REGRESSION, decide
 from .metrics import compute_metric, compute_metrics, for_json, widen
 from .review import confidences
 
@@ -46,7 +46,7 @@ class Evaluation:
         return for_json(compute_metrics(task.problem_type, len(task.labels), self.predictions, self.references))
 
     def main_score(self) -> float | None:
-        metric = MAIN_METRIC[self.data.task.problem_type]
+        metric = self.data.task.problem_type.main_metric
         return for_json({metric: compute_metric(metric, self.predictions, self.references)})[metric]
 
 

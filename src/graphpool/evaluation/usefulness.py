@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..readers.table import listing
-from ..task import MAIN_METRIC, MULTI_LABEL, REGRESSION
+from ..task import MULTI_LABEL, REGRESSION
 from .metrics import compute_metric
 from .scoring import Evaluation
 
@@ -26,7 +26,7 @@ def find_weaknesses(evaluation: Evaluation, split: str, is_balanced: bool) -> li
         )
         return [sentence] * (not ours < guess)
 
-    metric = "f1_macro" if is_balanced else MAIN_METRIC[task.problem_type]
+    metric = "f1_macro" if is_balanced else task.problem_type.main_metric
     answers, counts = np.unique(trained, axis=0, return_counts=True)
     guesses = [answers[counts.argmax()]]
     if task.problem_type is MULTI_LABEL:

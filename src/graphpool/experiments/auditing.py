@@ -14,8 +14,8 @@ from ..data.labelled_data import LabelledData
 from ..encoding.features import digest
 from ..evaluation.mistakes import doubts, report_conflicts
 from ..evaluation.scoring import Evaluation
+from ..methods import fit, with_validation
 from ..settings.run_settings import Settings
-from ..training_run import fit, with_validation
 
 logger = logging.getLogger(__name__)
 

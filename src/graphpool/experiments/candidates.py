@@ -16,6 +16,7 @@ from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..evaluation.metrics import compute_metric
 from ..finetuning.objective import NonFiniteLossError
+from ..methods import fit
 from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
 from ..runtime.messages import option
@@ -23,7 +24,6 @@ from ..runtime.storage import read_record, write_record
 from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
-from ..training_run import fit
 from .tfidf import fit_tfidf
 
 logger = logging.getLogger(__name__)

@@ -14,13 +14,11 @@ from ..data.holdout import complete_splits, report_shared_texts
 from ..data.labelled_data import LabelledData
 from ..evaluation.intervals import difference_intervals
 from ..evaluation.metrics import LOWER_IS_BETTER, compute_metric, selection_metric
-from ..publishing.output_folder import OutputFolder
-from ..publishing.ownership import COMPARISON_FILES
+from ..publishing.output_folder import COMPARISON_FILES, OutputFolder
 from ..publishing.run_record import without_paths
 from ..runtime.messages import at_level, option
 from ..runtime.storage import write_record, write_text
 from ..settings.run_settings import Settings
-from ..task import MAIN_METRIC
 from .candidates import Candidate, choose_candidates, next_steps, run_candidate
 from .comparison_table import format_comparison, plot_comparison
 
@@ -47,7 +45,7 @@ def run_comparison(
 
     metric = selection_metric(settings, data.task)
     # An SVM has no comparable loss.
-    metric = MAIN_METRIC[data.task.problem_type] if metric == "loss" else metric
+    metric = data.task.problem_type.main_metric if metric == "loss" else metric
     candidates = choose_candidates(settings, fine_tuned)
     seed_values = [settings.seed + offset for offset in range(seeds)]
     with output.working(identity, COMPARISON_FILES), at_level("graphpool.finetuning.callbacks", logging.WARNING):

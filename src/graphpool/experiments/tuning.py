@@ -16,8 +16,7 @@ from ..data.labelled_data import LabelledData
 from ..finetuning.inputs import prepare_inputs
 from ..finetuning.objective import NonFiniteLossError
 from ..finetuning.trainer import build_trainer, training_arguments
-from ..publishing.output_folder import OutputFolder
-from ..publishing.ownership import SEARCH_FILES
+from ..publishing.output_folder import SEARCH_FILES, OutputFolder
 from ..runtime.messages import at_level, option
 from ..runtime.storage import write_record, write_text
 from ..settings.recipe_files import format_recipe

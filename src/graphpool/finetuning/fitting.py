@@ -21,7 +21,6 @@ from ..settings.run_settings import Settings
 from ..task import MULTI_LABEL, REGRESSION
 from .checkpoints import Checkpoints, checkpoint_path, last_whole_checkpoint
 from .inputs import prepare_inputs
-from .target_scale import TargetScale
 from .trainer import build_trainer, training_arguments
 
 logger = logging.getLogger(__name__)
@@ -67,7 +66,7 @@ def fit_with_trainer(
             source, attn_implementation=attention, **unmapped(source)
         )
     if data.task.problem_type is REGRESSION:
-        TargetScale.of(REGRESSION, inputs.labels["train"]).fold_into(model)
+        REGRESSION.target_scale(inputs.labels["train"]).fold_into(model)
     model.to(args.device).name_or_path = model.config.name_or_path = ""
     logits, seconds = {}, {}
     for split in data.evaluation_splits:

@@ -15,7 +15,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
 
 from ..data.labelled_data import LabelledData
-from ..encoding.backends import check_backend, default_backend
+from ..encoding.backends import TORCH, training_backend
 from ..encoding.batching import shuffled_batches
 from ..encoding.features import Features
 from ..encoding.frozen_pass import FrozenPass, TextVectors
@@ -48,10 +48,11 @@ def prepare_inputs(
     lengths = {split: one.lengths for split, one in tokens.items()}
     if settings.model == "hipool" and settings.freeze_encoder:
         autocast = _autocast_dtype(args)
-        backend = settings.backend or ("torch" if autocast else default_backend(model.to(args.device)))
-        frozen = FrozenPass(model.to(args.device), cache, check_backend(model, backend), autocast)
-        if frozen.backend != "torch":
-            model.config.update({"backend": frozen.backend, "format_version": 2})
+        model.to(args.device)
+        backend = training_backend(model, settings.backend or (TORCH.name if autocast else None))
+        frozen = FrozenPass(model, cache, backend, autocast)
+        if frozen.backend is not TORCH:
+            model.config.update({"backend": frozen.backend.name, "format_version": 2})
         frozen.share_out(data, tokenizer)
         for split, features in tokens.items():
             vectors, spent = frozen(features, f"{split} texts")

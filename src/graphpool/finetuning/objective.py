@@ -11,10 +11,8 @@ from transformers import PreTrainedModel, Trainer
 from ..assembly.new_model import encoder_parameters
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
-from ..task import SINGLE_LABEL, ProblemType
-from .target_scale import TargetScale
-
-_IGNORED = -100
+from ..task import ProblemType
+from ..task.target_scale import TargetScale
 
 
 class NonFiniteLossError(GraphpoolError):
@@ -38,10 +36,7 @@ class Loss:
         """labels are [batch], or [batch, labels]. In evaluation they may include labels that the model lacks."""
         logits = outputs["logits"].float()
         weights = None if self.weights is None else self.weights.to(logits.device)
-        if self.problem_type is SINGLE_LABEL:
-            known = labels.masked_fill(labels >= logits.shape[1], _IGNORED)
-        else:
-            known = self.scale.standardize(labels.view(len(labels), -1)[:, : logits.shape[1]])
+        known = self.problem_type.loss_targets(labels, logits.shape[1], self.scale)
         total = self.problem_type.total_loss(logits, known, weights, self.label_smoothing)
         if not total.isfinite():
             raise NonFiniteLossError

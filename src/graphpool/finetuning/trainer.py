@@ -21,7 +21,6 @@ from ..task import MULTI_LABEL, SINGLE_LABEL, Task, decide
 from .callbacks import Patience, Progress
 from .inputs import Inputs, LengthOrderedDataset
 from .objective import Loss, two_rate_optimizer
-from .target_scale import TargetScale
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +85,7 @@ def build_trainer(
     weights = None
     if settings.class_weights == "balanced":
         weights = task.problem_type.balanced_weights(labels, len(task.labels))
-    config, scale = model.config, TargetScale.of(task.problem_type, labels)
+    config, scale = model.config, task.problem_type.target_scale(labels)
 
     def score(evaluated: Any) -> dict[str, float]:
         logits, references = torch.from_numpy(evaluated.predictions), evaluated.label_ids

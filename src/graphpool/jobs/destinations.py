@@ -12,9 +12,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Texts
-from ..encoding.int8 import fingerprint
-from ..publishing.writers import Output, choose_format, write_records
+from ..encoding.fingerprint import fingerprint
 from ..runtime.messages import option
+from ..writers.records import Output, choose_format, write_records
 from .blocks import Work, all_blocks
 from .journal import Journal, journal_folder
 

@@ -10,7 +10,7 @@ from ..evaluation.intervals import score_intervals
 from ..evaluation.mistakes import mistakes
 from ..evaluation.review import coverage_curve
 from ..evaluation.scoring import Evaluation
-from ..task import MAIN_METRIC, MULTI_LABEL, REGRESSION, SINGLE_LABEL
+from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from .plots import Axis, Plot
 from .rendering import render
 
@@ -27,7 +27,7 @@ def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str
         "report.html",
         kind=problem_type.short_name,
         subject=f"{len(evaluation.references):,} {subject}",
-        metric=MAIN_METRIC[problem_type],
+        metric=problem_type.main_metric,
         scores=evaluation.scores(),
         intervals=score_intervals(evaluation),
         plots=[*plots, _length_plot(evaluation)],
@@ -99,7 +99,7 @@ def _regression_plots(evaluation: Evaluation) -> Iterator[Plot]:
 
 def _length_plot(evaluation: Evaluation) -> Plot:
     problem_type = evaluation.data.task.problem_type
-    metric = "mae" if problem_type is REGRESSION else MAIN_METRIC[problem_type]
+    metric = "mae" if problem_type is REGRESSION else problem_type.main_metric
     name = {"mae": "Mean error", "accuracy": "Accuracy", "f1_micro": "Micro-F1"}[metric]
     groups = breakdowns.by_length(evaluation, metric)
     return Plot(

@@ -10,7 +10,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from markupsafe import Markup, escape
 from transformers import PreTrainedConfig
 
-from ..task import MAIN_METRIC, Task
+from ..task import Task
 
 _TITLES = {"hipool": "HiPool", "vispool": "VISPool", "plain": "A plain classification head"}
 
@@ -54,7 +54,7 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
         title=_TITLES[model] if settings.get("use_layers", True) else "N-grams and mean embeddings",
         kind=task.problem_type.short_name,
         task=task,
-        metric=MAIN_METRIC[task.problem_type],
+        metric=task.problem_type.main_metric,
         backend=getattr(config, "backend", None),
         thresholds=getattr(config, "label_thresholds", None),
         repository=repository,

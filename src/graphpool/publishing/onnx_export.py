@@ -14,13 +14,14 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from ..configuration.errors import GraphpoolError
-from ..encoding.backends import reads_layers
-from ..encoding.onnx_graphs import eager_attention, open_session, quantize, trace
+from ..families import reads_layers
 from ..modeling.encoders import takes_token_types
+from ..onnx.graphs import eager_attention, open_session, quantize, trace
+from ..onnx.traced_parts import ChunkReader, Head, PlainReader, TokenReader
 from ..runtime.messages import first_line, option
 from ..runtime.storage import write_record
-from ..task import MULTI_LABEL, Task, label_thresholds
-from .one_text import ChunkReader, Head, PlainModel, TokenReader
+from ..task import MULTI_LABEL, Task
+from ..task.multi_label import label_thresholds
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ def _trace_parts(model: PreTrainedModel, inputs: dict[str, torch.Tensor]) -> tup
         reader = TokenReader(model)
         reading, nodes = trace(reader, inputs, ["nodes"]), reader(**inputs)
     else:
-        return trace(PlainModel(model), inputs, ["logits"]), None
+        return trace(PlainReader(model), inputs, ["logits"]), None
     return reading, trace(Head(model), {"nodes": nodes, "input_ids": inputs["input_ids"]}, ["logits"])
 
 

@@ -9,11 +9,11 @@ from ..configuration.errors import GraphpoolError
 from ..evaluation.mistakes import mistakes
 from ..evaluation.scoring import Evaluation
 from ..pages.report_page import render_report
-from ..readers.signatures import JSON_EXTENSIONS, extension
+from ..readers.formats import JSON_EXTENSIONS, extension
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, write_text
-from .writers import choose_format, write_records
+from ..writers.records import choose_format, write_records
 
 logger = logging.getLogger(__name__)
 

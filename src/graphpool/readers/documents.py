@@ -20,8 +20,8 @@ from typing import Any
 from ..configuration.errors import GraphpoolError
 from ..runtime.progress import progress_bar
 from . import extraction
+from .formats import file_kind
 from .raw_file import RawFile, report_windows_1252
-from .signatures import file_kind
 from .table import MAX_CELL_CHARACTERS, Document, Row, Table, cell_too_long
 
 logger = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from ..runtime.messages import option
 from .arrow_tables import read_parquet
 from .delimited import has_text_header, looks_labelled, read_delimited
 from .documents import read_document
+from .formats import DELIMITED_EXTENSIONS, JSON_EXTENSIONS, extension, file_kind
 from .json_records import first_character, read_json
 from .json_shapes import no_subsets
 from .plain_text import is_fasttext, read_fasttext, read_lines
 from .raw_file import RawFile
-from .signatures import DELIMITED_EXTENSIONS, JSON_EXTENSIONS, extension, file_kind
 from .table import ReadOptions, Table
 
 logger = logging.getLogger(__name__)

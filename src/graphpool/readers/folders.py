@@ -16,10 +16,10 @@ from ..runtime.messages import option
 from .arrow_tables import is_saved_dataset, read_saved_dataset
 from .documents import read_documents
 from .file_kinds import read_file
+from .formats import TABLE_EXTENSIONS, extension
 from .named_files import names_files
 from .raw_file import RawFile
 from .shards import are_shards, check_shards, joined
-from .signatures import TABLE_EXTENSIONS, extension
 from .split_names import pick_split, split_in_name, split_name, with_usual_names
 from .table import ReadOptions, Table, column_key, listing
 

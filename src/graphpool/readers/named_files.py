@@ -13,7 +13,7 @@ from typing import Any
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .documents import Documents
-from .signatures import DOCUMENT_EXTENSIONS, extension
+from .formats import DOCUMENT_EXTENSIONS, extension
 from .table import ReadOptions, Row, Table, is_empty, shorten
 
 _OTHER_EXTENSIONS = {".doc", ".rtf", ".odt", ".msg", ".pptx", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}

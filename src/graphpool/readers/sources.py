@@ -14,10 +14,10 @@ from .archives import unpack
 from .arrow_tables import read_hub_dataset
 from .file_kinds import read_file
 from .folders import entries, matching, read_folder, read_several
+from .formats import DATA_EXTENSIONS, extension, file_kind
 from .frames import read_objects
 from .nested import flattened
 from .raw_file import RawFile
-from .signatures import DATA_EXTENSIONS, extension, file_kind
 from .split_names import with_usual_names
 from .table import ReadOptions, Row, Table, shorten
 

@@ -22,7 +22,7 @@ from ..explanations.evidence import Explanation
 from ..pages.explanation_page import render_fragment
 from ..pages.rendering import render
 from ..predictor import Predictor
-from ..readers.signatures import DOCUMENT_EXTENSIONS
+from ..readers.formats import DOCUMENT_EXTENSIONS
 from .bodies import MOST_TEXTS, ClientBody, EmbedBody, ExplainBody, PredictBody
 from .lanes import OverloadedError
 from .service import Service, TooLargeError

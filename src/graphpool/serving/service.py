@@ -14,7 +14,7 @@ from ..data.texts import Example
 from ..encoding.features import Featurizer
 from ..explanations.evidence import Explanation
 from ..predictor import Predictor
-from ..readers.signatures import DOCUMENT_EXTENSIONS
+from ..readers.formats import DOCUMENT_EXTENSIONS
 from ..task import MULTI_LABEL, Task, decide
 from .bodies import MOST_TEXTS
 from .lanes import Action, Lane

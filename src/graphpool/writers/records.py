@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from ..configuration.errors import GraphpoolError
-from ..readers.signatures import extension
+from ..readers.formats import extension
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, whole_file
-from ..task import flatten_record
-from .parquet_writer import write_parquet
+from .parquet import write_parquet
+from .table_rows import flatten_record
 
 # What a spreadsheet takes for the start of a formula, with the full-width forms that some locales accept.
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -82,7 +82,7 @@ def write_records(
             if is_text:
                 write(stream)
             elif file_format == "xlsx":
-                from .workbook_writer import write_workbook
+                from .workbook import write_workbook
 
                 write_workbook(table(), stream)
             else:

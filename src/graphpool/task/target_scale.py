@@ -1,12 +1,9 @@
 """Regression in standard units. A new head starts near 0 and moves slowly, so it would never reach prices or years."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor, nn
-
-from ..task import REGRESSION, ProblemType
 
 
 @dataclass(frozen=True)
@@ -15,14 +12,6 @@ class TargetScale:
 
     mean: float = 0.0
     deviation: float = 1.0
-
-    @classmethod
-    def of(cls, problem_type: ProblemType, targets: Tensor) -> Self:
-        """For the training targets [texts]."""
-        if problem_type is not REGRESSION:
-            return cls()
-        targets = targets.double()
-        return cls(targets.mean().item(), targets.std(correction=0).item() or 1.0)
 
     def standardize(self, targets: Tensor) -> Tensor:
         """targets [texts] in standard units."""

@@ -47,14 +47,18 @@ class _Part(nn.Module):
         return torch.minimum(end, start + config.chunk_capacity + (config.max_chunks - 1) * config.chunk_stride)
 
 
-class PlainModel(_Part):
+class TracedReader(_Part):
+    pass
+
+
+class PlainReader(TracedReader):
     def forward(self, input_ids: Tensor, token_type_ids: Tensor) -> Tensor:
         """Both [1, length] -> logits [1, labels]."""
         extra = {"token_type_ids": token_type_ids} if takes_token_types(self.model) else {}
         return self.model(input_ids, **extra, return_dict=True).logits
 
 
-class TokenReader(_Part):
+class TokenReader(TracedReader):
     def forward(self, input_ids: Tensor, token_type_ids: Tensor) -> Tensor:
         """Both [1, length] -> VISPool's nodes [1, length, width], without the n-gram term."""
         parts = self.encode(input_ids, token_type_ids)
@@ -65,7 +69,7 @@ class TokenReader(_Part):
         return torch.cat(parts, dim=-1)
 
 
-class ChunkReader(_Part):
+class ChunkReader(TracedReader):
     def forward(self, number: Tensor, input_ids: Tensor, token_type_ids: Tensor) -> tuple[Tensor, Tensor]:
         """For [1, length] tensors: whether more chunks follow that number, and its node [width] without the n-grams."""
         config, ids = self.config, input_ids[0]

@@ -3,8 +3,8 @@
 import zipfile
 from pathlib import Path
 
-from ..configuration.errors import GraphpoolError
-from .raw_file import RawFile, check_expansion
+from ...configuration.errors import GraphpoolError
+from ..raw_file import RawFile, check_expansion
 
 JSON_EXTENSIONS, DELIMITED_EXTENSIONS = {".json", ".jsonl", ".ndjson"}, {".csv", ".tsv", ".tab"}
 TABLE_EXTENSIONS = JSON_EXTENSIONS | DELIMITED_EXTENSIONS | {".parquet", ".xlsx"}

@@ -1,0 +1,79 @@
+"""What every family of models has to provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from ..modeling.companions import companion_files
+from ..modeling.standalone_code import standalone_sources
+from ..onnx.traced_parts import TracedReader
+
+
+class Between(NamedTuple):
+    """The range of numbers in which `tune` searches a setting."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+class OneOf(NamedTuple):
+    """The values among which `tune` chooses a setting."""
+
+    choices: list[Any]
+
+
+SearchSpace = Mapping[str, Between | OneOf]
+LEARNING_RATES = {
+    "learning_rate": Between(1e-5, 3e-4, log=True),
+    "head_learning_rate": Between(1e-4, 1e-2, log=True),
+}
+
+
+class Family(ABC):
+    """A kind of model that graphpool trains and runs."""
+
+    name: str  # the value of `model=`
+    title: str  # for messages and cards
+    has_graph: bool
+    reads_in_chunks: bool = False  # if true, it takes texts whole and cuts them itself; if not, they are truncated
+    span_kinds: tuple[str, ...] = ("words",)  # what `explain` can score, the default first
+    traced_reader: type[TracedReader]  # how `export` traces it
+    # No search space changes the chunks or the tokens, so all trials share one set of inputs.
+    search_space: SearchSpace
+
+    @abstractmethod
+    def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
+        """Returns the pretrained encoder inside a model of this family."""
+
+    def token_limit(self, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
+        """Returns the most tokens of a text that a model reads. Without a limit, that is a huge number."""
+        return tokenizer.model_max_length
+
+    def code_files(self) -> list[str]:
+        """Returns the names of the Python files that let a checkpoint load where graphpool is not installed."""
+        return []
+
+    def companion_files(self) -> dict[str, str]:
+        """Returns the content, by name, of the files with which other software loads a checkpoint."""
+        return {}
+
+
+class GraphFamily(Family):
+    """A family whose classes are graphpool's own. Its name is also their `model_type`."""
+
+    has_graph = True
+    config_class: Any
+    base_class: Any  # the encoder and the graph, without a classifier
+    classifier_class: Any
+
+    def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
+        return model.base_model.encoder
+
+    def code_files(self) -> list[str]:
+        return list(standalone_sources(self.name))
+
+    def companion_files(self) -> dict[str, str]:
+        return companion_files(self.name)

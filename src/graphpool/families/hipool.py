@@ -1,0 +1,37 @@
+"""The HiPool family, which reads documents of any length in chunks."""
+
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
+
+from ..configuration.configuration_hipool import HiPoolConfig
+from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
+from ..onnx.traced_parts import ChunkReader
+from .family import LEARNING_RATES, Between, GraphFamily, OneOf, SearchSpace
+
+_SEARCH_SPACE: SearchSpace = {
+    **LEARNING_RATES,
+    "weight_decay": Between(0.0, 0.1),
+    "graph_dropout": Between(0.0, 0.5),
+    "graph_hidden_size": OneOf([64, 128, 256]),
+    "num_graph_layers": OneOf([1, 2, 3]),
+    "readout": OneOf(["sum", "mean", "max", "pna"]),
+}
+
+
+class HiPool(GraphFamily):
+    """Its graph's nodes are the chunks of a text."""
+
+    name = "hipool"
+    title = "HiPool"
+    config_class = HiPoolConfig
+    base_class = HiPoolModel
+    classifier_class = HiPoolForSequenceClassification
+    reads_in_chunks = True
+    span_kinds = ("sentences", "chunks")
+    traced_reader = ChunkReader
+    search_space = _SEARCH_SPACE
+
+    def token_limit(self, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
+        if config.max_chunks is None:
+            return VERY_LARGE_INTEGER
+        return config.chunk_length + (config.max_chunks - 1) * config.chunk_stride

@@ -1,0 +1,29 @@
+"""The VISPool family, which reads sentences and pairs."""
+
+from ..configuration.configuration_vispool import VISPoolConfig
+from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
+from ..onnx.traced_parts import TokenReader
+from .family import Between, GraphFamily, OneOf, SearchSpace
+
+# The VISPool paper's Table 4.
+_SEARCH_SPACE: SearchSpace = {
+    "learning_rate": Between(1e-5, 1e-4),
+    "criterion": OneOf(["natural", "horizontal"]),
+    "penetrable_limit": OneOf([0, 1, 2, 3, 4, 5]),
+    "head_learning_rate": Between(1e-5, 1e-2),
+    "graph_dropout": Between(0.1, 0.5),
+    "graph_hidden_size": OneOf([128, 512]),
+    "readout": OneOf(["cls", "mean", "max"]),
+}
+
+
+class VISPool(GraphFamily):
+    """Its graph's nodes are the tokens of a text."""
+
+    name = "vispool"
+    title = "VISPool"
+    config_class = VISPoolConfig
+    base_class = VISPoolModel
+    classifier_class = VISPoolForSequenceClassification
+    traced_reader = TokenReader
+    search_space = _SEARCH_SPACE

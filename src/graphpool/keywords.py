@@ -1,0 +1,32 @@
+"""The keywords that say how to read data, as types that an editor can complete and a type checker can check."""
+
+import os
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+PathName = str | os.PathLike[str]
+# A frame's columns may be numbers, and a number also names a column by its position.
+Column = str | int
+BackendName = Literal["torch", "int8", "bf16"]
+
+
+class FileKeywords(TypedDict, total=False):
+    """How to read the files that data comes in."""
+
+    plain_text: Literal["document", "lines"] | None
+    header: bool | None
+    quotes: Literal["double", "single", "backslash", "none"] | None
+    files_folder: PathName | None
+    skip_unreadable: bool
+
+
+class ReadingKeywords(FileKeywords, total=False):
+    """The keywords of `load_data`, which every call that reads data takes. What is not given is worked out."""
+
+    text_column: Column | Sequence[Column] | None
+    pair_column: Column | None
+    label_column: Column | Sequence[Column] | None
+    id_column: Column | None
+    problem_type: str | None
+    encoding: str | None
+    subset: str | None

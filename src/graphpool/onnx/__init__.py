@@ -1,0 +1,1 @@
+"""Turning models into ONNX graphs: tracing, quantising, and joining the traced parts."""

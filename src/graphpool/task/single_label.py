@@ -1,0 +1,62 @@
+"""The problem type in which each text has exactly one label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import PreTrainedConfig
+
+from .problem_type import ProblemType
+from .target_scale import TargetScale
+
+# Cross-entropy skips a text that has this class number.
+_IGNORED_CLASS = -100
+
+
+class SingleLabel(ProblemType):
+    """Labels are class numbers [texts], and the probabilities are a softmax."""
+
+    value = "single_label_classification"
+    short_name = "single-label"
+    main_metric = "accuracy"
+    takes_label_smoothing = True
+    label_dtype = torch.int64
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=-1)
+
+    def decide(self, logits: Tensor, config: PreTrainedConfig) -> Tensor:
+        return logits.argmax(dim=-1)
+
+    def margins(self, logits: Tensor, config: PreTrainedConfig) -> Tensor:
+        best, second_best = logits.topk(2).values.unbind(dim=1)
+        return best - second_best
+
+    def record(self, labels: Sequence[str], scores: list[float], decision: int) -> dict[str, Any]:
+        return {"label": labels[decision], "score": scores[decision], "scores": dict(zip(labels, scores, strict=True))}
+
+    def evidence(self, logits: Tensor, output: int) -> Tensor:
+        others = torch.cat([logits[:, :output], logits[:, output + 1 :]], dim=1)
+        return logits[:, output] - others.logsumexp(dim=1)
+
+    def loss_targets(self, labels: Tensor, outputs: int, scale: TargetScale) -> Tensor:
+        return labels.masked_fill(labels >= outputs, _IGNORED_CLASS)
+
+    def total_loss(
+        self, logits: Tensor, targets: Tensor, weights: Tensor | None = None, smoothing: float = 0
+    ) -> Tensor:
+        return F.cross_entropy(logits, targets, weights, reduction="sum", label_smoothing=smoothing)
+
+    def balanced_weights(self, targets: Tensor, outputs: int) -> Tensor:
+        counts = torch.bincount(targets, minlength=outputs)
+        return len(targets) / (counts.count_nonzero() * counts.clamp(min=1))
+
+    def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
+        log_counts = (torch.bincount(targets, minlength=outputs) + 0.5).double().log()
+        return log_counts - log_counts.mean()
+
+    def without_free_shift(self, logits: Tensor) -> Tensor:
+        # A softmax ignores what is added to all of a text's logits.
+        return logits - logits.mean(dim=-1, keepdim=True)
