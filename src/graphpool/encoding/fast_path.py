@@ -1,7 +1,9 @@
-"""Answering from a blend's cheap terms where they are sure, and running the encoder on the rest."""
+"""Answering from a blend's cheap terms where they are sure, and running the encoder on the other texts."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,49 +19,76 @@ from .batching import compute_logits, token_batches
 from .features import Features
 
 
+class FastAnswers(NamedTuple):
+    """The answers of the fast path, on the CPU."""
+
+    logits: Tensor  # [texts, labels]
+    is_fast: Tensor  # [texts]: true where the cheap terms answered, and the encoder did not run
+
+
+def answer_fast(
+    model: PreTrainedModel, runner: Callable[[], PreTrainedModel], features: Sequence[Features]
+) -> FastAnswers:
+    """Answers from the cheap terms where they are sure, and from the whole model elsewhere.
+
+    `runner` returns the model on its back end. It is called only if some text needs the encoder.
+    """
+    if not features or not reads_layers(model):
+        return FastAnswers(compute_logits(model, features), torch.ones(len(features), dtype=torch.bool))
+    head = model.base_model.pre_classifier
+    logits = F.linear(token_shares(model, features), head.fast_weight, head.fast_bias).float().cpu()
+    is_sure = sure_rows(logits, model.config)
+    unsure = (~is_sure).nonzero().flatten().tolist()
+    if unsure:
+        logits[unsure] = compute_logits(runner(), [features[row] for row in unsure])
+    return FastAnswers(logits, is_sure)
+
+
+def fast_logits(model: PreTrainedModel, runner: Callable[[], PreTrainedModel], features: Sequence[Features]) -> Tensor:
+    """Returns [texts, labels + 1]: the logits of `answer_fast`, then its flag."""
+    logits, is_fast = answer_fast(model, runner, features)
+    return torch.cat([logits, is_fast[:, None]], dim=1)
+
+
 def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
-    """How far logits [texts, labels] are from another decision: [texts]. A regression has no such measure."""
+    """Returns how far [texts] each row of logits [texts, labels] is from giving another decision."""
     return Task.of(config).problem_type.margins(logits, config)
 
 
-def sure_rows(cheap: Tensor, config: PreTrainedConfig) -> Tensor:
-    """Whether the cheap terms' logits [texts, labels] stand: [texts]."""
-    least = config.fast_path["least_margin"]
-    return margins(cheap, config) >= (torch.inf if least is None else least)
+def sure_rows(cheap_logits: Tensor, config: PreTrainedConfig) -> Tensor:
+    """Returns booleans [texts] that say where the cheap terms' logits [texts, labels] are sure enough to stand."""
+    least_margin = config.fast_path["least_margin"]
+    if least_margin is None:
+        least_margin = math.inf
+    return margins(cheap_logits, config) >= least_margin
 
 
 def classifier_checksum(model: PreTrainedModel) -> int:
-    """Changes with further training, and not with loading in bfloat16."""
-    return zlib.crc32(model.classifier.weight.detach().cpu().bfloat16().view(torch.uint8).numpy().tobytes())
+    """Returns a number that changes when the model is trained further, but not when it is loaded in bfloat16."""
+    weight = model.classifier.weight.detach().cpu().bfloat16()
+    return zlib.crc32(weight.view(torch.uint8).numpy().tobytes())
 
 
 def check_fast_path(model: PreTrainedModel) -> None:
-    chosen = getattr(model.config, "fast_path", None)
-    if reads_layers(model) and not (chosen and chosen["classifier"] == classifier_checksum(model)):
-        cause = "was trained further after its threshold was set" if chosen else "is not one"
-        raise GraphpoolError(
-            f"{option('fast', True)} is for a blend as `train` made it, and this model {cause}. "
-            f"Leave it out, or train with {option('recipe', 'blend')}."
-        )
+    """Refuses a model that has no fast path, or whose threshold was chosen for other weights."""
+    if not reads_layers(model):
+        return
+    fast_path = getattr(model.config, "fast_path", None)
+    if fast_path and fast_path["classifier"] == classifier_checksum(model):
+        return
+    cause = "was trained further after its threshold was set" if fast_path else "is not one"
+    raise GraphpoolError(
+        f"{option('fast', True)} is for a blend as `train` made it, and this model {cause}. "
+        f"Leave it out, or train with {option('recipe', 'blend')}."
+    )
 
 
 @torch.no_grad()
 def token_shares(model: PreTrainedModel, features: Sequence[Features]) -> Tensor:
-    """Each text's mean embedding and n-gram term, as far as the blend has those: [texts, width]."""
-    head, embeddings = model.base_model.pre_classifier, model.get_input_embeddings()
-    groups, shares = zip(
-        *((rows, head(tokens, embeddings)) for rows, tokens in token_batches(model, features)), strict=True
-    )
-    return ungroup(torch.cat(shares), list(groups))
-
-
-def fast_logits(model: PreTrainedModel, runner: Callable[[], PreTrainedModel], features: Sequence[Features]) -> Tensor:
-    """[texts, labels + 1]: the logits, then 1 where the cheap terms gave them. `runner` gives the back end."""
-    if not (features and reads_layers(model)):
-        return F.pad(compute_logits(model, features), (0, 1), value=1)
+    """Returns all that a blend reads of each text without the encoder's layers: [texts, width]."""
     head = model.base_model.pre_classifier
-    logits = F.linear(token_shares(model, features), head.fast_weight, head.fast_bias).float().cpu()
-    is_sure = sure_rows(logits, model.config)
-    if unsure := (~is_sure).nonzero().flatten().tolist():
-        logits[unsure] = compute_logits(runner(), [features[row] for row in unsure])
-    return torch.cat([logits, is_sure[:, None]], dim=1)
+    groups, shares = [], []
+    for rows, tokens in token_batches(model, features):
+        groups.append(rows)
+        shares.append(head(tokens, model.get_input_embeddings()))
+    return ungroup(torch.cat(shares), groups)
