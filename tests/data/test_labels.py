@@ -5,6 +5,9 @@ import csv
 import pytest
 
 from graphpool import GraphpoolError, load_data
+from graphpool.data.loading import read_evaluation_data
+from graphpool.readers.table import ReadOptions
+from graphpool.task import SINGLE_LABEL, Task
 from tests import tiny
 
 
@@ -152,3 +155,14 @@ def test_a_label_unseen_in_training_is_named_and_numbered_last(tmp_path, caplog)
 def test_marks_may_be_numbers_in_any_notation(yes, no, tmp_path):
     path = table(tmp_path / "data.csv", ["text", "rude", "spam"], texts(3), [yes, no, yes], [no, no, yes])
     assert labels_of(load_data(path)["train"]) == [["rude"], [], ["rude", "spam"]]
+
+
+@pytest.mark.parametrize("unseen", [["2.0", "10"], ["1,00", "3"], ["2.000e+00", "1.000e+01"]])
+def test_numbers_among_word_labels_are_unseen_labels_in_order_of_value(unseen, tmp_path, caplog):
+    table(tmp_path / "train.csv", ["text", "label"], texts(2), ["bad", "good"])
+    test = table(tmp_path / "test.csv", ["text", "label"], texts(3), ["good", *reversed(unseen)])
+    evaluated = read_evaluation_data(test, ReadOptions(), Task(SINGLE_LABEL, ("bad", "good"), pairs=False))
+    assert evaluated.label_names == ["bad", "good", *unseen]
+    assert evaluated.references("test").tolist() == [1, 3, 2]
+    assert "2 label(s) never occur in the training data" in caplog.text
+    assert load_data(tmp_path)["test"].features["label"].names == ["bad", "good", *unseen]

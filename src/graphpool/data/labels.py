@@ -232,7 +232,11 @@ def _report_lookalikes(first_place: dict[str, str]) -> None:
 
 
 def sort_names(names: set[str]) -> list[str]:
-    return sorted(names, key=lambda name: (int(name), name)) if all(map(as_whole, names)) else sorted(names)
+    """Returns the names in order of value if all are whole numbers, in any notation, and otherwise alphabetically."""
+    values = {name: int(whole) for name in names if (whole := as_whole(name))}
+    if len(values) < len(names):
+        return sorted(names)
+    return sorted(names, key=lambda name: (values[name], name))
 
 
 def report_unseen(rows: Sequence[Labelled], known: Sequence[str]) -> list[str]:
