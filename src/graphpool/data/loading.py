@@ -15,6 +15,7 @@ from .labelled_data import LabelledData
 from .labelling import label_splits
 from .split_reading import first_split, has_labels, read_split, read_splits
 from .texts import check_pairing
+from .unused_options import report_unused_keep_columns, report_unused_problem_type
 
 if TYPE_CHECKING:
     import datasets
@@ -45,6 +46,8 @@ def load_data(
     options = replace(options, prefers_table=True)
     splits = read_splits(open_source(source, options, allow_prose=True), options)
     data = label_splits(splits, options) if first_split(splits).columns.labels else None
+    if data is None:
+        report_unused_problem_type(options, "the data has no labels")
     result = datasets.DatasetDict()
     for name, split in splits.items():
         rows = (data.splits.get(name, split.texts) if data else split.texts).drop_columns(
@@ -84,5 +87,6 @@ def read_evaluation_data(
         test = read_split(tables["test"], options)
         usable = [name for name in tables if name != "test" or has_labels(test, task.problem_type, task.labels)]
     chosen = read_split(pick_split(tables, split, usable), options)
+    report_unused_keep_columns(chosen.table, keep_columns)
     check_pairing(chosen.table, chosen.columns, pairs)
     return label_splits({"test": chosen}, options, task)

@@ -25,6 +25,7 @@ from ..readers.table import (
 from ..runtime.messages import option
 from .columns import Columns, choose_columns, given_columns
 from .label_values import as_text
+from .unused_options import report_unused_label_column, report_unused_problem_type
 
 logger = logging.getLogger(__name__)
 
@@ -149,7 +150,9 @@ def stream_examples(
     keeps_errors: bool = False,
 ) -> Texts:
     """An example for every row, empty texts included. With `keeps_errors`, also for a document that cannot be read."""
+    report_unused_problem_type(options, "a trained model has its own")
     table = pick_split(open_source(source, options, allow_prose=True), split)
+    report_unused_label_column(table, options)
     kept = {key: table.columns[key] for key in given_columns(table, keep_columns, "keep_columns")}
     table, columns = choose_columns(table, options, labelled=False)
     if options.skip_unreadable or not keeps_errors:

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..configuration.errors import GraphpoolError
+from ..runtime.messages import option
 from .multi_label import MultiLabel
 from .problem_type import ProblemType
 from .regression import Regression
@@ -27,7 +28,7 @@ def parse_problem_type(name: str) -> ProblemType:
         if spelling in (short, f"{short}-classification", short.removesuffix("-label")):
             return problem_type
     choices = ", ".join(problem_type.short_name for problem_type in PROBLEM_TYPES)
-    raise GraphpoolError(f"There is no problem type {name!r}. Choose from: {choices}.")
+    raise GraphpoolError(f"There is no problem type {name!r}. Give {option('problem_type')} one of: {choices}.")
 
 
 @dataclass(frozen=True)
