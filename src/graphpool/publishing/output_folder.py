@@ -98,26 +98,36 @@ class OutputFolder:
     def working(self, identity: dict[str, Any], files: Iterable[str], keep: bool = False) -> Iterator[None]:
         """Hold the folder for a run that will write `files`. `identity` must equal that of the run being resumed."""
         on_main(lambda: refuse_clashes(self.path, files))
+        with self._locked():
+            on_main(lambda: self._begin(identity))
+            finished = False
+            try:
+                yield
+                finished = not keep
+            finally:
+                # A run that failed before it had anything to lose leaves nothing in the way of the next.
+                has_progress = any(path.is_file() and path.name != _RUN_FILE for path in self.work.rglob("*"))
+                if is_main_process() and (finished or not has_progress):
+                    self._discard_work()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Keeps other runs out of the folder until the block ends, however it ends."""
         lock = FileLock(self.path / ".graphpool.lock", timeout=0)
-        created = not self.path.exists()
-        on_main(lambda: self._begin(lock, identity))
-        finished = False
+        existed = self.path.exists()
+        on_main(lambda: self._acquire(lock))
         try:
             yield
-            finished = not keep
         finally:
             if is_main_process():
-                # A run that failed before it had anything to lose leaves nothing in the way of the next.
-                if finished or not any(path.is_file() and path.name != _RUN_FILE for path in self.work.rglob("*")):
-                    self._discard_work()
                 # Windows removes no open file. There, releasing the lock removes it.
-                with suppress(PermissionError):
+                with suppress(OSError):
                     Path(lock.lock_file).unlink(missing_ok=True)
                 lock.release()
-                if created and not any(self.path.iterdir()):
+                if not existed and not any(self.path.iterdir()):
                     self.path.rmdir()
 
-    def _begin(self, lock: FileLock, identity: dict[str, Any]) -> None:
+    def _acquire(self, lock: FileLock) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -127,6 +137,8 @@ class OutputFolder:
             ) from None
         except OSError as error:
             raise write_failed(self.path, error) from error
+
+    def _begin(self, identity: dict[str, Any]) -> None:
         if self._overwrite:
             self._discard_work()
         earlier = read_record(self.work / _RUN_FILE)
