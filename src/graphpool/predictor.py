@@ -34,6 +34,7 @@ from .jobs.answers import Answering
 from .jobs.blocks import Work, all_blocks, block_characters
 from .jobs.destinations import Destination, model_digest
 from .jobs.source_fields import with_source
+from .migrations import migrate_training_record, read_training_record
 from .modeling.tokenization import load_tokenizer
 from .pages.explanation_page import render_page
 from .pages.tables import html_table
@@ -45,7 +46,7 @@ from .results import Records, Scores
 from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
 from .runtime.progress import progress_bar
-from .runtime.storage import cache_folder, check_output_file, read_record, write_text
+from .runtime.storage import cache_folder, check_output_file, write_text
 from .task import REGRESSION, Task, trained_columns
 from .writers.records import Output, choose_format, write_records
 
@@ -73,7 +74,7 @@ class Predictor:
         backend: str | None = None,
         cache: PathName | None = None,
     ) -> None:
-        self.model, self.tokenizer, self.training = model, tokenizer, training or {}
+        self.model, self.tokenizer, self.training = model, tokenizer, migrate_training_record(training or {})
         self._backend, self._cache = backend, cache
         self._converted: tuple[Any, PreTrainedModel] | None = None
         predicting_backend(model, backend)
@@ -96,7 +97,7 @@ class Predictor:
             _raise_exceptions_for_missing_entries=False,
             _raise_exceptions_for_connection_errors=False,
         )
-        return cls(model.to(device), tokenizer, read_record(Path(record)) if record else None, backend)
+        return cls(model.to(device), tokenizer, read_training_record(Path(record)) if record else None, backend)
 
     @property
     def labels(self) -> list[str]:
