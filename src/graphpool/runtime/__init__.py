@@ -1,1 +1,1 @@
-"""What every call needs of its process: messages, progress, whole files, and the launcher's other processes."""
+"""What every call needs from its process: messages, progress bars, safe writing, threads and other processes."""

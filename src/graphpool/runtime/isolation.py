@@ -1,4 +1,4 @@
-"""Keeping what Trainer and Accelerate set for the whole process from outliving a call."""
+"""Keeps the process-wide settings that Trainer and Accelerate change from outliving a call."""
 
 import logging
 import os
@@ -14,35 +14,88 @@ from ..modeling.replay import RandomState
 from .messages import at_level
 from .processes import default_device, is_launched
 
-_VARIABLES = ("ACCELERATE_", "CUDA_LAUNCH_", "CUBLAS_", "ASCEND_", "HCCL_", "FLASH_ATTENTION_")
+# Trainer and Accelerate set environment variables whose names start with these.
+_VARIABLE_PREFIXES = ("ACCELERATE_", "CUDA_LAUNCH_", "CUBLAS_", "ASCEND_", "HCCL_", "FLASH_ATTENTION_")
 
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """Put back the random generators, the determinism switches, the log level and Accelerate's state."""
-    python_random, numpy_random = random.getstate(), np.random.get_state()
-    deterministic = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
-    cudnn = torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark
-    variables = {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
-    # A launched job's process group has to last.
-    states = [] if is_launched() else [kind._shared_state for kind in (AcceleratorState, GradientState, PartialState)]
-    saved = [dict(state) for state in states]
-    torch_random = RandomState([default_device()])
+    """Restores the caller's random generators, determinism switches, log level and Accelerate state afterwards.
+
+    As a decorator, `@isolated()` keeps the signature of the function, also for type checkers.
+    """
+    transformers_level = logging.getLogger("transformers").level
+    with (
+        _restoring_variables(),
+        _restoring_determinism(),
+        _restoring_random_generators(),
+        _fresh_accelerate_state(),
+        at_level("transformers", transformers_level),
+    ):
+        yield
+
+
+@contextmanager
+def _restoring_variables() -> Iterator[None]:
+    """Restores the environment variables that Trainer and Accelerate set."""
+    before = _training_variables()
     try:
-        with at_level("transformers", logging.getLogger("transformers").level):
-            for state in states:
-                state.clear()
-            yield
+        yield
     finally:
-        torch_random.restore()
-        random.setstate(python_random)
-        np.random.set_state(numpy_random)
-        if deterministic[0] != torch.are_deterministic_algorithms_enabled():
-            torch.use_deterministic_algorithms(deterministic[0], warn_only=deterministic[1])
-        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = cudnn
-        for name in [name for name in os.environ if name.startswith(_VARIABLES)]:
+        for name in _training_variables():
             del os.environ[name]
-        os.environ.update(variables)
-        for state, content in zip(states, saved, strict=True):
+        os.environ.update(before)
+
+
+def _training_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(_VARIABLE_PREFIXES)}
+
+
+@contextmanager
+def _restoring_determinism() -> Iterator[None]:
+    """Restores torch's and cuDNN's switches for deterministic algorithms."""
+    was_deterministic = torch.are_deterministic_algorithms_enabled()
+    warned_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    cudnn_deterministic = torch.backends.cudnn.deterministic
+    cudnn_benchmark = torch.backends.cudnn.benchmark
+    try:
+        yield
+    finally:
+        # The setter imports torch's compiler, which is slow, so it is called only after a change.
+        if torch.are_deterministic_algorithms_enabled() != was_deterministic:
+            torch.use_deterministic_algorithms(was_deterministic, warn_only=warned_only)
+        torch.backends.cudnn.deterministic = cudnn_deterministic
+        torch.backends.cudnn.benchmark = cudnn_benchmark
+
+
+@contextmanager
+def _restoring_random_generators() -> Iterator[None]:
+    """Restores the global random generators of Python, NumPy and torch."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    torch_state = RandomState([default_device()])
+    try:
+        yield
+    finally:
+        torch_state.restore()
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+@contextmanager
+def _fresh_accelerate_state() -> Iterator[None]:
+    """Empties Accelerate's singletons for the block, and then gives the caller's back."""
+    if is_launched():
+        # The singletons hold the process group, which has to last.
+        yield
+        return
+    states = [singleton._shared_state for singleton in (AcceleratorState, GradientState, PartialState)]
+    saved_states = [dict(state) for state in states]
+    try:
+        for state in states:
             state.clear()
-            state.update(content)
+        yield
+    finally:
+        for state, saved in zip(states, saved_states, strict=True):
+            state.clear()
+            state.update(saved)

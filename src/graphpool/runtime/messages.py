@@ -1,10 +1,10 @@
-"""How the library speaks: options in the caller's own spelling, and messages on standard error."""
+"""The library's messages: how they name an option, and how they reach standard error."""
 
 import logging
 import numbers
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -15,67 +15,97 @@ from ..configuration.errors import GraphpoolError
 from .processes import is_main_process
 from .progress import in_notebook, one_notebook_bar
 
+# Every control character but the line feed.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
 
 def _as_keyword(name: str, value: object) -> str:
-    return f"{name}={'' if value is None else repr(value)}"
+    """Spells an option as Python does: `top_k=` without a value, and `top_k=3` with one."""
+    if value is None:
+        return f"{name}="
+    return f"{name}={value!r}"
 
 
-# The command line puts its own spelling here.
+# The function that spells an option. The command line replaces it with one that writes flags.
 option_spelling: ContextVar[Callable[[str, object], str]] = ContextVar("option_spelling", default=_as_keyword)
 
 
 def option(name: str, value: object = None) -> str:
-    """An option, with or without a value, as the caller would type it."""
-    return option_spelling.get()(name, value)
+    """Returns an option as the caller would type it: `top_k=3` in Python, and `--top-k 3` on the command line."""
+    spell = option_spelling.get()
+    return spell(name, value)
 
 
 def require_counts(**counts: object) -> None:
+    """Refuses any of these options whose value is not a whole number of at least 1."""
     for name, count in counts.items():
         if not isinstance(count, numbers.Integral) or int(count) < 1:
             raise GraphpoolError(f"{option(name)} takes a whole number of at least 1, not {count!r}.")
 
 
 def printable(text: str) -> str:
-    """Users' text without the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    """Returns the text with its control characters escaped, so that a user's data cannot steer a terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0]).strip("'"), text)
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+    """Returns the first line of an error's message, or the name of its class if it has no message."""
+    line, _, _ = str(error).strip().partition("\n")
+    return line or type(error).__name__
 
 
-class _StandardError(logging.Handler):
+class _StandardErrorHandler(logging.Handler):
+    """A log handler that prints to standard error without tearing a progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(printable(prefix + record.getMessage()), file=sys.stderr)
+        message = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            message = f"Warning: {message}"
+        tqdm.write(printable(message), file=sys.stderr)
 
 
 @contextmanager
 def at_level(name: str, level: int) -> Iterator[None]:
+    """Sets the level of the named logger for the block, and then restores it."""
     logger = logging.getLogger(name)
-    before = logger.level
+    level_before = logger.level
     logger.setLevel(level)
     try:
         yield
     finally:
-        logger.setLevel(before)
+        logger.setLevel(level_before)
 
 
 @contextmanager
 def reporting(always: bool = False) -> Iterator[None]:
-    """Show messages during a call, unless the program has set up logging of its own."""
-    logger, handler = logging.getLogger("graphpool"), _StandardError()
+    """Shows the library's messages during a call, unless the program has set up logging of its own.
+
+    As a decorator, `@reporting()` keeps the signature of the function, also for type checkers. Where the function has
+    overloads, decorate only the implementation.
+
+    Args:
+        always: Shows the messages even if the program has set up logging.
+    """
+    logger = logging.getLogger("graphpool")
+    handler = _StandardErrorHandler()
+    adds_handler = always or not logger.hasHandlers()
     level = logger.level
-    if always or not logger.hasHandlers():
+    # Some notebooks set up logging before their user does, so a handler there says nothing of the user's wishes.
+    if level == logging.NOTSET and (adds_handler or in_notebook()):
+        level = logging.INFO if is_main_process() else logging.ERROR
+
+    if adds_handler:
         logger.addHandler(handler)
-    # Some notebooks set up logging before their user does.
-    if handler in logger.handlers or in_notebook():
-        level = level or (logging.INFO if is_main_process() else logging.ERROR)
-    # Keep the bars of downloads, but not those of loading and saving weights.
-    hook = transformers_logging.set_tqdm_hook(lambda _, args, kwargs: transformers_logging.EmptyTqdm(*args, **kwargs))
+    # This hides the bars for loading and saving weights. The bars for downloads stay.
+    hook_before = transformers_logging.set_tqdm_hook(_invisible_bar)
     try:
         with at_level("graphpool", level), one_notebook_bar():
             yield
     finally:
-        transformers_logging.set_tqdm_hook(hook)
+        transformers_logging.set_tqdm_hook(hook_before)
         logger.removeHandler(handler)
+
+
+def _invisible_bar(_factory: object, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+    """Returns a bar that draws nothing, in place of the one that transformers is about to make."""
+    return transformers_logging.EmptyTqdm(*args, **kwargs)

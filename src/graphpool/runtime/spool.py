@@ -1,4 +1,4 @@
-"""Large data in nameless temporary files, which are read through memory maps and so take no memory of their own."""
+"""Large data in nameless temporary files. They are read through memory maps, so they take no memory of their own."""
 
 import mmap
 import tempfile
@@ -9,24 +9,30 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .storage import write_failed
 
 
 class Spool:
-    """An array that is first appended to, and then read."""
+    """A flat array on disk. All appending must come before the first read.
+
+    Attributes:
+        size: The number of values appended so far.
+    """
 
     def __init__(self, dtype: DTypeLike = np.uint8) -> None:
-        self._dtype, self._file = np.dtype(dtype), tempfile.TemporaryFile()  # noqa: SIM115
-        self._mapped: Any = None
+        self._dtype = np.dtype(dtype)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._mapped: mmap.mmap | bytearray | None = None
         self.size = 0
 
     def __del__(self) -> None:
         with suppress(OSError):
             self._file.close()
 
-    def append(self, values: Any) -> None:
+    def append(self, values: ArrayLike) -> None:
+        """Adds values of any shape at the end, flattened."""
         flat = np.ascontiguousarray(values, self._dtype).ravel()
         try:
             self._file.write(flat.data)
@@ -36,25 +42,31 @@ class Spool:
         self.size += len(flat)
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """Returns the values [stop - start] without copying them. By default, it returns them all."""
         if self._mapped is None:
+            # An empty file cannot be mapped.
             self._mapped = mmap.mmap(self._file.fileno(), 0) if self.size else bytearray()
-        count = (self.size if stop is None else stop) - start
-        return np.frombuffer(self._mapped, self._dtype, count, start * self._dtype.itemsize)
+        if stop is None:
+            stop = self.size
+        return np.frombuffer(self._mapped, self._dtype, count=stop - start, offset=start * self._dtype.itemsize)
 
 
 def mapped_table(batches: Iterable[pa.RecordBatch]) -> pa.Table:
-    """There must be at least one batch."""
-    spool, ends, schema = Spool(), [0], None
+    """Returns the batches as a table that lies on disk. There must be at least one batch."""
+    spool = Spool()
+    starts = []
+    schema = None
     for batch in batches:
+        starts.append(spool.size)
         spool.append(np.frombuffer(batch.serialize(), np.uint8))
-        ends.append(spool.size)
         schema = batch.schema
     content = pa.py_buffer(spool.read())
-    return pa.Table.from_batches([pa.ipc.read_record_batch(content[start:], schema) for start in ends[:-1]])
+    return pa.Table.from_batches([pa.ipc.read_record_batch(content[start:], schema) for start in starts])
 
 
 def filtered(table: pa.Table, kept: NDArray[np.bool_]) -> pa.Table:
-    """The rows that kept [rows] marks. Arrow's own `filter` would bring them all into memory."""
+    """Returns the rows that kept [rows] marks, on disk. Arrow's own `filter` would bring them all into memory."""
     batches = table.to_batches()
-    masks = np.split(kept, np.cumsum([len(batch) for batch in batches])[:-1])
+    batch_ends = np.cumsum([len(batch) for batch in batches])
+    masks = np.split(kept, batch_ends[:-1])
     return mapped_table(batch.filter(mask) for batch, mask in zip(batches, masks, strict=True))

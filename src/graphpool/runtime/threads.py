@@ -1,4 +1,4 @@
-"""Work on other threads, with the results in order."""
+"""Runs work on other threads, and gives the results in order."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,30 +11,35 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# This many items may wait for each thread: enough to keep it busy, and few enough to bound the memory.
+_PENDING_PER_THREAD = 4
+
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Make each item, none of which is None, while the caller works on the one before."""
+    """Yields the items, and makes the next on another thread while the caller works. No item may be None."""
+    # The other thread needs the caller's context variables, such as the spelling of options in messages.
     context = copy_context()
 
-    def following() -> Item | None:
+    def next_item() -> Item | None:
         return context.run(lambda: next(items, None))
 
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(following)
-        while (item := pending.result()) is not None:
-            pending = pool.submit(following)
+        item = pool.submit(next_item).result()
+        while item is not None:
+            upcoming = pool.submit(next_item)
             yield item
+            item = upcoming.result()
 
 
 def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Give each of torch's threads an item of its own, in place of a share of every operation."""
+    """Yields `function` of each item. Each of torch's threads takes whole items, not a share of every operation."""
     threads = torch.get_num_threads()
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads, initializer=_use_one_core)
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 4 * threads:
+            if len(pending) > _PENDING_PER_THREAD * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -44,6 +49,7 @@ def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
 
 def _use_one_core() -> None:
-    # A thread's first call sets it up, which would undo the choice.
+    """Keeps the torch operations of the calling thread on one core."""
+    # torch sets a thread up on its first call, and that would undo a limit that was set before.
     torch.get_num_threads()
     torch.set_num_threads(1)
