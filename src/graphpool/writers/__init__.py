@@ -1,1 +1,1 @@
-"""Writing results to a stream or a file, in each of the formats."""
+"""Writes results to a stream or a file. Each format has a file of its own, and `records.py` lists them."""

@@ -1,97 +1,108 @@
-"""Records as JSON Lines, CSV, a workbook or Parquet, on standard output or in a file."""
+"""Chooses the format of the results, and writes them to a stream or a file."""
 
-import csv
 import gzip
-import json
 import os
-import re
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 from ..configuration.errors import GraphpoolError
 from ..readers.formats import extension
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, whole_file
-from .parquet import write_parquet
-from .table_rows import flatten_record
+from .csv_table import Csv
+from .json_lines import JsonLines
+from .output_format import OutputFormat
+from .parquet import Parquet
+from .table_rows import RecordTable
+from .workbook import Workbook
 
-# What a spreadsheet takes for the start of a formula, with the full-width forms that some locales accept.
-_FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_PLAIN_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
-_FORMATS = ("jsonl", "csv", "xlsx", "parquet")
-
+# Where results go: the name of a file, or an open text stream.
 Output = str | os.PathLike[str] | TextIO
+
+OUTPUT_FORMATS: dict[str, OutputFormat] = {
+    output_format.name: output_format
+    for output_format in (
+        JsonLines(),
+        Csv(),
+        Workbook(),
+        Parquet(),
+    )
+}
+DEFAULT_FORMAT = JsonLines.name
+
+# These promise a table that no format writes. Any other unknown extension gets the default format.
+_REFUSED_EXTENSIONS = (".tsv", ".xls")
 
 
 def choose_format(output: Output | None, requested: str | None, overwrite: bool) -> str:
-    """Also refuses a file that may not be written."""
-    if requested not in (None, *_FORMATS):
-        raise GraphpoolError(f"There is no format {requested!r}. Choose from {', '.join(_FORMATS)}.")
-    suffix = ""
+    """Returns the name of the requested format, or else of the one that the output's extension implies.
+
+    It refuses an output that cannot be written in that format, so call it before any work.
+    """
+    if requested not in (None, *OUTPUT_FORMATS):
+        raise GraphpoolError(f"There is no format {requested!r}. Choose from {', '.join(OUTPUT_FORMATS)}.")
     if isinstance(output, str | os.PathLike):
-        check_output_file(Path(output), overwrite)
-        suffix = extension(Path(output))[1:]
-    elif requested in ("xlsx", "parquet"):
-        raise GraphpoolError(f"{requested} needs a file. Pass {option('output', f'results.{requested}')}.")
-    if requested is None and suffix in ("tsv", "xls"):
-        raise GraphpoolError(f"Results cannot be .{suffix}. End the file's name in one of {', '.join(_FORMATS)}.")
-    return requested or (suffix if suffix in _FORMATS else "jsonl")
+        path = Path(output)
+        check_output_file(path, overwrite)
+        name = requested or _format_by_extension(path)
+        if _is_gzipped(path) and not OUTPUT_FORMATS[name].can_be_gzipped:
+            raise GraphpoolError(f"{name} cannot be compressed with gzip. Take .gz off the name of {path}.")
+        return name
+    output_format = OUTPUT_FORMATS[requested or DEFAULT_FORMAT]
+    if not output_format.can_stream:
+        example = f"results{output_format.extensions[0]}"
+        raise GraphpoolError(f"{output_format.name} needs a file. Pass {option('output', example)}.")
+    return output_format.name
+
+
+def _format_by_extension(path: Path) -> str:
+    suffix = extension(path)
+    for output_format in OUTPUT_FORMATS.values():
+        if suffix in output_format.extensions:
+            return output_format.name
+    if suffix in _REFUSED_EXTENSIONS:
+        raise GraphpoolError(f"Results cannot be {suffix}. End the file's name in one of {', '.join(OUTPUT_FORMATS)}.")
+    return DEFAULT_FORMAT
 
 
 def write_records(
-    records: Iterable[dict[str, Any]],
+    records: Iterable[Mapping[str, Any]],
     output: Output,
-    file_format: str = "jsonl",
-    like: dict[str, Any] | None = None,
+    file_format: str = DEFAULT_FORMAT,
+    like: Mapping[str, Any] | None = None,
     ranked: bool = False,
 ) -> None:
-    """Write from the main process. The others still run through `records`, as they compute their share.
+    """Writes the records from the main process. A file is written whole or not at all.
 
-    A table has the columns of the record `like`, or else of the first. `ranked` is as in `flatten_record`.
+    Args:
+        records: The records. They may be computed while they are read.
+        output: An open text stream, or a file. A file whose name ends in .gz is compressed.
+        file_format: The name that `choose_format` returned for this output.
+        like: A record that has all the columns of a table. Without it, the first record decides them.
+        ranked: As in `flatten_record`.
     """
-
-    def table(keep_lists: bool = False) -> Iterator[list[Any]]:
-        """The header, then the cells of each record."""
-        rows = (flatten_record(one, ranked, keep_lists) for one in chain([like] if like else [], records))
-        if first := next(rows, None):
-            yield (header := list(first))
-            yield from (list(map(cells.get, header)) for cells in chain([first] * (not like), rows))
-
-    def write(stream: IO[str]) -> None:
-        if file_format == "csv":
-            # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
-            writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-            writer.writerows(map(_as_literal, row) for row in table())
-        else:
-            stream.writelines(json.dumps(record) + "\n" for record in records)
-
     if not is_main_process():
-        deque(records, maxlen=0)
-    elif not isinstance(output, str | os.PathLike):
-        write(output)
-    else:
-        opener: Any = gzip.open if Path(output).suffix.casefold() == ".gz" else open
-        # Without a byte-order mark, Excel reads a CSV file in the system's code page.
-        as_text = {"mode": "wt", "encoding": "utf-8-sig" if file_format == "csv" else "utf-8", "newline": ""}
-        is_text = file_format in ("jsonl", "csv")
-        with whole_file(Path(output)) as path, opener(path, **(as_text if is_text else {"mode": "wb"})) as stream:
-            if is_text:
-                write(stream)
-            elif file_format == "xlsx":
-                from .workbook import write_workbook
-
-                write_workbook(table(), stream)
-            else:
-                # They are read twice.
-                records = list(records) if isinstance(records, Iterator) else records
-                write_parquet(lambda: table(keep_lists=True), stream)
+        # Reading the records is what makes this process compute its share of them.
+        for _ in records:
+            pass
+        return
+    output_format = OUTPUT_FORMATS[file_format]
+    table = RecordTable(records, like, ranked)
+    if not isinstance(output, str | os.PathLike):
+        output_format.write_stream(table, output)
+        return
+    path = Path(output)
+    with whole_file(path) as partial, _open_for_bytes(partial, _is_gzipped(path)) as file:
+        output_format.write_file(table, file)
 
 
-def _as_literal(value: Any) -> Any:
-    if isinstance(value, str) and _FORMULA_START.match(value) and not _PLAIN_NEGATIVE_NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.casefold() == ".gz"
+
+
+def _open_for_bytes(path: Path, is_compressed: bool) -> BinaryIO:
+    if is_compressed:
+        return cast(BinaryIO, gzip.open(path, "wb"))
+    return path.open("wb")

@@ -1,28 +1,88 @@
-"""Records as the rows of a table."""
+"""Lays records, which may hold lists and dicts, out as the flat rows of a table."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 
-def flatten_record(record: dict[str, Any], ranked: bool = False, keep_lists: bool = False) -> dict[str, Any]:
-    """A record as a row of a table: a column for each label's score or, if `ranked`, two for each place."""
-    cells: dict[str, Any] = {}
-    for key, value in record.items():
-        if key == "scores" and ranked:
-            for place, (label, score) in enumerate(value.items(), start=1):
-                cells |= {f"label:{place}": label, f"score:{place}": score}
-        elif key == "scores":
-            cells |= {f"score:{label}": score for label, score in value.items()}
-        elif key == "evidence" and isinstance(value, list):
-            cells[key] = "\n".join(map(_quoted, value))
-        elif keep_lists or not isinstance(value, list):
-            cells[key] = value
-        elif key == "embedding":
-            cells |= {f"embedding:{number}": one for number, one in enumerate(value)}
+@dataclass(frozen=True)
+class RecordTable:
+    """The records to write, and how they are laid out in a format that has columns.
+
+    Attributes:
+        records: The records. They may be computed while they are read.
+        like: A record that has all the columns. Without it, the first record decides them.
+        ranked: As in `flatten_record`.
+    """
+
+    records: Iterable[Mapping[str, Any]]
+    like: Mapping[str, Any] | None = None
+    ranked: bool = False
+
+    def rows(self, keep_lists: bool = False) -> Iterator[list[object]]:
+        """Yields the header, and then each record's cells. A field that a record lacks gives None."""
+        flat_records = (flatten_record(record, self.ranked, keep_lists) for record in self.records)
+        if self.like:
+            header = list(flatten_record(self.like, self.ranked, keep_lists))
+            yield list(header)
         else:
-            cells[key] = "|".join(map(str, value))
+            first = next(flat_records, None)
+            if not first:
+                return
+            header = list(first)
+            yield list(header)
+            yield list(first.values())
+        for cells in flat_records:
+            yield list(map(cells.get, header))
+
+    def rereadable(self) -> Self:
+        """Returns a table that can be read more than once. Records that come from an iterator are kept in memory."""
+        if isinstance(self.records, Iterator):
+            return replace(self, records=list(self.records))
+        return self
+
+
+def flatten_record(record: Mapping[str, Any], ranked: bool = False, keep_lists: bool = False) -> dict[str, Any]:
+    """Returns a record's cells by the name of their column.
+
+    Args:
+        record: The fields of one result.
+        ranked: The scores are the best few, so their labels differ between records. They become the columns label:1,
+            score:1, label:2 and so on, in place of one column for each label.
+        keep_lists: A list stays in one cell. Otherwise an embedding takes a column for each number, and any other
+            list is joined with "|".
+    """
+    cells: dict[str, Any] = {}
+    for name, value in record.items():
+        if name == "scores":
+            cells.update(_score_cells(value, ranked))
+        elif name == "evidence" and isinstance(value, list):
+            cells[name] = "\n".join(map(_quotation_line, value))
+        elif keep_lists or not isinstance(value, list):
+            cells[name] = value
+        elif name == "embedding":
+            cells.update({f"embedding:{index}": number for index, number in enumerate(value)})
+        else:
+            cells[name] = "|".join(map(str, value))
     return cells
 
 
-def _quoted(quotation: dict[str, Any]) -> str:
-    label = f"{quotation['label']}: " if "label" in quotation else ""
-    return label + " ".join(quotation["text"].split()) + (f" (page {quotation['page']})" if "page" in quotation else "")
+def _score_cells(scores: Mapping[str, float], ranked: bool) -> Mapping[str, str | float]:
+    """Returns a cell for each label's score or, if `ranked`, a label and a score for each rank."""
+    if not ranked:
+        return {f"score:{label}": score for label, score in scores.items()}
+    cells: dict[str, str | float] = {}
+    for rank, (label, score) in enumerate(scores.items(), start=1):
+        cells[f"label:{rank}"] = label
+        cells[f"score:{rank}"] = score
+    return cells
+
+
+def _quotation_line(quotation: Mapping[str, Any]) -> str:
+    """Returns a quotation on one line, as in "billing: I was charged twice. (page 2)"."""
+    line = " ".join(quotation["text"].split())
+    if "label" in quotation:
+        line = f"{quotation['label']}: {line}"
+    if "page" in quotation:
+        line = f"{line} (page {quotation['page']})"
+    return line

@@ -1,44 +1,73 @@
-"""Rows as an .xlsx workbook in which every text is a text."""
+"""Results as an .xlsx workbook."""
 
 import re
-from collections.abc import Iterable
-from typing import IO, Any
-
-import openpyxl
-from openpyxl.cell import WriteOnlyCell
+from typing import TYPE_CHECKING, BinaryIO
 
 from ..configuration.errors import GraphpoolError
+from .output_format import OutputFormat
+from .table_rows import RecordTable
 
-_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15
-# What XML cannot hold, and what would be taken for the escape that stands for such a character.
-_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+if TYPE_CHECKING:
+    from openpyxl.worksheet._write_only import WriteOnlyWorksheet
+
+# Excel's limits.
+_MAX_ROWS = 1_048_576
+_MAX_COLUMNS = 16_384
+_MAX_CELL_CHARACTERS = 32_767
+_MAX_EXACT_DIGITS = 15
+
+# A character that XML cannot hold is written as an escape, such as _x0001_. So is the underscore of a text that
+# merely looks like such an escape.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def write_workbook(rows: Iterable[list[Any]], stream: IO[bytes]) -> None:
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("results")
+class Workbook(OutputFormat):
+    """One sheet in which every text stays a text, and never becomes a formula, a number or an error."""
 
-    def too_large(what: str) -> GraphpoolError:
-        return GraphpoolError(f"A workbook holds at most {what}. Write a .csv or .jsonl file instead.")
+    name = "xlsx"
+    extensions = (".xlsx",)
+    can_be_gzipped = False
 
-    def as_cell(value: Any, row: int) -> Any:
+    def write_file(self, table: RecordTable, file: BinaryIO) -> None:
+        # openpyxl is slow to import, and the other formats should not wait for it.
+        import openpyxl
+
+        book = openpyxl.Workbook(write_only=True)
+        sheet = book.create_sheet("results")
+        try:
+            for row_number, row in enumerate(table.rows(), start=1):
+                if row_number > _MAX_ROWS or len(row) > _MAX_COLUMNS:
+                    raise _too_large(f"{_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns")
+                sheet.append(_cells(sheet, row, row_number))
+        finally:
+            # Saving is also what removes openpyxl's temporary file.
+            book.save(file)
+
+
+def _cells(sheet: "WriteOnlyWorksheet", row: list[object], row_number: int) -> list[object]:
+    """Returns the row as openpyxl takes it, with each text in a cell that is marked as text."""
+    from openpyxl.cell import WriteOnlyCell
+
+    cells: list[object] = []
+    for value in row:
         # A spreadsheet would round a longer number.
-        if isinstance(value, int) and abs(value) >= 10**_MOST_DIGITS:
-            value = str(value)
-        if not isinstance(value, str):
-            return value
-        value = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
-        if len(value) > _MOST_CHARACTERS:
-            raise too_large(f"{_MOST_CHARACTERS:,} characters in a cell, and one in row {row:,} has more")
-        cell = WriteOnlyCell(sheet, value)
-        cell.data_type = "s"
-        return cell
+        is_long_number = isinstance(value, int) and abs(value) >= 10**_MAX_EXACT_DIGITS
+        if isinstance(value, str) or is_long_number:
+            cell = WriteOnlyCell(sheet, _cell_text(str(value), row_number))
+            cell.data_type = "s"
+            cells.append(cell)
+        else:
+            cells.append(value)
+    return cells
 
-    try:
-        for number, row in enumerate(rows, start=1):
-            if number > _MOST_ROWS or len(row) > _MOST_COLUMNS:
-                raise too_large(f"{_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns")
-            sheet.append([as_cell(value, number) for value in row])
-    finally:
-        # Saving is also what removes openpyxl's temporary file.
-        book.save(stream)
+
+def _cell_text(text: str, row_number: int) -> str:
+    """Returns the text as a workbook stores it. Refuses one that is too long for a cell."""
+    escaped = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    if len(escaped) > _MAX_CELL_CHARACTERS:
+        raise _too_large(f"{_MAX_CELL_CHARACTERS:,} characters in a cell, and one in row {row_number:,} has more")
+    return escaped
+
+
+def _too_large(limit: str) -> GraphpoolError:
+    return GraphpoolError(f"A workbook holds at most {limit}. Write a .csv or .jsonl file instead.")
