@@ -64,6 +64,7 @@ def decide(logits: Tensor, config: PreTrainedConfig) -> Tensor:
 def to_records(logits: Tensor, config: PreTrainedConfig) -> Iterator[dict[str, Any]]:
     """Yields the fields that `predict` gives, for each row of logits [texts, outputs]."""
     task = Task.of(config)
-    scores, decisions = task.problem_type.scores(logits), task.problem_type.decide(logits, config)
+    scores = task.problem_type.scores(logits)
+    decisions = task.problem_type.decide(logits, config)
     for row, decision in zip(scores.tolist(), decisions.tolist(), strict=True):
         yield task.problem_type.record(task.labels, row, decision)

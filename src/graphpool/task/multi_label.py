@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
-from .problem_type import ProblemType
+from .problem_type import Answers, ProblemType
 from .target_scale import TargetScale
 
 
@@ -24,8 +26,11 @@ class MultiLabel(ProblemType):
 
     value = "multi_label_classification"
     short_name = "multi-label"
-    main_metric = "f1_micro"
     has_thresholds = True
+
+    main_metric = "f1_micro"
+    balanced_metric = "f1_micro"
+    small_sample_metric = "f1_micro"
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
@@ -39,6 +44,17 @@ class MultiLabel(ProblemType):
     def record(self, labels: Sequence[str], scores: list[float], decision: list[int]) -> dict[str, Any]:
         marked = [label for label, mark in zip(labels, decision, strict=True) if mark]
         return {"labels": marked, "scores": dict(zip(labels, scores, strict=True))}
+
+    def named(self, answer: Any, labels: Sequence[str]) -> list[str]:
+        return [labels[index] for index in np.flatnonzero(answer)]
+
+    def confidences(self, logits: Tensor, decisions: Tensor | Answers) -> NDArray[np.float64]:
+        scores = self.scores(logits.double())
+        is_marked = torch.as_tensor(decisions).bool()
+        return torch.where(is_marked, scores, 1 - scores).prod(dim=1).numpy()
+
+    def outputs_over_threshold(self, logits: Tensor, config: PreTrainedConfig) -> list[int]:
+        return self.decide(logits, config)[0].nonzero().flatten().tolist()
 
     def loss_targets(self, labels: Tensor, outputs: int, scale: TargetScale) -> Tensor:
         return labels[:, :outputs].float()
@@ -58,3 +74,31 @@ class MultiLabel(ProblemType):
     def initial_bias(self, targets: Tensor, outputs: int) -> Tensor:
         # From zero, a rare label's bias would take all the steps to arrive.
         return ((targets.sum(dim=0) + 1) / (len(targets) + 2)).logit()
+
+    def metric_names(self, num_labels: int) -> list[str]:
+        return ["accuracy", "f1_macro", "f1_micro"]
+
+    def count_outputs(self, answers: Answers) -> int:
+        return answers.shape[1]
+
+    def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
+        return answers[:, :num_labels].sum(axis=0)
+
+    def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
+        # The doubt is 1 - P(mark) of the least likely mark, and a label that the model lacks has a probability of 0.
+        unseen = references.shape[1] - logits.shape[1]
+        scores = F.pad(self.scores(logits.double()), (0, unseen)).numpy()
+        return abs(references - scores).max(axis=1)
+
+    def calibration_pairs(
+        self, logits: Tensor, predictions: Answers, references: Answers
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        # Every label of every text is a claim of its own.
+        return self.scores(logits).numpy().ravel(), references[:, : logits.shape[1]].ravel()
+
+    def baseline_answers(self, training: Answers) -> list[Any]:
+        label_sets, counts = np.unique(training, axis=0, return_counts=True)
+        # The commonest set may be the empty one, which scores 0, so the commonest label alone is tried too.
+        commonest_label = np.zeros(training.shape[1], dtype=int)
+        commonest_label[training.sum(axis=0).argmax()] = 1
+        return [label_sets[counts.argmax()], commonest_label]

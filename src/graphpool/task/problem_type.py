@@ -2,38 +2,55 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig
 
+from ..configuration.errors import GraphpoolError
 from .target_scale import TargetScale
 
+# The decisions or the true labels of some texts, in the form that `ProblemType` describes.
+Answers = NDArray[Any]
+# One text's answer as a result shows it: a label, a list of labels or a number.
+NamedAnswer = str | list[str] | float
 
-class ProblemType(ABC):
+
+class ProblemType(str, ABC):
     """A kind of answer that a model gives: one label, several labels or a number.
 
     Labels come as class numbers [texts], as 0/1 marks [texts, labels] or as numbers [texts]. Decisions have the same
-    form. Logits are always [texts, outputs].
+    form. Logits are always [texts, outputs]. Evaluation data may have labels that the model lacks, which are numbered
+    after its outputs.
+
+    A problem type is also a string: the name that transformers gives it, such as "single_label_classification".
     """
 
     value: str  # the name that transformers uses in a config
     short_name: str  # the name that users type and read
-    main_metric: str
     has_labels: bool = True  # false where the answer is a number
+    has_exclusive_labels: bool = False  # true where exactly one label applies, so that one is confused with another
     has_thresholds: bool = False  # true where each label is decided on its own, by a threshold
     takes_label_smoothing: bool = False
     label_dtype: torch.dtype = torch.float32
 
+    main_metric: str
+    balanced_metric: str  # picks the best epoch when the classes are weighted to count alike
+    small_sample_metric: str  # still means something for a handful of texts
+    baseline_name: str = "the commonest answer"  # what `baseline_answers` are called in a message
+    mistake_field: str = "score"  # what a record of a mistake calls its size
+
+    def __new__(cls) -> Self:
+        return super().__new__(cls, cls.value)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
+
     def __repr__(self) -> str:
         return self.short_name
-
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other)
-
-    def __hash__(self) -> int:
-        return hash(self.value)
 
     # Predicting
 
@@ -52,6 +69,18 @@ class ProblemType(ABC):
     @abstractmethod
     def record(self, labels: Sequence[str], scores: list[float], decision: Any) -> dict[str, Any]:
         """Returns the fields that `predict` gives one text, from its row of scores and its decision."""
+
+    @abstractmethod
+    def named(self, answer: Any, labels: Sequence[str]) -> NamedAnswer:
+        """Returns one row of an array of decisions or true labels, as a result shows it."""
+
+    def confidences(self, logits: Tensor, decisions: Tensor | Answers) -> NDArray[np.float64]:
+        """Returns the probability [texts] that the whole decision for each row of logits [texts, outputs] is right."""
+        raise GraphpoolError(f"A {self.short_name} model gives no probabilities.")
+
+    def outputs_over_threshold(self, logits: Tensor, config: PreTrainedConfig) -> list[int]:
+        """Returns the outputs of one text's logits [1, outputs] that pass a threshold of their own."""
+        return []
 
     def evidence(self, logits: Tensor, output: int) -> Tensor:
         """Returns what an explanation divides up [texts]: the log-odds of one output, or the predicted number."""
@@ -88,3 +117,42 @@ class ProblemType(ABC):
     def without_free_shift(self, logits: Tensor) -> Tensor:
         """Returns logits [..., outputs] without any part that changes no score, so that spreads can be compared."""
         return logits
+
+    # Evaluating
+
+    @abstractmethod
+    def metric_names(self, num_labels: int) -> list[str]:
+        """Returns the names of the metrics that a model with this many labels is scored by."""
+
+    @abstractmethod
+    def count_outputs(self, answers: Answers) -> int:
+        """Returns the fewest outputs with which a model could give all these answers [texts, ...]."""
+
+    @abstractmethod
+    def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
+        """Returns how often [num_labels] each of the model's labels occurs in answers [texts, ...]."""
+
+    @abstractmethod
+    def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
+        """Returns how badly [texts] each of the true labels [texts, ...] fits its held-out logits [texts, outputs]."""
+
+    def mistake_sizes(self, logits: Tensor, predictions: Answers, references: Answers) -> NDArray[Any]:
+        """Returns how serious [texts] each prediction is if it is wrong. A confident mistake is a serious one."""
+        return self.confidences(logits, predictions)
+
+    def calibration_pairs(
+        self, logits: Tensor, predictions: Answers, references: Answers
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Returns the probabilities [claims] that the model states, and whether each claim came true [claims]."""
+        return self.confidences(logits, predictions), predictions == references
+
+    @abstractmethod
+    def baseline_answers(self, training: Answers) -> list[Any]:
+        """Returns the best answers to give without reading a text, judged by the training labels [texts, ...]."""
+
+    def baseline_metric(self, is_balanced: bool) -> str:
+        """Returns the metric in which a useful model beats `baseline_answers`.
+
+        `is_balanced` says that training gave up accuracy for the rare classes on purpose.
+        """
+        return "f1_macro" if is_balanced else self.main_metric

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
 from ..configuration.errors import GraphpoolError
-from .problem_type import ProblemType
+from .problem_type import Answers, ProblemType
 from .target_scale import TargetScale
 
 
@@ -17,8 +19,13 @@ class Regression(ProblemType):
 
     value = "regression"
     short_name = "regression"
-    main_metric = "pearson"
     has_labels = False
+
+    main_metric = "pearson"
+    balanced_metric = "pearson"
+    small_sample_metric = "mae"
+    baseline_name = "the mean target"
+    mistake_field = "error"
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits
@@ -33,9 +40,13 @@ class Regression(ProblemType):
     def record(self, labels: Sequence[str], scores: list[float], decision: float) -> dict[str, Any]:
         return {"score": decision}
 
+    def named(self, answer: Any, labels: Sequence[str]) -> float:
+        return float(answer)
+
     def target_scale(self, labels: Tensor) -> TargetScale:
         labels = labels.double()
-        return TargetScale(labels.mean().item(), labels.std(correction=0).item() or 1.0)
+        deviation = labels.std(correction=0).item()
+        return TargetScale(labels.mean().item(), deviation if deviation != 0 else 1.0)
 
     def loss_targets(self, labels: Tensor, outputs: int, scale: TargetScale) -> Tensor:
         return scale.standardize(labels).float().reshape(len(labels), 1)
@@ -50,3 +61,25 @@ class Regression(ProblemType):
 
     def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
         return targets.mean(dim=0)
+
+    def metric_names(self, num_labels: int) -> list[str]:
+        return ["pearson", "spearman", "mse", "mae"]
+
+    def count_outputs(self, answers: Answers) -> int:
+        return 1
+
+    def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
+        return np.zeros(0, dtype=np.int64)
+
+    def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
+        return abs(logits.squeeze(-1).numpy() - references)
+
+    def mistake_sizes(self, logits: Tensor, predictions: Answers, references: Answers) -> NDArray[Any]:
+        return abs(predictions - references)
+
+    def baseline_answers(self, training: Answers) -> list[Any]:
+        return [training.mean()]
+
+    def baseline_metric(self, is_balanced: bool) -> str:
+        # A constant has no correlation with anything.
+        return "mse"

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
-from .problem_type import ProblemType
+from .problem_type import Answers, ProblemType
 from .target_scale import TargetScale
 
 # Cross-entropy skips a text that has this class number.
@@ -20,9 +22,13 @@ class SingleLabel(ProblemType):
 
     value = "single_label_classification"
     short_name = "single-label"
-    main_metric = "accuracy"
+    has_exclusive_labels = True
     takes_label_smoothing = True
     label_dtype = torch.int64
+
+    main_metric = "accuracy"
+    balanced_metric = "f1_macro"
+    small_sample_metric = "accuracy"
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits.softmax(dim=-1)
@@ -36,6 +42,12 @@ class SingleLabel(ProblemType):
 
     def record(self, labels: Sequence[str], scores: list[float], decision: int) -> dict[str, Any]:
         return {"label": labels[decision], "score": scores[decision], "scores": dict(zip(labels, scores, strict=True))}
+
+    def named(self, answer: Any, labels: Sequence[str]) -> str:
+        return labels[answer]
+
+    def confidences(self, logits: Tensor, decisions: Tensor | Answers) -> NDArray[np.float64]:
+        return self.scores(logits.double()).amax(dim=1).numpy()
 
     def evidence(self, logits: Tensor, output: int) -> Tensor:
         others = torch.cat([logits[:, :output], logits[:, output + 1 :]], dim=1)
@@ -60,3 +72,25 @@ class SingleLabel(ProblemType):
     def without_free_shift(self, logits: Tensor) -> Tensor:
         # A softmax ignores what is added to all of a text's logits.
         return logits - logits.mean(dim=-1, keepdim=True)
+
+    def metric_names(self, num_labels: int) -> list[str]:
+        if num_labels == 2:
+            return ["accuracy", "f1_macro", "f1_micro", "f1", "matthews_correlation"]
+        return ["accuracy", "f1_macro", "f1_micro", "matthews_correlation"]
+
+    def count_outputs(self, answers: Answers) -> int:
+        return max(int(answers.max()) + 1, 2)
+
+    def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
+        return np.bincount(answers, minlength=num_labels)[:num_labels]
+
+    def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
+        # The doubt is 1 - P(label), and a label that the model lacks has a probability of 0.
+        scores = self.scores(logits.double()).numpy()
+        known = np.flatnonzero(references < scores.shape[1])
+        doubts = np.ones(len(references))
+        doubts[known] -= scores[known, references[known]]
+        return doubts
+
+    def baseline_answers(self, training: Answers) -> list[Any]:
+        return [np.bincount(training).argmax()]
