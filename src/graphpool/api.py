@@ -1,269 +1,441 @@
-"""Training, comparing, tuning and auditing. Each function reads as a list of steps."""
+"""The calls that train, compare, tune and audit models, and that save an untrained one.
+
+Each call reads from top to bottom as a list of steps. The steps themselves follow at the end of the file.
+"""
 
 import logging
-import os
-from typing import Any, Literal, overload
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, Unpack, cast, overload
 
-from .assembly.choices import choose_settings
 from .assembly.new_model import build_base_model, build_tokenizer
-from .assembly.runs import run_identity
+from .assembly.runs import Fit, run_identity
 from .configuration.errors import GraphpoolError
 from .data.holdout import report_shared_texts
+from .data.labelled_data import LabelledData
 from .data.loading import read_training_data
 from .data.summary import summarize
 from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
-from .methods import fit, with_validation
-from .migrations import first_release_settings
+from .keywords import PathName
+from .methods import method_of
+from .migrations import may_upload_as_stored, settings_for_run, with_origin
 from .predictor import Predictor
 from .publishing.hub import check_can_push, push_trained
 from .publishing.output_folder import (
-    COMPARISON_FILES,
+    COMPARISON_FILE,
     RECORD_FILE,
-    SEARCH_FILES,
+    SEARCH_FILE,
     OutputFolder,
+    choose_folder,
     files_to_write,
-    output_folder,
     write_model,
 )
 from .publishing.reports import Reports
 from .publishing.run_record import describe_run, without_paths
 from .readers.table import ReadOptions
-from .results import Records, Search
+from .results import AuditRecord, DataSummary, Records, Search
 from .runtime.isolation import isolated
 from .runtime.messages import option, reporting, require_counts
 from .runtime.processes import is_main_process, on_main, process_count, require_one_process
+from .settings.keywords import ExperimentKeywords, InitKeywords, ModelName, Recipe, TrainingKeywords
 from .settings.request import Request, starting_settings
+from .settings.run_settings import Settings
 from .writers.records import Output, choose_format, write_records
 
 logger = logging.getLogger(__name__)
 
 
-Folder = str | os.PathLike[str]
+class _Indexable(Protocol):
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+
+# A path or a Hub id, or data in memory. Frames and datasets are known by what they can do, as none need be installed.
+Data = PathName | Iterable[Any] | _Indexable
+
+
+class RunKeywords(TrainingKeywords, total=False):
+    """The keywords of `train`, apart from `dry_run` and the three that choose the model."""
+
+    output: PathName | None
+    epochs: float | None
+    freeze_encoder: bool | None
+    push_to_hub: str | None
+    private: bool
+    resume: bool
+    overwrite: bool
+    cache: PathName | None
+    html: PathName | None
+
+
+class TrainKeywords(RunKeywords, total=False):
+    """All keywords of `train`, apart from `dry_run`, which decides the type of the result."""
+
+    model: ModelName | None
+    encoder: PathName | None
+    recipe: Recipe | None
 
 
 @overload
-def train(data: Any, *, dry_run: Literal[True], **options: Any) -> dict[str, Any]: ...
+def train(data: Data, *, dry_run: Literal[False] = False, **options: Unpack[TrainKeywords]) -> Predictor: ...
 @overload
-def train(data: Any, **options: Any) -> Predictor: ...
+def train(data: Data, *, dry_run: Literal[True], **options: Unpack[TrainKeywords]) -> DataSummary: ...
+@overload
+def train(data: Data, *, dry_run: bool, **options: Unpack[TrainKeywords]) -> Predictor | DataSummary: ...
 @reporting()
 @isolated()
 def train(
-    data: Any,
+    data: Data,
     *,
-    output: Folder | None = None,
-    model: str | None = None,
-    encoder: Folder | None = None,
-    recipe: Folder | dict[str, Any] | None = None,
+    output: PathName | None = None,
+    model: ModelName | None = None,
+    encoder: PathName | None = None,
+    recipe: Recipe | None = None,
     epochs: float | None = None,
     freeze_encoder: bool | None = None,
     push_to_hub: str | None = None,
     private: bool = False,
     resume: bool = False,
     overwrite: bool = False,
-    cache: Folder | None = None,
+    cache: PathName | None = None,
     dry_run: bool = False,
-    html: Folder | None = None,
-    **options: Any,
-) -> Any:
-    """Train a classifier on labelled texts: by default, a blend of the graph and linear terms.
+    html: PathName | None = None,
+    **options: Unpack[TrainingKeywords],
+) -> Predictor | DataSummary | None:
+    """Trains a model on labelled texts. By default, that is a blend of the graph and linear terms.
 
     Args:
         data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
         output: A folder to save the model in. Without one, a stopped run cannot resume.
-        model: "hipool", "vispool" or "plain". By default, chosen by the texts' length.
+        model: "hipool", "vispool" or "plain". By default, the length of the texts decides.
         encoder: The Hub id or folder of a pretrained encoder, or of a trained model to go on from.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
-        epochs: Passes over the training data. This, like any setting of Trainer, takes the place of the blend.
+        epochs: The number of passes over the data. Like any setting of Trainer, it selects Trainer over the blend.
         freeze_encoder: False fine-tunes the encoder.
-        push_to_hub: A repository to upload the model to.
+        push_to_hub: A Hub repository to upload the model to.
         private: Make a new repository private, and refuse a public one.
         resume: Continue the stopped run in `output`.
-        overwrite: Replace what graphpool wrote in `output`.
+        overwrite: Replace what graphpool wrote in `output`, and the file `html`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
         dry_run: Only read and check the data.
-        html: A report to write, on the test split or else on the validation scores.
-        options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `lora`.
+        html: A file to write a report to. It covers the test split, or else the validation scores.
+        **options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `lora`.
 
     Returns:
         The trained `Predictor`. Of the processes that a launcher started, all but the main one get None.
-        A dry run gives a dict of what was understood of the data.
+        A dry run returns a `DataSummary`, which is a dict of what was understood of the data.
 
     Example:
         predictor = graphpool.train(frame, text_column=["title", "body"], label_column="topic")
+        predictor.predict("My parcel has not arrived.")
     """
-    if private and not push_to_hub:
-        raise GraphpoolError(f"{option('private', True)} is about the Hub repository. Add {option('push_to_hub')}.")
-    reading, values = ReadOptions.split(options)
+    reading, values = _split_options("train", options)
     request = Request.of(recipe, epochs, model=model, encoder=encoder, freeze_encoder=freeze_encoder, **values)
+    repository = _check_repository(push_to_hub, private)
     if dry_run:
-        return summarize(read_training_data(data, reading))
+        return cast(DataSummary, summarize(read_training_data(data, reading)))
     reports = Reports(html, None, overwrite or resume)
-    repository = on_main(lambda: check_can_push(push_to_hub, private)) if push_to_hub else None
-    with output_folder(output, resume, overwrite, cache) as folder:
-        finished = on_main(lambda: folder.check(RECORD_FILE))
-        labelled = read_training_data(data, reading)
-        summarize(labelled)
-        is_older = on_main(lambda: folder.resumes_first_release(RECORD_FILE))
-        settings = (first_release_settings if is_older else choose_settings)(request, labelled)
-        labelled = with_validation(labelled, settings)
-        report_shared_texts(labelled)
-        identity = run_identity(labelled, settings, processes=process_count())
+    folder = choose_folder(output, resume, overwrite, cache)
+    run = _plan_run(data, reading, request, folder)
 
-        predictor = None
-        if finished:
-            folder.check_same_run(finished["identity"], without_paths(identity))
-            logger.info(f"The run in {folder.path} has already finished.")
-            predictor = Predictor.from_pretrained(folder.path) if is_main_process() else None
-            if html:
-                logger.warning(f"No report is written, as nothing was trained. `evaluate` takes {option('html')} too.")
+    with folder.in_use():
+        if run.is_finished:
+            _warn_of_unwritten_report(html)
+            predictor = _load_finished(folder)
         else:
-            logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
-            with folder.working(identity, files_to_write(settings.model, trained=True)):
-                if result := fit(labelled, settings, folder.work, folder.cache, resumable=output is not None):
-                    record = describe_run(result, labelled, settings, identity)
-                    record |= {"format_version": 1} if is_older else {}
-                    for warning in record["warnings"]:
-                        logger.warning(warning)
-                    predictor = Predictor(result.model, result.tokenizer, record, cache=cache)
-                    if output is not None or repository:
-                        folder.publish(
-                            lambda staged: write_model(staged, result.model, result.tokenizer, record, repository)
-                        )
-                    if output is not None:
-                        logger.info(f"Saved the model in {folder.path}.")
-                    split, evaluation = result.most_telling()
-                    reports.write(
-                        evaluation, record, f"{split} texts" if evaluation.split == split else "held-out texts"
-                    )
-        if predictor and repository:
-            push_trained(folder, predictor.training["files"], repository, private)
+            predictor = _fit_and_save(run, repository, reports, cache)
+        if predictor is not None and repository is not None:
+            _upload(predictor, folder, repository, private)
     return predictor
 
 
 @reporting()
 @isolated()
 def compare(
-    data: Any,
+    data: Data,
     *,
-    output: Folder | None = None,
+    output: PathName | None = None,
     seeds: int = 3,
     trials: int = 3,
     fine_tuned: bool = False,
     resume: bool = False,
     overwrite: bool = False,
-    cache: Folder | None = None,
-    **options: Any,
+    cache: PathName | None = None,
+    **options: Unpack[ExperimentKeywords],
 ) -> Comparison:
-    """Train the model beside what you would try instead, and score all on the same test texts.
+    """Trains the model beside the baselines that you would try instead, and scores all on the same test texts.
 
     Args:
-        seeds: Runs of each model.
-        trials: Learning rates (for the SVM, values of C) that each model tries on the validation texts.
+        data: Labelled texts, in any form that `train` takes.
+        output: A folder for comparison.json, a table and a plot. Without one, a stopped comparison cannot resume.
+        seeds: The number of runs of each model.
+        trials: The number of learning rates (for the SVM, values of C) that each model tries on the validation texts.
         fine_tuned: Add the same encoder, fine-tuned on the start of each text. On a CPU that can take hours.
-        data, output, resume, overwrite, cache, options: As in `train`.
+        resume: Continue the stopped comparison in `output`.
+        overwrite: Replace what graphpool wrote in `output`.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        **options: The keywords of `train` that choose the model, set its settings and read the data.
+
+    Returns:
+        A `Comparison`, which is the content of comparison.json and prints as a table.
+
+    Example:
+        print(graphpool.compare("reviews.csv", seeds=5))
     """
     require_one_process("compare")
     require_counts(seeds=seeds, trials=trials)
-    reading, values = ReadOptions.split(options)
-    with output_folder(output, resume, overwrite, cache) as folder:
-        finished = folder.check(COMPARISON_FILES[0])
-        labelled = read_training_data(data, reading)
-        choose = first_release_settings if folder.resumes_first_release(COMPARISON_FILES[0]) else choose_settings
-        settings = choose(Request.of(**values), labelled)
+    reading, values = _split_options("compare", options)
+    request = Request.of(**values)
+    folder = choose_folder(output, resume, overwrite, cache)
+    finished = folder.check(COMPARISON_FILE)
+    labelled = read_training_data(data, reading)
+    settings = settings_for_run(request, labelled, folder.resumed_run(COMPARISON_FILE))
+    with folder.in_use():
         return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
 
 
 @reporting()
 @isolated()
 def tune(
-    data: Any,
+    data: Data,
     *,
-    output: Folder | None = None,
+    output: PathName | None = None,
     trials: int = 20,
     resume: bool = False,
     overwrite: bool = False,
-    cache: Folder | None = None,
-    **options: Any,
+    cache: PathName | None = None,
+    **options: Unpack[ExperimentKeywords],
 ) -> Search:
-    """Search for good settings on the validation data. Pass the result's "recipe" to `train`.
+    """Searches for the settings that score best on the validation texts. It needs Optuna.
 
     Args:
-        trials: Trials in all, with those of a resumed search.
-        data, output, resume, overwrite, cache, options: As in `train`. A setting that is given is not searched.
+        data: Labelled texts, in any form that `train` takes.
+        output: A folder for trials.json and recipe.toml. Without one, the search cannot be continued.
+        trials: The number of trials in all, counting those of a resumed search.
+        resume: Continue the search in `output`.
+        overwrite: Replace what graphpool wrote in `output`.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        **options: The keywords of `train` that choose the model, set its settings and read the data. A setting that
+            is given is not searched.
+
+    Returns:
+        A `Search`, which is a dict with the best trial's `settings`, its `validation` score and its `recipe`.
+
+    Example:
+        search = graphpool.tune("reviews.csv", trials=10)
+        predictor = graphpool.train("reviews.csv", recipe=search["recipe"])
     """
-    from .experiments.tuning import run_search  # Optuna is an extra.
+    # This imports Optuna, which is an extra.
+    from .experiments.tuning import run_search
 
     require_one_process("tune")
     require_counts(trials=trials)
-    reading, values = ReadOptions.split(options)
+    reading, values = _split_options("tune", options)
     request = Request.of(**values)
-    with output_folder(output, resume, overwrite, cache) as folder:
-        folder.check()
-        labelled = read_training_data(data, reading)
-        if folder.resumes_first_release(SEARCH_FILES[0]):
-            settings = first_release_settings(request, labelled)
-        else:
-            settings = choose_settings(request, labelled, needs_trainer=True)
+    folder = choose_folder(output, resume, overwrite, cache)
+    folder.check()
+    labelled = read_training_data(data, reading)
+    settings = settings_for_run(request, labelled, folder.resumed_run(SEARCH_FILE), needs_trainer=True)
+    with folder.in_use():
         return Search(run_search(labelled, settings, request, folder, trials))
 
 
 @reporting()
 @isolated()
 def audit(
-    data: Any,
+    data: Data,
     *,
     output: Output | None = None,
     format: str | None = None,
     overwrite: bool = False,
-    cache: Folder | None = None,
-    **options: Any,
-) -> Records:
-    """Rank all rows by how likely their label is wrong, from the answers of models that did not train on them.
+    cache: PathName | None = None,
+    **options: Unpack[ExperimentKeywords],
+) -> Records[AuditRecord]:
+    """Ranks all rows by how likely their label is wrong, from the answers of models that did not train on them.
 
-    Each record has the row's `id` (its number, if it has none), its `label`, the `suggested` one, a `score`, its `row`
-    and its `split`. The most doubtful come first. Duplicates with different labels get a warning.
+    Copies of a text that have different labels get a warning.
 
     Args:
-        output, format, overwrite: A file or a stream for the records, as in `Predictor.predict`.
-        data, cache, options: As in `train`.
+        data: Labelled texts, in any form that `train` takes.
+        output: A file or an open stream to write the records to.
+        format: "jsonl", "csv", "xlsx" or "parquet". By default, the extension of `output` decides.
+        overwrite: Replace the file `output` if it exists.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        **options: The keywords of `train` that choose the model, set its settings and read the data.
+
+    Returns:
+        One record for each row, the most doubtful first. Each has the row's `id` (its number, if it has none), its
+        `label`, the `suggested` label, a `score`, its `row` and its `split`.
+
+    Example:
+        for record in graphpool.audit("reviews.csv")[:20]:
+            print(record["row"], record["label"], record["suggested"])
     """
     require_one_process("audit")
-    file_format, (reading, values) = choose_format(output, format, overwrite), ReadOptions.split(options)
-    with output_folder(None, False, False, cache) as folder:
-        labelled = read_training_data(data, reading)
-        records = run_audit(labelled, choose_settings(Request.of(**values), labelled), folder.work, folder.cache)
+    reading, values = _split_options("audit", options)
+    request = Request.of(**values)
+    file_format = choose_format(output, format, overwrite)
+    folder = choose_folder(None, resume=False, overwrite=False, cache=cache)
+    labelled = read_training_data(data, reading)
+    settings = settings_for_run(request, labelled, resumed=None)
+    with folder.in_use():
+        records = run_audit(labelled, settings, folder.work, folder.cache)
     if output is not None:
         write_records(records, output, file_format)
-    return Records(records)
+    return Records(cast(list[AuditRecord], records))
 
 
 @reporting()
 @isolated()
 def init(
-    encoder: Folder | None = None,
+    encoder: PathName | None = None,
     *,
-    output: Folder,
-    model: str | None = None,
-    recipe: Folder | dict[str, Any] | None = None,
+    output: PathName,
+    model: Literal["hipool", "vispool"] | None = None,
+    recipe: Recipe | None = None,
     overwrite: bool = False,
-    **values: Any,
+    **options: Unpack[InitKeywords],
 ) -> None:
-    """Save an untrained graph on a pretrained encoder. It has no classifier, so a script may ask for any labels.
+    """Saves an untrained graph on a pretrained encoder. It has no classifier, so a script may ask for any labels.
 
     Args:
-        encoder: The encoder's Hub id or folder; by default, the recipe's.
-        model: "hipool" or "vispool"; by default, the recipe's.
-        recipe: Its config fields take the place of the class defaults.
-        values: Config fields, and `seed`.
+        encoder: The encoder's Hub id or folder. By default, it is the recipe's.
+        output: The folder to save the checkpoint in.
+        model: "hipool" or "vispool". By default, it is the recipe's.
+        recipe: A recipe, whose config fields take the place of the defaults of the config class.
+        overwrite: Replace what graphpool wrote in `output`.
+        **options: The fields of the model's config, `prefix` and `seed`.
+
+    Returns:
+        Nothing. The checkpoint is in `output`.
+
+    Example:
+        graphpool.init("google-bert/bert-base-uncased", model="hipool", output="start")
+        model = AutoModelForSequenceClassification.from_pretrained("start", num_labels=3)
     """
+    values: dict[str, Any] = dict(options)
     settings = starting_settings(Request.of(recipe, model=model, encoder=encoder, **values))
     folder = OutputFolder(output, overwrite=overwrite)
     folder.check()
     with folder.working({}, files_to_write(settings.model, trained=False)):
-        built = build_base_model(settings)
-        tokenizer = build_tokenizer(settings, built)
+        untrained = build_base_model(settings)
+        tokenizer = build_tokenizer(settings, untrained)
         if is_main_process():
-            folder.publish(lambda staged: write_model(staged, built, tokenizer))
-    logger.info(f"Saved an untrained {built.family} model in {folder.path}.")
+            folder.publish(lambda staged: write_model(staged, untrained, tokenizer))
+    logger.info(f"Saved an untrained {untrained.family} model in {folder.path}.")
+
+
+# The steps that check a call's options.
+
+
+def _split_options(call: str, options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """Returns the options that say how to read the data, and the others, which are settings."""
+    return ReadOptions.split(dict(options))
+
+
+def _check_repository(push_to_hub: str | None, private: bool) -> str | None:
+    """Returns the id of the repository to upload to, if there is one, and refuses an upload that is sure to fail."""
+    if push_to_hub:
+        return on_main(lambda: check_can_push(push_to_hub, private))
+    if private:
+        raise GraphpoolError(f"{option('private', True)} is about the Hub repository. Add {option('push_to_hub')}.")
+    return None
+
+
+# The steps of `train`.
+
+
+@dataclass(frozen=True)
+class _Run:
+    """All that is settled about a training run before its work starts."""
+
+    data: LabelledData  # with any split that the method holds out
+    summary: DataSummary  # of the data as it was read
+    settings: Settings
+    identity: dict[str, Any]  # what must be the same for one run to continue another
+    folder: OutputFolder
+    resumed: dict[str, Any] | None  # the stored record of the run that this one continues
+    is_finished: bool  # true if that run has nothing left to do
+
+    @property
+    def files(self) -> list[str]:
+        """The run needs these names to be free in its folder."""
+        return files_to_write(self.settings.model, trained=True)
+
+
+def _plan_run(data: Data, reading: ReadOptions, request: Request, folder: OutputFolder) -> _Run:
+    """Checks the folder, reads the data and chooses the settings. It writes nothing."""
+    finished = on_main(lambda: folder.check(RECORD_FILE))
+    resumed = on_main(lambda: folder.resumed_run(RECORD_FILE))
+    labelled = read_training_data(data, reading)
+    summary = cast(DataSummary, summarize(labelled))
+    settings = settings_for_run(request, labelled, resumed)
+    labelled = method_of(settings).complete_splits(labelled, settings)
+    report_shared_texts(labelled)
+    identity = run_identity(labelled, settings, processes=process_count())
+    if finished is None:
+        logger.info("Settings: " + ", ".join(f"{key}={value}" for key, value in settings.as_recipe().items()))
+    else:
+        folder.check_same_run(finished["identity"], without_paths(identity))
+        logger.info(f"The run in {folder.path} has already finished.")
+    return _Run(labelled, summary, settings, identity, folder, resumed, is_finished=finished is not None)
+
+
+def _warn_of_unwritten_report(html: PathName | None) -> None:
+    if html:
+        logger.warning(f"No report is written, as nothing was trained. `evaluate` takes {option('html')} too.")
+
+
+def _load_finished(folder: OutputFolder) -> Predictor | None:
+    """Returns the model of a run that had already finished. Of several processes, all but the main one get None."""
+    if not is_main_process():
+        return None
+    return Predictor.from_pretrained(folder.path)
+
+
+def _fit_and_save(run: _Run, repository: str | None, reports: Reports, cache: PathName | None) -> Predictor | None:
+    """Trains the model, saves it and writes its report. Of several processes, all but the main one get None."""
+    folder = run.folder
+    method = method_of(run.settings)
+    with folder.working(run.identity, run.files):
+        fitted = method.fit(run.data, run.settings, folder.work, folder.cache, resumable=not folder.is_scratch)
+        if fitted is None:
+            return None
+        predictor = Predictor(fitted.model, fitted.tokenizer, _record_run(run, fitted), cache=cache)
+        _save(predictor, folder, repository)
+        _write_report(reports, fitted, predictor.training)
+    return predictor
+
+
+def _record_run(run: _Run, fitted: Fit) -> dict[str, Any]:
+    """Returns the content of training.json, and says the warnings that it holds."""
+    record = describe_run(fitted, run.data, run.settings, run.identity)
+    for warning in record["warnings"]:
+        logger.warning(warning)
+    return with_origin(record, run.resumed)
+
+
+def _save(predictor: Predictor, folder: OutputFolder, repository: str | None) -> None:
+    """Saves the model in the folder, unless that is a scratch folder from which nothing will be uploaded."""
+    if folder.is_scratch and repository is None:
+        return
+    model, tokenizer = predictor.model, predictor.tokenizer
+    folder.publish(lambda staged: write_model(staged, model, tokenizer, predictor.training, repository))
+    if not folder.is_scratch:
+        logger.info(f"Saved the model in {folder.path}.")
+
+
+def _write_report(reports: Reports, fitted: Fit, record: dict[str, Any]) -> None:
+    split, evaluation = fitted.most_telling()
+    # A blend's validation scores are those of its training texts, each from the fold that held it out.
+    subject = f"{split} texts" if evaluation.split == split else "held-out texts"
+    reports.write(evaluation, record, subject)
+
+
+def _upload(predictor: Predictor, folder: OutputFolder, repository: str, private: bool) -> None:
+    """Uploads the model's files as they are in the folder, or saves it afresh where those may not be uploaded."""
+    if may_upload_as_stored(folder.path / RECORD_FILE):
+        push_trained(folder, predictor.training["files"], repository, private)
+    else:
+        predictor.push_to_hub(repository, private=private)

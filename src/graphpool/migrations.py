@@ -1,4 +1,4 @@
-"""What earlier releases stored, brought into today's form on the way in. No other module knows of those releases.
+"""Brings what earlier releases stored into today's form, on the way in. No other module knows of those releases.
 
 The defaults of config fields are the exception. They live in `configuration/`, which travels with each checkpoint.
 """
@@ -14,10 +14,28 @@ if TYPE_CHECKING:
     from .settings.request import Request
     from .settings.run_settings import Settings
 
+Record = dict[str, Any]
+
+# The `format_version` of the records of the first release, which is commit 425b677.
+_FIRST_FORMAT = 1
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
+# What earlier releases wrote among a run's checkpoints. It is removed along with them.
+EARLIER_WORK_ENTRIES = ("chunk-vectors",)
 
-def read_training_record(path: Path) -> dict[str, Any] | None:
+
+def read_result(path: Path) -> Record | None:
+    """Returns the record that any kind of run left at `path`, in today's form, or None if it is absent or damaged."""
+    if path.name == "training.json":
+        return read_training_record(path)
+    record = read_record(path)
+    if record and path.name == "comparison.json" and "files" not in record:
+        # The first release drew no plot, and did not list its files.
+        return record | {"files": ["comparison.json", "comparison.md"]}
+    return record
+
+
+def read_training_record(path: Path) -> Record | None:
     """Returns the content of the training.json at `path` in today's form, or None if it is absent or damaged."""
     record = read_record(path)
     if record is None:
@@ -25,18 +43,59 @@ def read_training_record(path: Path) -> dict[str, Any] | None:
     return migrate_training_record(record)
 
 
-def migrate_training_record(record: dict[str, Any]) -> dict[str, Any]:
+def migrate_training_record(record: Record) -> Record:
     """Returns the record of a training run in today's form, whether it came from a file or from a pickle."""
-    dataset = record.get("dataset")
-    if dataset and not _HUB_ID.fullmatch(dataset):
-        # Release f76bac2 took a glob for a Hub id. Its path must not reach another card or the Hub.
-        return record | {"dataset": None}
+    if _is_of_first_release(record):
+        later_fields: Record = {"dataset": None, "terms": [], "warnings": [], "held_out": {}, "cross_validated": False}
+        record = record | {name: value for name, value in later_fields.items() if name not in record}
+    if _names_local_dataset(record):
+        record = record | {"dataset": None}
     return record
 
 
-def first_release_settings(request: "Request", data: "LabelledData") -> "Settings":
-    """Returns the settings that format 1's release chose, so that a run which it began can go on."""
+def may_upload_as_stored(record_path: Path) -> bool:
+    """Returns whether the model whose training.json is at `record_path` can be uploaded without being saved again."""
+    return not _names_local_dataset(read_record(record_path) or {})
+
+
+def settings_for_run(
+    request: "Request", data: "LabelledData", resumed: Record | None, needs_trainer: bool = False
+) -> "Settings":
+    """Returns a run's settings. A resumed run gets those that the release which began it chose, so that it can go on.
+
+    Args:
+        request: What the caller asked for.
+        data: The training data.
+        resumed: The stored record of the run that is resumed, or None for a new run.
+        needs_trainer: As in `choose_settings`.
+    """
     # Loading a model uses this module too, and should not wait for what only training needs.
+    from .assembly.choices import choose_settings
+
+    if _is_of_first_release(resumed):
+        return _first_release_settings(request, data)
+    return choose_settings(request, data, needs_trainer=needs_trainer)
+
+
+def with_origin(record: Record, resumed: Record | None) -> Record:
+    """Returns the record of a finished run, marked so that `settings_for_run` gives it the same settings again."""
+    if _is_of_first_release(resumed):
+        return record | {"format_version": _FIRST_FORMAT}
+    return record
+
+
+def _is_of_first_release(record: Record | None) -> bool:
+    return record is not None and record.get("format_version") == _FIRST_FORMAT
+
+
+def _names_local_dataset(record: Record) -> bool:
+    """Returns whether `dataset` is a path. Release f76bac2 took a glob for a Hub id, and wrote it in the card too."""
+    dataset = record.get("dataset")
+    return dataset is not None and not _HUB_ID.fullmatch(dataset)
+
+
+def _first_release_settings(request: "Request", data: "LabelledData") -> "Settings":
+    """Returns the first release's choice. It had no blend, no least number of steps, and only float32."""
     from .assembly.choices import choose_model
     from .settings.request import resolve_settings
 

@@ -68,12 +68,17 @@ def push(folder: Path, files: list[str], repository: str, private: bool, advice:
     logger.info(f"Pushed to {created}")
 
 
-def push_trained(output: OutputFolder, files: list[str], repository: str, private: bool) -> None:
-    """If the push fails, even a folder that the caller did not ask for stays."""
-    resume, overwrite = option("resume", True), option("overwrite", True)
-    retry = f"To retry without training again, repeat it with {resume} (and without {overwrite})."
-    was_scratch, output.is_scratch = output.is_scratch, False
-    if was_scratch:
+def push_trained(folder: OutputFolder, files: list[str], repository: str, private: bool) -> None:
+    """Uploads the model that a run has just saved. If that fails, the folder stays even if it is a scratch folder."""
+    if folder.is_scratch:
         retry = "Load it with Predictor.from_pretrained, and call push_to_hub."
-    push(output.path, files, repository, private, f"The model is whole in {output.path}. {retry}")
-    output.is_scratch = was_scratch
+    else:
+        retry = (
+            f"To retry without training again, repeat it with {option('resume', True)} "
+            f"(and without {option('overwrite', True)})."
+        )
+    try:
+        push(folder.path, files, repository, private, advice=f"The model is whole in {folder.path}. {retry}")
+    except BaseException:
+        folder.keep()
+        raise
