@@ -3,6 +3,7 @@
 Each call reads from top to bottom as a list of steps. The steps themselves follow at the end of the file.
 """
 
+import difflib
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, Literal, Protocol, Unpack, cast, overload
 
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import Fit, run_identity
-from .configuration.errors import GraphpoolError
+from .configuration.errors import GraphpoolError, reject_unknown
 from .data.holdout import report_shared_texts
 from .data.labelled_data import LabelledData
 from .data.loading import read_training_data
@@ -118,7 +119,8 @@ def train(
         resume: Continue the stopped run in `output`.
         overwrite: Replace what graphpool wrote in `output`, and the file `html`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
-        dry_run: Only read and check the data.
+        dry_run: Make every check that comes before encoding, and then stop. This loads the encoder and tokenizes the
+            texts, but it saves nothing and creates no repository.
         html: A file to write a report to. It covers the test split, or else the validation scores.
         **options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `lora`.
 
@@ -133,11 +135,19 @@ def train(
     reading, values = _split_options("train", options)
     request = Request.of(recipe, epochs, model=model, encoder=encoder, freeze_encoder=freeze_encoder, **values)
     repository = _check_repository(push_to_hub, private)
-    if dry_run:
-        return cast(DataSummary, summarize(read_training_data(data, reading)))
     reports = Reports(html, None, overwrite or resume)
+    if dry_run and output is None:
+        # The caller may not have chosen a folder yet, so this is no error as it is in a real run.
+        _warn_of_options_for_output(resume=resume)
+        resume = False
+    if output is None and html is None:
+        _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     run = _plan_run(data, reading, request, folder)
+
+    if dry_run:
+        _check_work(run)
+        return run.summary
 
     with folder.in_use():
         if run.is_finished:
@@ -187,6 +197,8 @@ def compare(
     require_counts(seeds=seeds, trials=trials)
     reading, values = _split_options("compare", options)
     request = Request.of(**values)
+    if output is None:
+        _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     finished = folder.check(COMPARISON_FILE)
     labelled = read_training_data(data, reading)
@@ -233,6 +245,8 @@ def tune(
     require_counts(trials=trials)
     reading, values = _split_options("tune", options)
     request = Request.of(**values)
+    if output is None:
+        _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     folder.check()
     labelled = read_training_data(data, reading)
@@ -276,6 +290,8 @@ def audit(
     reading, values = _split_options("audit", options)
     request = Request.of(**values)
     file_format = choose_format(output, format, overwrite)
+    if output is None:
+        _warn_of_options_for_output(format=format, overwrite=overwrite)
     folder = choose_folder(None, resume=False, overwrite=False, cache=cache)
     labelled = read_training_data(data, reading)
     settings = settings_for_run(request, labelled, resumed=None)
@@ -314,6 +330,7 @@ def init(
         graphpool.init("google-bert/bert-base-uncased", model="hipool", output="start")
         model = AutoModelForSequenceClassification.from_pretrained("start", num_labels=3)
     """
+    _refuse_options_of_other_calls("init", options)
     values: dict[str, Any] = dict(options)
     settings = starting_settings(Request.of(recipe, model=model, encoder=encoder, **values))
     folder = OutputFolder(output, overwrite=overwrite)
@@ -331,7 +348,26 @@ def init(
 
 def _split_options(call: str, options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
     """Returns the options that say how to read the data, and the others, which are settings."""
-    return ReadOptions.split(dict(options))
+    _refuse_options_of_other_calls(call, options)
+    reading, values = ReadOptions.split(dict(options))
+    # Settings are checked once the data is read. By then a mistyped `text_column` may have caused another error.
+    mistyped = [name for name in values if difflib.get_close_matches(name, ReadOptions.keywords(), cutoff=0.85)]
+    reject_unknown(mistyped, ReadOptions.keywords(), call)
+    return reading, values
+
+
+def _refuse_options_of_other_calls(call: str, options: Mapping[str, Any]) -> None:
+    """Refuses any of `train`'s own options that reached `options`, as the call does not list it in its signature."""
+    for name in ("push_to_hub", "private", "resume", "cache", "dry_run", "html"):
+        if name in options:
+            raise GraphpoolError(f"{option(name)} is an option of train that {call} does not have. Leave it out.")
+
+
+def _warn_of_options_for_output(**options: object) -> None:
+    """Warns of each of these options that is set, for a call that was given no `output`."""
+    for name, value in options.items():
+        if value:
+            logger.warning(f"{option(name)} has no effect without {option('output')}. Add that, or leave it out.")
 
 
 def _check_repository(push_to_hub: str | None, private: bool) -> str | None:
@@ -380,6 +416,14 @@ def _plan_run(data: Data, reading: ReadOptions, request: Request, folder: Output
         folder.check_same_run(finished["identity"], without_paths(identity))
         logger.info(f"The run in {folder.path} has already finished.")
     return _Run(labelled, summary, settings, identity, folder, resumed, is_finished=finished is not None)
+
+
+def _check_work(run: _Run) -> None:
+    """Refuses all that `_fit_and_save` would refuse before it encodes a text. It writes nothing."""
+    if run.is_finished:
+        return
+    on_main(lambda: run.folder.check_can_work(run.identity, run.files))
+    method_of(run.settings).check(run.data, run.settings)
 
 
 def _warn_of_unwritten_report(html: PathName | None) -> None:

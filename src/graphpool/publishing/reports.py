@@ -1,53 +1,95 @@
-"""The files that show an evaluation: a page, and a table of the mistakes."""
+"""Writes the files that show an evaluation: a report page, and a table of the mistakes."""
 
 import logging
-import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..evaluation.mistakes import mistakes
 from ..evaluation.scoring import Evaluation
+from ..keywords import PathName
 from ..pages.report_page import render_report
 from ..readers.formats import JSON_EXTENSIONS, extension
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, write_text
 from ..writers.records import choose_format, write_records
+from .output_folder import refuse_unwritable
 
 logger = logging.getLogger(__name__)
 
-PathName = str | os.PathLike[str]
+# A table without any mistake still has these columns.
+_MISTAKE_COLUMNS = ("row", "label", "predicted", "score", "text")
+# A workbook's cell cannot hold a long document, so it gets this many characters from the start of each text.
 _WORKBOOK_CHARACTERS = 2000
 
 
 class Reports:
-    """The files are checked before any work."""
+    """The files that a call was asked to write. Creating this refuses a bad name, so do that before any work.
+
+    Args:
+        html: The file for the report page, or None for no page.
+        errors: The file for the table of mistakes, or None for no table.
+        overwrite: Replace a file that exists.
+    """
 
     def __init__(self, html: PathName | None, errors: PathName | None, overwrite: bool) -> None:
-        self._html, self._errors = (Path(name) if name else None for name in (html, errors))
+        self._html = Path(html) if html else None
+        self._errors = Path(errors) if errors else None
         if self._html:
-            check_output_file(self._html, overwrite)
+            _check_file(self._html, overwrite)
+        if self._html and self._errors and self._html.resolve() == self._errors.resolve():
+            raise GraphpoolError(f"{option('html')} and {option('errors')} name the same file. Give each its own.")
         if self._errors:
-            if self._html and self._html.resolve() == self._errors.resolve():
-                raise GraphpoolError(f"{option('html')} and {option('errors')} name the same file. Give each its own.")
-            self._format = choose_format(self._errors, None, overwrite)
-            if self._format == "jsonl" and extension(self._errors) not in JSON_EXTENSIONS:
-                self._format = "csv"
+            _check_file(self._errors, overwrite)
+            self._table_format = _table_format(self._errors, overwrite)
 
     def write(self, evaluation: Evaluation, training: dict[str, Any], subject: str = "texts") -> None:
-        if self._errors and is_main_process():
-            rows = mistakes(evaluation)
-            if self._format == "xlsx":
-                rows = [dict(map(_fit_for_a_cell, row.items())) for row in rows]
-            like = None if rows else dict.fromkeys(("row", "label", "predicted", "score", "text"))
-            write_records(rows, self._errors, self._format, like)
-            logger.info(f"Wrote {len(rows):,} mistake(s) to {self._errors}.")
-        if self._html and is_main_process():
+        """Writes the files from the main process.
+
+        Args:
+            evaluation: The answers to report on.
+            training: The record of the model's training run, which may be empty.
+            subject: What the page calls the texts, such as "test texts".
+        """
+        if not is_main_process():
+            return
+        if self._errors:
+            self._write_mistakes(evaluation, self._errors)
+        if self._html:
             write_text(self._html, render_report(evaluation, training, subject))
             logger.info(f"Wrote the report to {self._html}.")
 
+    def _write_mistakes(self, evaluation: Evaluation, path: Path) -> None:
+        rows = mistakes(evaluation)
+        if self._table_format == "xlsx":
+            rows = [_with_shortened_texts(row) for row in rows]
+        like = None if rows else dict.fromkeys(_MISTAKE_COLUMNS)
+        write_records(rows, path, self._table_format, like)
+        logger.info(f"Wrote {len(rows):,} mistake(s) to {path}.")
 
-def _fit_for_a_cell(item: tuple[str, Any]) -> tuple[str, Any]:
-    key, value = item
-    return (f"start of {key}", value[:_WORKBOOK_CHARACTERS]) if key in ("text", "text_pair") else item
+
+def _check_file(path: Path, overwrite: bool) -> None:
+    check_output_file(path, overwrite)
+    # A pipe or a device is written to directly. A file is made beside its place, so its folder must allow that.
+    if path.is_file() or not path.exists():
+        refuse_unwritable(path.resolve().parent)
+
+
+def _table_format(path: Path, overwrite: bool) -> str:
+    """Returns the format that the file's extension names. Without one it is CSV, as people read this table."""
+    file_format = choose_format(path, None, overwrite)
+    if file_format == "jsonl" and extension(path) not in JSON_EXTENSIONS:
+        return "csv"
+    return file_format
+
+
+def _with_shortened_texts(row: Mapping[str, Any]) -> dict[str, Any]:
+    shortened = {}
+    for column, value in row.items():
+        if column in ("text", "text_pair"):
+            shortened[f"start of {column}"] = value[:_WORKBOOK_CHARACTERS]
+        else:
+            shortened[column] = value
+    return shortened
