@@ -1,136 +1,290 @@
-"""graphpool as scikit-learn estimators."""
+"""Offers graphpool's models as scikit-learn estimators, for use in pipelines, searches and cross-validation."""
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar, Unpack, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from .api import train
+from .api import Data, RunKeywords, train
 from .configuration.errors import GraphpoolError
+from .keywords import PathName
 from .predictor import Predictor
 from .readers.frames import read_object
 from .readers.table import Row, Table
 from .runtime.messages import at_level
+from .settings.keywords import ModelName, Recipe
 from .task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
 
 __all__ = ["TextClassifier", "TextRegressor"]
 
+Result = TypeVar("Result")
 
-_TARGET = "__target__"
+# The column that y becomes, beside the columns of X.
+_TARGET_COLUMN = "__target__"
 
 
 class _TextEstimator(TransformerMixin, BaseEstimator):
-    """X is a sequence of texts or of pairs, or a frame. Any other keyword of `graphpool.train` is a parameter too."""
+    """Holds what the classifier and the regressor share: their parameters, training, and `transform`."""
+
+    predictor_: Predictor
 
     def __init__(
         self,
-        model: str | None = None,
-        encoder: str | None = None,
-        recipe: str | None = None,
+        model: ModelName | None = None,
+        encoder: PathName | None = None,
+        recipe: Recipe | None = None,
         verbose: bool = False,
-        **options: Any,
+        **options: Unpack[RunKeywords],
     ) -> None:
-        self.model, self.encoder, self.recipe, self.verbose = model, encoder, recipe, verbose
-        self._options = options
+        self.model = model
+        self.encoder = encoder
+        self.recipe = recipe
+        self.verbose = verbose
+        self._options: dict[str, Any] = dict(options)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Returns the estimator's parameters, including each keyword of `graphpool.train` that it was given.
+
+        Args:
+            deep: As in scikit-learn. It changes nothing here, as no parameter is an estimator.
+
+        Returns:
+            The value of each parameter, by name.
+
+        Example:
+            TextClassifier(seed=1).get_params()["seed"]
+        """
         return super().get_params(deep) | self._options
 
     def set_params(self, **params: Any) -> Self:
-        named = {name: params.pop(name) for name in self._get_param_names() if name in params}
-        self._options = self._options | params
+        """Sets parameters, which may be keywords of `graphpool.train` that the estimator did not have before.
+
+        Args:
+            **params: The new values, by name. `fit` checks them.
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            classifier.set_params(model="hipool", chunk_length=256)
+        """
+        named = {name: value for name, value in params.items() if name in self._get_param_names()}
+        others = {name: value for name, value in params.items() if name not in named}
+        self._options = self._options | others
         return super().set_params(**named)
 
-    def transform(self, X: Any) -> NDArray[np.float32]:
-        """One vector for each text, as `Predictor.embed` gives it."""
-        return self._call(Predictor.embed, X)
+    def transform(self, X: Data) -> NDArray[np.float32]:
+        """Turns each text into a vector, as `Predictor.embed` does.
 
-    def __sklearn_tags__(self) -> Any:
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+
+        Returns:
+            The vectors [texts, width].
+
+        Example:
+            vectors = classifier.fit(texts, labels).transform(texts)
+        """
+        return self._run(Predictor.embed, X)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = tags.target_tags.required = True
+        tags.input_tags.string = True
+        tags.input_tags.one_d_array = True
+        tags.target_tags.required = True
         return tags
 
-    def _fit(self, X: Any, targets: list[Any], problem_type: ProblemType, names: list[str] | None = None) -> Self:
-        table = _read(X)
-        if (count := sum(1 for _ in table.rows())) != len(targets):
-            raise GraphpoolError(f"X has {count:,} texts and y has {len(targets):,} targets. Give one for each.")
-
-        def rows() -> Iterator[Row]:
-            for row, target in zip(table.rows(), targets, strict=True):
-                yield row._replace(cells=row.cells | {_TARGET: target})
-
-        # As class numbers with names, so that none of the caller's values is tidied or taken for a missing label.
-        labelled = replace(table, columns=table.columns | {_TARGET: "y"}, rows=rows, editable=False)
-        labelled.class_names = {_TARGET: names} if names else {}
-        options = {name: value for name, value in self.get_params().items() if name != "verbose"}
-        with self._speaking():
-            self.predictor_ = train(labelled, label_column=_TARGET, problem_type=problem_type.value, **options)
+    def _fit(self, X: Data, targets: list[Any], problem_type: ProblemType, class_names: list[str]) -> Self:
+        """Trains on one target for each text: a class number, a list of those, or a number to predict."""
+        options = self.get_params()
+        del options["verbose"]
+        for name in ("label_column", "problem_type"):
+            if name in options:
+                raise GraphpoolError(f"{type(self).__name__} takes no {name}, as y decides that. Leave it out.")
+        labelled = _with_targets(_read(X), targets, class_names)
+        with self._messages():
+            self.predictor_ = train(
+                cast(Data, labelled), label_column=_TARGET_COLUMN, problem_type=problem_type.value, **options
+            )
         return self
 
-    def _call(self, method: Callable[..., Any], X: Any) -> Any:
+    def _run(self, method: Callable[[Predictor, Any], Result], X: Data) -> Result:
+        """Calls a method of the trained predictor on the texts."""
         check_is_fitted(self)
-        with self._speaking():
+        with self._messages():
             return method(self.predictor_, _read(X))
 
-    def _speaking(self) -> Any:
-        return nullcontext() if self.verbose else at_level("graphpool", logging.WARNING)
-
-
-def _read(X: Any) -> Table:
-    if isinstance(X, str):
-        raise GraphpoolError("X must hold several texts. For one text, put it in a list.")
-    return read_object(X, "X")
+    def _messages(self) -> AbstractContextManager[None]:
+        """Returns a context in which only warnings are shown, unless the estimator is verbose."""
+        if self.verbose:
+            return nullcontext()
+        return at_level("graphpool", logging.WARNING)
 
 
 class TextClassifier(ClassifierMixin, _TextEstimator):
-    """A classifier of texts. y holds one class a text, or is a 0/1 matrix [texts, labels] for multi-label.
+    """Classifies texts, with one class or with any number of labels for each.
+
+    Args:
+        model: "hipool", "vispool" or "plain". By default, the length of the texts decides.
+        encoder: The Hub id or folder of a pretrained encoder.
+        recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
+        verbose: Show all messages, and not only warnings.
+        **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
+
+    Returns:
+        An estimator that is not fitted yet.
 
     Attributes:
         classes_: The sorted values of y, or for multi-label the numbers of its columns.
         predictor_: The trained `Predictor`.
+
+    Example:
+        scores = cross_val_score(TextClassifier(recipe="fast"), texts, labels)
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        check_classification_targets(y)
-        if type_of_target(y) == "multilabel-indicator":
-            self.classes_, self._mark_type = np.arange(y.shape[1]), y.dtype
-            targets, problem_type = [np.flatnonzero(marks == 1).tolist() for marks in y], MULTI_LABEL
+    def fit(self, X: Data, y: ArrayLike | sparse.spmatrix) -> Self:
+        """Trains a new model.
+
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+            y: The class of each text [texts], or for multi-label a matrix of 0 and 1 [texts, labels].
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            classifier = TextClassifier().fit(texts, labels)
+        """
+        labels = np.asarray(cast(sparse.spmatrix, y).toarray() if sparse.issparse(y) else y)
+        check_classification_targets(labels)
+        if type_of_target(labels) == "multilabel-indicator":
+            problem_type = MULTI_LABEL
+            self.classes_ = np.arange(labels.shape[1])
+            self._mark_type = labels.dtype
+            targets = [np.flatnonzero(marks == 1).tolist() for marks in labels]
         else:
-            self.classes_, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-            targets, problem_type = numbers.tolist(), SINGLE_LABEL
-        return self._fit(X, targets, problem_type, [str(value) for value in self.classes_])
+            problem_type = SINGLE_LABEL
+            self.classes_, class_numbers = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
+            targets = class_numbers.tolist()
+        return self._fit(X, targets, problem_type, class_names=[str(value) for value in self.classes_])
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Probabilities [texts, classes], in the order of `classes_`."""
-        return self._call(Predictor.predict_proba, X)
+    def predict_proba(self, X: Data) -> NDArray[np.float64]:
+        """Computes the probability of each class for each text.
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        records, labels = self._call(Predictor.predict, X), self.predictor_.labels
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+
+        Returns:
+            The probabilities [texts, classes], in the order of `classes_`.
+
+        Example:
+            dict(zip(classifier.classes_, classifier.predict_proba(["It broke at once."])[0]))
+        """
+        return self._run(Predictor.predict_proba, X)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """Predicts the class or the labels of each text.
+
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+
+        Returns:
+            An array like the y that was fitted: classes [texts], or a matrix of 0 and 1 [texts, labels].
+
+        Example:
+            classifier.predict(["It broke at once.", "I would buy it again."])
+        """
+        records = self._run(Predictor.predict, X)
+        labels = self.predictor_.labels
         if Task.of(self.predictor_.model.config).problem_type is SINGLE_LABEL:
             return self.classes_[[labels.index(record["label"]) for record in records]]
         marks = [[label in record["labels"] for label in labels] for record in records]
         return np.array(marks, dtype=self._mark_type).reshape(len(records), len(labels))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
 
 class TextRegressor(RegressorMixin, _TextEstimator):
-    """A regressor of texts, with one number a text. `predictor_` is the trained `Predictor`."""
+    """Predicts one number for each text.
 
-    def fit(self, X: Any, y: Any) -> Self:
-        return self._fit(X, column_or_1d(y, dtype=np.float64, warn=True).tolist(), REGRESSION)
+    Args:
+        model: "hipool", "vispool" or "plain". By default, the length of the texts decides.
+        encoder: The Hub id or folder of a pretrained encoder.
+        recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
+        verbose: Show all messages, and not only warnings.
+        **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        return np.array([record["score"] for record in self._call(Predictor.predict, X)])
+    Returns:
+        An estimator that is not fitted yet.
+
+    Attributes:
+        predictor_: The trained `Predictor`.
+
+    Example:
+        scores = cross_val_score(TextRegressor(), reviews, stars)
+    """
+
+    def fit(self, X: Data, y: ArrayLike) -> Self:
+        """Trains a new model.
+
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+            y: The number to predict for each text [texts].
+
+        Returns:
+            The estimator itself.
+
+        Example:
+            regressor = TextRegressor().fit(reviews, stars)
+        """
+        targets = column_or_1d(y, dtype=np.float64, warn=True).tolist()
+        return self._fit(X, targets, REGRESSION, class_names=[])
+
+    def predict(self, X: Data) -> NDArray[np.float64]:
+        """Predicts the number for each text.
+
+        Args:
+            X: A sequence of texts or of pairs, or a frame.
+
+        Returns:
+            The numbers [texts], in the units of the y that was fitted.
+
+        Example:
+            regressor.predict(["It broke at once.", "I would buy it again."])
+        """
+        records = self._run(Predictor.predict, X)
+        return np.array([record["score"] for record in records])
+
+
+def _read(X: Data) -> Table:
+    if isinstance(X, str):
+        raise GraphpoolError("X must hold several texts. For one text, put it in a list.")
+    return read_object(X, "X")
+
+
+def _with_targets(table: Table, targets: list[Any], class_names: list[str]) -> Table:
+    """Returns the table with the targets as one more column."""
+    count = sum(1 for _ in table.rows())
+    if count != len(targets):
+        raise GraphpoolError(f"X has {count:,} texts and y has {len(targets):,} targets. Give one for each.")
+
+    def rows() -> Iterator[Row]:
+        for row, target in zip(table.rows(), targets, strict=True):
+            yield row._replace(cells=row.cells | {_TARGET_COLUMN: target})
+
+    # Classes go in as numbers with names, so that none of the caller's values is tidied or taken for a missing label.
+    labelled = replace(table, columns=table.columns | {_TARGET_COLUMN: "y"}, rows=rows, editable=False)
+    labelled.class_names = {_TARGET_COLUMN: class_names} if class_names else {}
+    return labelled

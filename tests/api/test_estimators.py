@@ -93,5 +93,7 @@ def test_transform_feeds_another_estimator(options):
 def test_bad_input(options):
     with pytest.raises(GraphpoolError, match="60 texts and y has 59"):
         TextClassifier(**options).fit(TEXTS, CLASSES[1:])
+    with pytest.raises(GraphpoolError, match="TextRegressor takes no label_column"):
+        TextRegressor(label_column="stars", **options).fit(TEXTS, CLASSES)
     with pytest.raises(ValueError, match="continuous"):
         TextClassifier(**options).fit(TEXTS, CLASSES / 7)
