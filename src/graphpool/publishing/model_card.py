@@ -1,4 +1,4 @@
-"""The model card of a trained model. It holds no training text and no local path."""
+"""Builds the model card of a trained model. The card holds no training text and no local path."""
 
 import json
 import re
@@ -10,54 +10,76 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from markupsafe import Markup, escape
 from transformers import PreTrainedConfig
 
+from ..families import Family, family_of
 from ..task import Task
 
-_TITLES = {"hipool": "HiPool", "vispool": "VISPool", "plain": "A plain classification head"}
-
-
-def _literal(value: Any) -> Markup:
-    """A user's text, shown as typed in Markdown, and on one line."""
-    text = " ".join((value if isinstance(value, str) else json.dumps(value)).split())
-    return Markup(re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", str(escape(text))))
+# An underscore between two letters or digits means nothing to Markdown, so only the others match.
+_MARKDOWN_SYMBOL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str | None) -> ModelCard:
-    """`record` is the run's training.json."""
-    settings, task, dataset = record["settings"], Task.of(config), record.get("dataset")
-    model = settings["model"]
+    """Returns the card of a trained model.
+
+    Args:
+        record: The content of the run's training.json.
+        config: The model's config.
+        repository: The Hub id from which the card's example loads the model, or None for the card's own folder.
+    """
+    family = family_of(config)
+    uses_layers = record["settings"].get("use_layers", True)
+    text = _template().render(
+        title=family.title if uses_layers else "N-grams and mean embeddings",
+        family=family,
+        task=Task.of(config),
+        backend=getattr(config, "backend", None),
+        thresholds=getattr(config, "label_thresholds", None),
+        repository=repository,
+        **record,
+    )
+    metadata = _metadata(record, family, repository)
+    return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")
+
+
+def _metadata(record: dict[str, Any], family: Family, repository: str | None) -> ModelCardData:
+    """Returns the card's header, from which the Hub takes its links, tags and scores."""
+    dataset = record.get("dataset")
     results = [
         EvalResult(
             task_type="text-classification",
             dataset_type=dataset or "unpublished",
             dataset_name=dataset or "Unpublished data",
             dataset_split=split,
-            metric_type=name,
+            metric_type=metric,
             metric_value=score,
         )
         for split, scores in record["scores"].items()
-        for name, score in scores.items()
+        for metric, score in scores.items()
         if score is not None
     ]
-    metadata = ModelCardData(
+    tags = ["graphpool"]
+    if family.has_graph:
+        tags.append(family.name)
+    return ModelCardData(
         base_model=record["base_model"],
         datasets=[dataset] if dataset else None,
         eval_results=results,
         library_name="transformers",
-        model_name=repository or f"{model}-classifier",
+        model_name=repository or f"{family.name}-classifier",
         pipeline_tag="text-classification",
-        tags=["graphpool", *([] if model == "plain" else [model])],
+        tags=tags,
     )
+
+
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters["literal"] = _literal
-    template = environment.from_string((resources.files(__package__) / "model_card.md.jinja").read_text("utf-8"))
-    text = template.render(
-        title=_TITLES[model] if settings.get("use_layers", True) else "N-grams and mean embeddings",
-        kind=task.problem_type.short_name,
-        task=task,
-        metric=task.problem_type.main_metric,
-        backend=getattr(config, "backend", None),
-        thresholds=getattr(config, "label_thresholds", None),
-        repository=repository,
-        **record,
-    )
-    return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")
+    environment.filters["literal"] = _as_literal_markdown
+    source = (resources.files(__package__) / "model_card.md.jinja").read_text("utf-8")
+    return environment.from_string(source)
+
+
+def _as_literal_markdown(value: object) -> Markup:
+    """Returns a user's value on one line, escaped so that Markdown shows it as it was typed."""
+    text = value if isinstance(value, str) else json.dumps(value)
+    one_line = " ".join(text.split())
+    without_html = str(escape(one_line))
+    return Markup(_MARKDOWN_SYMBOL.sub(r"\\\g<0>", without_html))
