@@ -1,1 +1,1 @@
-"""What leaves the process: output folders, result files, the model card and the Hub."""
+"""Saves and shares what a run made: its folder, its card and record, its reports, and its upload to the Hub."""

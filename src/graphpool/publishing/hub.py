@@ -1,4 +1,4 @@
-"""Pushing a trained model to the Hugging Face Hub."""
+"""Uploads a trained model to the Hugging Face Hub."""
 
 import glob
 import logging
@@ -15,35 +15,41 @@ from .output_folder import OutputFolder
 
 logger = logging.getLogger(__name__)
 
-_LOGIN = "Run `hf auth login` with a token that may write, or set HF_TOKEN."
+_LOGIN_ADVICE = "Run `hf auth login` with a token that may write, or set HF_TOKEN."
 
 
 def check_can_push(repository: str, private: bool) -> str:
-    """Fail now, not after hours of training. Returns the repository's id, with its owner where that is known."""
+    """Refuses an upload that is sure to fail, so that it does not fail after hours of training. It creates nothing.
+
+    Returns:
+        The repository's id, with its owner where that is known.
+    """
     try:
         validate_repo_id(repository)
     except HFValidationError as error:
         raise GraphpoolError(f"{option('push_to_hub')} takes a repository id such as owner/name. {error}") from None
     if get_token() is None:
-        raise GraphpoolError(f"{option('push_to_hub')} needs a Hugging Face token. {_LOGIN}")
+        raise GraphpoolError(f"{option('push_to_hub')} needs a Hugging Face token. {_LOGIN_ADVICE}")
     try:
         account = HfApi().whoami()
     except Exception as error:  # The client raises many unrelated types.
         if isinstance(error, HfHubHTTPError) and error.response.status_code == 401:
-            raise GraphpoolError(f"The Hub does not accept your token. {_LOGIN}") from None
+            raise GraphpoolError(f"The Hub does not accept your token. {_LOGIN_ADVICE}") from None
         logger.warning("The Hub did not answer, so the token is unchecked. The push is tried after training.")
         return repository
-    if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
-        raise GraphpoolError(f"Your token may only read. {_LOGIN}")
-    repository = repository if "/" in repository else f"{account['name']}/{repository}"
-    # An absent repository is made private, and any other fault shows when pushing.
+    token_role = account.get("auth", {}).get("accessToken", {}).get("role")
+    if token_role == "read":
+        raise GraphpoolError(f"Your token may only read. {_LOGIN_ADVICE}")
+    if "/" not in repository:
+        repository = f"{account['name']}/{repository}"
+    # A repository that does not exist yet will be created as asked, and any other fault shows when pushing.
     with suppress(HfHubHTTPError):
         _check_privacy(repository, private)
     return repository
 
 
 def _check_privacy(repository: str, private: bool) -> None:
-    """`create_repo` leaves an existing repository as it is."""
+    """Refuses a public repository where a private one was asked for. `create_repo` would leave it public."""
     if private and not HfApi().repo_info(repository).private:
         raise GraphpoolError(
             f"{repository} exists and is public. Make it private in its settings, choose another name, "
@@ -52,9 +58,10 @@ def _check_privacy(repository: str, private: bool) -> None:
 
 
 def push(folder: Path, files: list[str], repository: str, private: bool, advice: str) -> None:
-    """Upload the model's own files in one commit, and nothing else that lies in the folder."""
+    """Uploads the named files of a folder in one commit, and no other. If that fails, the error ends with `advice`."""
     api = HfApi()
     try:
+        # None leaves the choice to the owner's default on the Hub.
         created = api.create_repo(repository, private=private or None, exist_ok=True)
         _check_privacy(created.repo_id, private)
         api.upload_folder(
