@@ -1,3 +1,5 @@
+"""The estimators keep scikit-learn's conventions, and work inside its pipelines and searches."""
+
 import pickle
 
 import numpy as np
@@ -18,7 +20,8 @@ from graphpool.estimators import TextClassifier, TextRegressor
 from tests import tiny
 
 ROWS = tiny.labelled_rows(60, labels=("bad", "good", "plain"))
-TEXTS, CLASSES = [row["text"] for row in ROWS], np.arange(60) % 3
+TEXTS = [row["text"] for row in ROWS]
+CLASSES = np.arange(60) % 3
 
 
 @pytest.fixture
@@ -84,10 +87,8 @@ def test_whole_numbers_are_targets_to_the_regressor(options):
 
 def test_transform_feeds_another_estimator(options):
     pipeline = make_pipeline(TextClassifier(**options), LogisticRegression()).fit(TEXTS, CLASSES)
-    assert (pipeline[0].transform(TEXTS) == pipeline[0].predictor_.embed(TEXTS)).all() and pipeline[1].coef_.shape == (
-        3,
-        16,
-    )
+    assert (pipeline[0].transform(TEXTS) == pipeline[0].predictor_.embed(TEXTS)).all()
+    assert pipeline[1].coef_.shape == (3, 16)
 
 
 def test_bad_input(options):

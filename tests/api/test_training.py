@@ -1,5 +1,6 @@
-"""train, compare, tune and init from Python."""
+"""train, compare, tune and init do from Python what the commands do, and leave nothing behind."""
 
+import itertools
 import json
 import logging
 import os
@@ -25,9 +26,8 @@ ROWS = tiny.labelled_rows(20)
 
 @pytest.mark.parametrize("settings", [{}, {"num_train_epochs": 1, "learning_rate": 0.01}], ids=["default", "tuned"])
 def test_python_and_the_command_give_the_same_model(train, kind, settings, encoder, tmp_path):
-    (printed,) = json_lines(
-        cli(*train(ROWS, kind), *(f"--set={key}={value}" for key, value in settings.items())).stdout
-    )
+    flags = [f"--set={key}={value}" for key, value in settings.items()]
+    (printed,) = json_lines(cli(*train(ROWS, kind), *flags).stdout)
     chunks = {"chunk_length": np.int64(12)} if kind == "hipool" else {}
     predictor = graphpool.train(pd.DataFrame(ROWS), model=kind, encoder=encoder, **chunks, **settings)
     saved = load_file(tmp_path / "model" / "model.safetensors")
@@ -92,15 +92,15 @@ def test_compare_prints_as_the_command_does(train, encoder, tmp_path):
 
 
 def test_joined_columns_are_remembered(train, encoder, tmp_path):
-    rows = [{"Title": "blue" * (i % 2), "Body": row["text"], "topic": row["label"]} for i, row in enumerate(ROWS)]
+    titles = itertools.cycle(["", "blue"])
+    rows = [{"Title": next(titles), "Body": row["text"], "topic": row["label"]} for row in ROWS]
     joined = [f"{row['Title']}\n\n{row['Body']}".strip() for row in rows]
     assert graphpool.load_data(rows, text_column=["title", "body"])["train"]["text"][:] == joined
 
     cli(*train(rows), "--text-column=title,body", "--epochs=1")
     predictor = graphpool.Predictor.from_pretrained(tmp_path / "model")
-    expected = graphpool.train(rows, text_column=["Title", "Body"], model="vispool", encoder=encoder, epochs=1).predict(
-        joined
-    )
+    from_python = graphpool.train(rows, text_column=["Title", "Body"], model="vispool", encoder=encoder, epochs=1)
+    expected = from_python.predict(joined)
     assert predictor.predict(pd.DataFrame(rows)[["Body", "Title"]]) == predictor.predict(joined) == expected
     with pytest.raises(GraphpoolError, match=r"lacks 'title'.*text_column="):
         predictor.predict([{"body": "blue"}])

@@ -49,7 +49,7 @@ def test_a_clash_is_refused_before_the_work(commands, command, name, tmp_path, m
     assert contents(tmp_path / "model") == mine
 
 
-@pytest.mark.parametrize("has_manifest", [True, False], ids=["this release", "the first release"])
+@pytest.mark.parametrize("has_manifest", [True, False], ids=["with a manifest", "without one"])
 @pytest.mark.parametrize("command", ["train", "init", "compare", "tune"])
 @pytest.mark.slow
 def test_results_are_replaced_and_other_files_stay(commands, command, has_manifest, tmp_path):
