@@ -35,7 +35,7 @@ def _open(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Tab
     if isinstance(source, list | tuple) and source and all(isinstance(item, os.PathLike) for item in source):
         return {"train": read_several(list(map(Path, source)), options, allow_prose)}
     if not isinstance(source, str | os.PathLike):
-        return with_usual_names(read_objects(source))
+        return with_usual_names(read_objects(source, options))
     name = os.fspath(source)
     path = Path(name).expanduser()
     if name != "-" and path.is_dir():
