@@ -1,6 +1,8 @@
 """Parquet files, saved `datasets` folders and Hub datasets."""
 
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from .raw_file import RawFile, check_expansion
 from .table import Row, Table, column_key, index_columns, listing
 
 _BATCH_ROWS = 64
+# Without it, two threads could restore each other's value of the setting for download counts.
+_DOWNLOAD_COUNTS_LOCK = threading.RLock()
 
 
 def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
@@ -92,7 +96,23 @@ def read_saved_dataset(folder: Path) -> dict[str, Table]:
         raise GraphpoolError(f"{folder} is a damaged saved dataset ({error}). Save it again.") from error
 
 
+@contextmanager
+def _without_download_counts() -> Iterator[None]:
+    """Keeps `datasets` from reporting a download to Amazon S3, and then restores the user's own setting."""
+    import datasets
+
+    with _DOWNLOAD_COUNTS_LOCK:
+        users_setting = datasets.config.HF_UPDATE_DOWNLOAD_COUNTS
+        datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+        try:
+            yield
+        finally:
+            datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = users_setting
+
+
+@_without_download_counts()
 def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
+    """Downloads a dataset from the Hub, and returns a table for each of its splits."""
     import datasets
 
     try:
