@@ -48,7 +48,7 @@ def _drops(predictor: Predictor, explanations: list[Explanation], scores: list[A
         best = np.argsort(own)[::-1][: max(round(len(one.spans) / 10), 1)]
         shortened.append(without(one.text, [one.spans[index] for index in best]))
     pairs = zip(explanations, predictor.predict(shortened), strict=True)
-    return [one.prediction["scores"][one.label] - record["scores"][one.label] for one, record in pairs]
+    return [one.prediction["scores"][str(one.label)] - record["scores"][str(one.label)] for one, record in pairs]
 
 
 def _lime(predictor: Predictor, one: Explanation) -> list[float]:

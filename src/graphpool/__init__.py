@@ -21,17 +21,44 @@ if TYPE_CHECKING:
     from .api import audit, compare, init, train, tune
     from .data.loading import load_data
     from .evaluation.evaluate_modules import load_metric
+    from .experiments.comparison_table import Comparison
+    from .explanations.evidence import Explanation, Span
     from .finetuning.graph_plot import GraphPlotCallback
     from .predictor import Predictor, explain
+    from .results import (
+        AuditRecord,
+        DataSummary,
+        Embeddings,
+        ExplanationRecord,
+        Prediction,
+        Quotation,
+        Records,
+        Scores,
+        Search,
+        SpanRecord,
+    )
     from .serving.listening import serve
 
 __all__ = [
+    "AuditRecord",
+    "Comparison",
+    "DataSummary",
+    "Embeddings",
+    "Explanation",
+    "ExplanationRecord",
     "GraphPlotCallback",
     "GraphpoolError",
     "HiPoolConfig",
     "HiPoolForSequenceClassification",
     "HiPoolModel",
+    "Prediction",
     "Predictor",
+    "Quotation",
+    "Records",
+    "Scores",
+    "Search",
+    "Span",
+    "SpanRecord",
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
@@ -66,6 +93,19 @@ _LOADED_ON_FIRST_USE = {
     "serve": ".serving.listening",
     "load_data": ".data.loading",
     "load_metric": ".evaluation.evaluate_modules",
+    "Comparison": ".experiments.comparison_table",
+    "Explanation": ".explanations.evidence",
+    "Span": ".explanations.evidence",
+    "AuditRecord": ".results",
+    "DataSummary": ".results",
+    "Embeddings": ".results",
+    "ExplanationRecord": ".results",
+    "Prediction": ".results",
+    "Quotation": ".results",
+    "Records": ".results",
+    "Scores": ".results",
+    "Search": ".results",
+    "SpanRecord": ".results",
 }
 
 

@@ -1,7 +1,10 @@
 """The public types of what calls give back. They are plain lists and dicts to a program, and tables in a notebook."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .pages.tables import html_table
 from .writers.table_rows import flatten_record
@@ -11,9 +14,117 @@ if TYPE_CHECKING:
 
 Record = TypeVar("Record", bound=Mapping[str, Any])
 
+Embeddings: TypeAlias = NDArray[np.float32]
+"""What `Predictor.embed` returns: a NumPy array with one row for each text."""
+
+
+class SpanRecord(TypedDict):
+    """A span of a text with its score, as a dict.
+
+    Attributes:
+        start: The index of the span's first character.
+        end: The index after its last character.
+        score: How much it supports the explained label. A negative score speaks against the label.
+        part: Only for a pair: "text" or "text_pair", the string that `start` and `end` index.
+
+    Example:
+        first = predictor.explain(text).to_dict()["spans"][0]
+        print(text[first["start"] : first["end"]], first["score"])
+    """
+
+    start: int
+    end: int
+    score: float
+    part: NotRequired[str]
+
+
+class Quotation(SpanRecord):
+    """A span that supports a prediction, with its words. It also has the keys of a `SpanRecord`.
+
+    Attributes:
+        text: The words of the span.
+        label: Only for multi-label: the predicted label that it supports.
+        page: Only for a PDF: the page on which it starts.
+
+    Example:
+        for quotation in predictor.predict("contract.pdf", evidence=3)[0]["evidence"]:
+            print(quotation["page"], quotation["text"])
+    """
+
+    text: str
+    label: NotRequired[str]
+    page: NotRequired[int]
+
+
+class Prediction(TypedDict, total=False):
+    """The record of one text. Which keys it has depends on the model, the data and the options.
+
+    A record also has each of the `keep_columns`, and keeps the name of an id column that is not called "id". A type
+    checker cannot know those names, so read them with `get`.
+
+    Attributes:
+        id: The text's id, where the data has ids.
+        label: Single-label: the most likely label.
+        labels: Multi-label: the labels that apply.
+        score: Single-label: the probability of `label`. Regression: the predicted number.
+        scores: The probability of each label, by its name.
+        path: With `fast`: "fast" if the cheap terms answered, or "full" if the encoder ran.
+        review: With `min_accuracy`: whether a person should check this prediction.
+        evidence: With `evidence`: the quotations that most support the prediction.
+        row: The number of the text's row in its source.
+        error: Why the document cannot be read. Such a record has no prediction.
+
+    Example:
+        prediction = predictor.predict("I was charged twice.")[0]
+        print(prediction["label"], prediction["score"])
+    """
+
+    id: str | int | None
+    label: str
+    labels: list[str]
+    score: float
+    scores: dict[str, float]
+    path: Literal["fast", "full"]
+    review: bool
+    evidence: list[Quotation]
+    row: int
+    error: str
+
+
+class ExplanationRecord(Prediction, total=False):
+    """An explanation as a dict that JSON can hold. It also has the prediction, under the keys of a `Prediction`.
+
+    Attributes:
+        explained_label: The label that the spans are scored for, or None for regression.
+        spans: The scored spans, in reading order.
+        spans_by_label: Only for multi-label: the spans for each predicted label.
+
+    Example:
+        record = predictor.explain("I was charged twice.").to_dict()
+        print(record["explained_label"], record["spans"])
+    """
+
+    explained_label: str | None
+    spans: list[SpanRecord]
+    spans_by_label: dict[str, list[SpanRecord]]
+
 
 class DataSummary(TypedDict):
-    """What a dry run understood of the data."""
+    """What a dry run of `train` understood of the data.
+
+    Attributes:
+        rows: The number of rows in each split.
+        columns: The columns that are read, by their role.
+        problem_type: The kind of answer that a model would learn to give.
+        words: Statistics of the texts' lengths, in words.
+        first_text: The start of the first text, as it was read.
+        labels: The number of training texts that have each label. Regression has none.
+        targets: Only for regression: statistics of the targets.
+
+    Example:
+        summary = graphpool.train("tickets.csv", dry_run=True)
+        print(summary["rows"], summary["labels"])
+    """
 
     rows: dict[str, int]
     columns: dict[str, Any]
@@ -25,7 +136,20 @@ class DataSummary(TypedDict):
 
 
 class AuditRecord(TypedDict):
-    """How doubtful the label of one row is."""
+    """What `audit` says of the label of one row.
+
+    Attributes:
+        id: The row's id, or its number if it has none.
+        label: The label that the data gives it.
+        suggested: The answer of a model that did not train on the row.
+        score: How doubtful the label is. A higher score means more doubt.
+        row: The row's number in its source.
+        split: The split that the row is in.
+
+    Example:
+        for record in graphpool.audit("tickets.csv")[:10]:
+            print(record["id"], record["label"], record["suggested"])
+    """
 
     id: str | int
     label: str | list[str] | float
@@ -36,18 +160,35 @@ class AuditRecord(TypedDict):
 
 
 class Records(list[Record]):
-    """One result for each text."""
+    """A list with one record for each text. A notebook shows it as a table.
+
+    Args:
+        records: The records.
+        unreadable: How many of them hold an error, as their document cannot be read.
+
+    Example:
+        records = predictor.predict("contracts/")
+        print(len(records), records.unreadable)
+    """
 
     def __init__(self, records: Sequence[Record] = (), unreadable: int = 0) -> None:
         super().__init__(records)
-        self.unreadable = unreadable  # the documents whose records hold an error
+        self.unreadable = unreadable
 
     def _repr_html_(self) -> str:
         return html_table([flatten_record(dict(record)) for record in self])
 
 
-class Scores(dict[str, Any]):
-    """The metrics by name. `evaluation` has the predictions and the references behind them."""
+class Scores(dict[str, float | None]):
+    """A dict of the metrics by name, with the number of `texts`. A metric that is undefined for the data is None.
+
+    Attributes:
+        evaluation: The `predictions` and the `references` that the metrics were computed from.
+
+    Example:
+        scores = predictor.evaluate("test.csv")
+        print(scores["accuracy"], scores["texts"])
+    """
 
     evaluation: "Evaluation"
 
@@ -56,9 +197,13 @@ class Scores(dict[str, Any]):
 
 
 class Search(dict[str, Any]):
-    """The best trial: its `settings`, its `validation` score, and the `recipe` that repeats it."""
+    """A dict of the best trial of `tune`: its `settings`, its `validation` scores, and the `recipe` that repeats it.
+
+    Example:
+        search = graphpool.tune("tickets.csv", trials=10)
+        predictor = graphpool.train("tickets.csv", recipe=search["recipe"])
+    """
 
     def _repr_html_(self) -> str:
-        return html_table(
-            [{f"validation {name}": score for name, score in self["validation"].items()} | self["settings"]]
-        )
+        scores = {f"validation {name}": score for name, score in self["validation"].items()}
+        return html_table([scores | self["settings"]])

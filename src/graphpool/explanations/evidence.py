@@ -1,85 +1,186 @@
-"""What `explain` returns."""
+"""An explanation, and the spans and the graph that it is made of."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor
 
 from ..pages.explanation_page import render_fragment, render_page
+from ..results import ExplanationRecord, Prediction, Quotation, SpanRecord
 
 
 class Span(NamedTuple):
-    """`text[start:end]` and how much it supports the explained label; a negative score speaks against it."""
+    """A part of a text, `text[start:end]`, with how much it supports the explained label.
+
+    Attributes:
+        start: The index of its first character.
+        end: The index after its last character.
+        score: How much it supports the label. A negative score speaks against the label.
+        part: "text" or "text_pair": the string that `start` and `end` index.
+
+    Example:
+        best = max(explanation.spans, key=lambda span: span.score)
+        print(explanation.text[best.start : best.end])
+    """
 
     start: int
     end: int
     score: float
-    part: str = "text"  # or "text_pair": the string that the offsets index
+    part: str = "text"
 
 
 @dataclass
 class Picture:
-    """The model's graph over one text."""
+    """The model's graph over one text, as the page draws it."""
 
     tokens: list[str] = field(default_factory=list)  # VISPool's nodes
     chunk_scores: list[float] = field(default_factory=list)  # HiPool's nodes
     edges: list[tuple[int, int]] = field(default_factory=list)
-    level_sizes: list[int] = field(default_factory=list)  # HiPool's clusters in each layer
+    level_sizes: list[int] = field(default_factory=list)  # the number of HiPool's clusters in each layer
     pool_stride: int = 1
 
     @staticmethod
     def edges_of(adjacency: Tensor) -> list[tuple[int, int]]:
-        """The pairs i < j that adjacency [1, n, n] joins."""
+        """Returns the pairs of nodes i < j that adjacency [1, nodes, nodes] joins."""
         return [(i, j) for i, j in adjacency[0].triu(1).nonzero().tolist()]
 
 
 @dataclass
 class Explanation:
-    """Why a model gave one text its prediction. It displays itself in a notebook."""
+    """The reasons why a model gave one text its prediction. It displays itself in a notebook.
+
+    Attributes:
+        text: The text.
+        text_pair: The second text of a pair, or None.
+        prediction: The model's answer, under the keys that `predict` uses.
+        label: The explained label, or None for regression.
+        spans: The scored spans, in reading order and without overlap.
+        picture: The model's graph over the text.
+        truncated: The model did not read the end of the text, so that part has no spans.
+        name: The text's heading in a page, which is its id if it has one.
+        spans_by_label: Only for multi-label: the spans for each predicted label.
+        pages: Only for a PDF: the index of the character at which each page starts, with the page's number.
+
+    Example:
+        explanation = predictor.explain("I was charged twice. Please call me back.")
+        for span in explanation.spans:
+            print(explanation.quote(span), span.score)
+    """
 
     text: str = field(repr=False)
     text_pair: str | None = field(repr=False)
-    prediction: dict[str, Any]  # as `graphpool predict` writes it
-    label: str | None  # the explained one; None for regression
-    spans: list[Span]  # in reading order, without overlap
+    prediction: Prediction
+    label: str | None
+    spans: list[Span]
     picture: Picture = field(repr=False)
-    truncated: bool = False  # the model did not read the end of the text, which so has no spans
-    name: str | None = None  # a heading for the page
-    spans_by_label: dict[str, list[Span]] | None = field(default=None, repr=False)  # multi-label: each predicted one
-    pages: Sequence[tuple[int, int | None]] = field(default=(), repr=False)  # from where each page of a PDF holds
+    truncated: bool = False
+    name: str | None = None
+    spans_by_label: dict[str, list[Span]] | None = field(default=None, repr=False)
+    pages: Sequence[tuple[int, int | None]] = field(default=(), repr=False)
 
     def quote(self, span: Span) -> str:
+        """Looks up the words of a span.
+
+        Args:
+            span: One of this explanation's spans.
+
+        Returns:
+            The part of `text`, or of `text_pair`, that the span covers.
+
+        Example:
+            print(explanation.quote(explanation.spans[0]))
+        """
         return getattr(self, span.part)[span.start : span.end]
 
     def page(self, span: Span) -> int | None:
-        """The page of a PDF on which a span starts."""
-        index = bisect_right(self.pages, span.start, key=lambda page: page[0])
-        return self.pages[index - 1][1] if index and span.part == "text" else None
+        """Looks up the page of a PDF on which a span starts.
 
-    def quotations(self, count: int) -> list[dict[str, Any]]:
-        """The best spans that support the prediction, with their words. Multi-label has so many for each label."""
-        found = []
-        for label, spans in ({None: self.spans} if self.spans_by_label is None else self.spans_by_label).items():
-            for span in sorted((span for span in spans if span.score > 0), key=lambda span: -span.score)[:count]:
-                optional = {"label": label, "page": self.page(span)}
-                known = {key: value for key, value in optional.items() if value is not None}
-                found.append({"text": self.quote(span)} | self._as_dict(span) | known)
-        return found
+        Args:
+            span: One of this explanation's spans.
 
-    def _as_dict(self, span: Span) -> dict[str, Any]:
-        return dict(zip(Span._fields if self.text_pair is not None else Span._fields[:3], span, strict=False))
+        Returns:
+            The page's number, from 1, or None if the span is not in a PDF.
 
-    def to_dict(self) -> dict[str, Any]:
-        record = {**self.prediction, "explained_label": self.label, "spans": list(map(self._as_dict, self.spans))}
+        Example:
+            print(explanation.page(explanation.spans[0]))
+        """
+        pages_begun = bisect_right(self.pages, span.start, key=lambda page: page[0])
+        if span.part != "text" or not pages_begun:
+            return None
+        _, number = self.pages[pages_begun - 1]
+        return number
+
+    def quotations(self, count: int) -> list[Quotation]:
+        """Quotes the spans that most support the prediction.
+
+        Args:
+            count: The most spans to quote. Multi-label quotes this many for each predicted label.
+
+        Returns:
+            The quotations, the strongest first. A span that does not support the label is never quoted.
+
+        Example:
+            for quotation in explanation.quotations(3):
+                print(quotation["text"])
+        """
+        if self.spans_by_label is None:
+            return [self._quotation(span, None) for span in _strongest_support(self.spans, count)]
+        quotations = []
+        for label, spans in self.spans_by_label.items():
+            quotations += [self._quotation(span, label) for span in _strongest_support(spans, count)]
+        return quotations
+
+    def to_dict(self) -> ExplanationRecord:
+        """Converts the explanation to the form in which `explain` writes it.
+
+        Returns:
+            The prediction, the explained label and the spans, as a dict that JSON can hold.
+
+        Example:
+            print(json.dumps(explanation.to_dict()))
+        """
+        record = ExplanationRecord(**self.prediction)
+        record["explained_label"] = self.label
+        record["spans"] = [self._span_record(span) for span in self.spans]
         if self.spans_by_label is not None:
-            record["spans_by_label"] = {key: list(map(self._as_dict, one)) for key, one in self.spans_by_label.items()}
+            record["spans_by_label"] = {
+                label: [self._span_record(span) for span in spans] for label, spans in self.spans_by_label.items()
+            }
         return record
 
     def to_html(self) -> str:
-        """A page that needs no network."""
+        """Shows the text with its spans shaded, and the model's graph.
+
+        Returns:
+            A whole HTML page, which needs no network.
+
+        Example:
+            Path("why.html").write_text(explanation.to_html(), encoding="utf-8")
+        """
         return render_page([self])
 
     def _repr_html_(self) -> str:
         return render_fragment(self)
+
+    def _span_record(self, span: Span) -> SpanRecord:
+        record = SpanRecord(start=span.start, end=span.end, score=span.score)
+        if self.text_pair is not None:
+            record["part"] = span.part
+        return record
+
+    def _quotation(self, span: Span, label: str | None) -> Quotation:
+        quotation: Quotation = {"text": self.quote(span), **self._span_record(span)}
+        if label is not None:
+            quotation["label"] = label
+        page = self.page(span)
+        if page is not None:
+            quotation["page"] = page
+        return quotation
+
+
+def _strongest_support(spans: list[Span], count: int) -> list[Span]:
+    """Returns at most `count` spans that have a positive score, the highest first."""
+    supporting = [span for span in spans if span.score > 0]
+    return sorted(supporting, key=lambda span: -span.score)[:count]
