@@ -3,13 +3,10 @@
 import copy
 import os
 import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self, Unpack, cast, overload
 
 import numpy as np
 import safetensors.torch
@@ -20,50 +17,67 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from transformers.utils import cached_file
 
 from .assembly.pretrained import load_classifier
-from .configuration.errors import GraphpoolError, reject_unknown
-from .data.loading import read_evaluation_data
-from .data.texts import Example, Texts, stream_examples
+from .configuration.errors import GraphpoolError
 from .encoding.backends import TORCH, predicting_backend
-from .encoding.batching import compute_logits
-from .encoding.embedding import Embedder
-from .encoding.fast_path import check_fast_path, fast_logits
-from .encoding.features import Features, Featurizer
 from .explanations.evidence import Explanation
-from .explanations.explainer import Explainer
-from .jobs.answers import Answering
-from .jobs.blocks import Work, all_blocks, block_characters
-from .jobs.destinations import Destination, model_digest
-from .jobs.source_fields import with_source
+from .jobs.call_checks import checked_keywords
+from .jobs.destination import Destination, model_digest
+from .jobs.embed import EmbedJob
+from .jobs.explain import ExplainJob, check_explain_outputs
+from .jobs.inputs import TextKeywords, read_labelled, read_texts, reads_pairs
+from .jobs.logits import LogitsJob
+from .jobs.predict import PredictJob, PredictOptions
+from .keywords import BackendName, PathName, ReadingKeywords
 from .migrations import migrate_training_record, read_training_record
 from .modeling.tokenization import load_tokenizer
-from .pages.explanation_page import render_page
 from .pages.tables import html_table
 from .publishing.hub import check_can_push, push
 from .publishing.output_folder import RECORD_FILE, OutputFolder, files_to_write, write_model
-from .readers.sources import as_source, is_one_text
-from .readers.table import ReadOptions, Row, listing
-from .results import Records, Scores
+from .readers.sources import is_one_text
+from .readers.table import listing
+from .results import Embeddings, Prediction, Records, Scores
 from .runtime.messages import option, reporting
 from .runtime.processes import check_device, default_device, is_main_process, require_one_process
-from .runtime.progress import progress_bar
-from .runtime.storage import cache_folder, check_output_file, write_text
-from .task import REGRESSION, Task, trained_columns
-from .writers.records import Output, choose_format, write_records
+from .runtime.storage import cache_folder
+from .task import Task
+from .writers.records import Output
 
-PathName = str | os.PathLike[str]
+FormatName = Literal["jsonl", "csv", "xlsx", "parquet"]
+SpanKind = Literal["sentences", "chunks", "words"]
+
+_TEXT_KEYWORDS = TextKeywords.__optional_keys__
+
+
+class _ConvertedModel(NamedTuple):
+    """A model on another back end than torch."""
+
+    model: PreTrainedModel
+    source_state: object  # changes when the weights that it was converted from do
 
 
 class Predictor:
     """A trained classifier, from `graphpool.train` or `Predictor.from_pretrained`.
 
     Wherever a method takes `texts`, that is a string, a sequence of strings or of pairs, or anything that `train`
-    takes as data. `reading` stands for `pairs` (a second text for each), `split`, `keep_columns`, and the keywords of
-    `load_data`.
+    takes as data. A string is taken for a path only if it looks like one and exists. The `reading` keywords are those
+    of `load_data`, and also `pairs` (a second text for each), `split` (the one to read) and `keep_columns` (columns
+    to copy into each record).
+
+    Args:
+        model: A transformers model for sequence classification.
+        tokenizer: Its tokenizer.
+        training: The record of its training, if `train` made it.
+        backend: As in `from_pretrained`.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
 
     Attributes:
         model: The stock transformers model.
         tokenizer: Its tokenizer.
-        training: The record of the run, as in training.json; empty for a model that a script trained.
+        training: The record of the run, as in training.json. It is empty for a model that a script trained.
+
+    Example:
+        predictor = graphpool.Predictor.from_pretrained("my-model")
+        print(predictor.predict("I was charged twice.")[0]["label"])
     """
 
     def __init__(
@@ -71,40 +85,57 @@ class Predictor:
         model: PreTrainedModel,
         tokenizer: PreTrainedTokenizerBase,
         training: dict[str, Any] | None = None,
-        backend: str | None = None,
+        backend: BackendName | None = None,
         cache: PathName | None = None,
     ) -> None:
-        self.model, self.tokenizer, self.training = model, tokenizer, migrate_training_record(training or {})
-        self._backend, self._cache = backend, cache
-        self._converted: tuple[Any, PreTrainedModel] | None = None
+        self.model = model
+        self.tokenizer = tokenizer
+        self.training = migrate_training_record(training or {})
+        self._backend = backend
+        self._cache = cache
+        self._converted: _ConvertedModel | None = None
+        # A back end that cannot run this model is refused now, and not at the first text.
         predicting_backend(model, backend)
 
     @classmethod
     @reporting()
+    @checked_keywords()
     def from_pretrained(
-        cls, name: PathName, *, device: str | torch.device | None = None, backend: str | None = None
+        cls, name: PathName, *, device: str | torch.device | None = None, backend: BackendName | None = None
     ) -> Self:
-        """Load a folder or a Hub repository, by default on the accelerator if there is one.
+        """Loads a trained model.
 
-        `backend` is "torch" (float32), "int8" or "bf16". By default, a model that was trained in one of the last two
-        runs in the one that suits the device.
+        Args:
+            name: The model's folder, or its repository on the Hub.
+            device: Where it runs. By default, that is the accelerator if there is one.
+            backend: "torch" (float32), "int8" or "bf16". By default, a model that was trained in one of the last two
+                runs in the one that suits the device.
+
+        Returns:
+            The predictor.
+
+        Example:
+            predictor = graphpool.Predictor.from_pretrained("my-model", device="cpu")
         """
-        name, device = os.fspath(name), check_device(device)
+        name = os.fspath(name)
+        device = check_device(device)
         model, tokenizer = load_classifier(name)
-        record = cached_file(
-            name,
-            RECORD_FILE,
-            _raise_exceptions_for_missing_entries=False,
-            _raise_exceptions_for_connection_errors=False,
-        )
-        return cls(model.to(device), tokenizer, read_training_record(Path(record)) if record else None, backend)
+        return cls(model.to(device), tokenizer, _training_record_of(name), backend)
 
     @property
     def labels(self) -> list[str]:
-        """In the order of the model's outputs. A regression model has none."""
+        """Names the labels that the model knows.
+
+        Returns:
+            The labels in the order of the model's outputs. A regression model has none.
+
+        Example:
+            print(dict(zip(predictor.labels, predictor.predict_proba("I was charged twice.")[0])))
+        """
         return list(Task.of(self.model.config).labels)
 
     @reporting()
+    @checked_keywords(_TEXT_KEYWORDS)
     def predict(
         self,
         texts: Any,
@@ -114,63 +145,84 @@ class Predictor:
         evidence: int | None = None,
         min_accuracy: float | None = None,
         output: Output | None = None,
-        format: str | None = None,
+        format: FormatName | None = None,
         overwrite: bool = False,
         resume: bool = False,
-        **reading: Any,
-    ) -> Records:
-        """One record for each text, in order: `label`, `score` and `scores`; `labels` and `scores`; or `score`.
-
-        Each also has its source `row`, and a copy of the `keep_columns`. A document that cannot be read has an `error`
-        in place of the scores, and the result's `unreadable` counts those.
+        **reading: Unpack[TextKeywords],
+    ) -> Records[Prediction]:
+        """Predicts the label, the labels or the number of each text.
 
         Args:
+            texts: One text, a sequence of texts or of pairs, or anything that `train` takes as data.
             fast: A blend runs its encoder only where its cheap terms are unsure. `path` is then "fast" or "full".
-            top_k: Keep only so many of the `scores`, the best first.
-            evidence: Add the so many best quotations, as `evidence`.
+            top_k: Keep only this many of the `scores`, the best first.
+            evidence: Add this many of the best quotations, as `evidence`.
             min_accuracy: Set `review` on the rows that a person should check, so that the others reach this accuracy.
-            output: A file or an open stream. The records go there, and none is kept.
-            format: "jsonl", "csv", "xlsx" or "parquet"; by default, the file's extension.
-            resume: Continue the stopped job that was writing `output`, or refuse if it was another.
+            output: A file or an open stream. The records go there, and none is kept in memory.
+            format: "jsonl", "csv", "xlsx" or "parquet". By default, the file's extension decides.
+            overwrite: Replace `output` if it exists.
+            resume: Continue the stopped job that was writing `output`, or refuse if that was another job.
+            **reading: How to read the texts. `Predictor` lists these keywords.
+
+        Returns:
+            One `Prediction` for each text, in order, or none with `output`. A document that cannot be read has an
+            `error` in place of its scores, and the result's `unreadable` counts those.
+
+        Example:
+            for prediction in predictor.predict(["I was charged twice.", "Where is my card?"]):
+                print(prediction["label"], prediction["score"])
         """
-        destination, config = Destination(output, format, overwrite, resume), self.model.config
-        answering = Answering(config, self.training, fast, top_k, evidence, min_accuracy)
-        source, work = self._read(texts, keeps_errors=True, **reading), self._scoring(fast)
-        explainer = Explainer(self._runner(), self.tokenizer) if evidence else None
-
-        def compute(block: list[Example], features: list[Features]) -> list[dict[str, Any]]:
-            if explainer and evidence:
-                explained = map(explainer.with_logits, block)
-                results = [
-                    next(answering.records(row)) | {"evidence": one.quotations(evidence)} for one, row in explained
-                ]
-            else:
-                results = list(answering.records(work.compute(block, features)))
-            return [with_source(result, example, source) for result, example in zip(results, block, strict=True)]
-
-        like: Any = next(answering.records(torch.zeros(1, config.num_labels))) | ({"evidence": []} if evidence else {})
-        like = with_source(like, Example("", "", row=Row("", {})), source) | (
-            {"error": ""} if source.unreadable else {}
-        )
-        describe = partial(self._describe, "predict", fast, top_k, evidence, min_accuracy)
+        destination = Destination(output, format, overwrite, resume)
+        options = PredictOptions(fast, top_k, evidence, min_accuracy)
+        options.check(Task.of(self.model.config), self.training)
+        source = read_texts(self.model.config, texts, reading, keeps_errors=True)
         with _evaluating(self.model):
-            found = destination.deliver(work._replace(compute=compute), source, describe, like=like, ranked=bool(top_k))
-        return Records(found, source.unreadable)
+            job = PredictJob(self.model, self._runner, self.tokenizer, self.training, options)
+            records = destination.deliver(job, source, self._identity)
+        return Records(cast(list[Prediction], records), source.unreadable)
 
     @reporting()
-    def logits(self, texts: Any, *, fast: bool = False, **reading: Any) -> Tensor:
-        """The model's outputs [texts, labels], on the CPU."""
-        source = self._read(texts, **reading)
-        return self._all_logits(source.examples, source.total, fast)
+    @checked_keywords(_TEXT_KEYWORDS)
+    def logits(self, texts: Any, *, fast: bool = False, **reading: Unpack[TextKeywords]) -> Tensor:
+        """Computes the model's raw outputs.
 
-    def predict_proba(self, texts: Any, *, fast: bool = False, **reading: Any) -> NDArray[np.float64]:
-        """Probabilities [texts, labels], in the order of `labels`."""
+        Args:
+            texts: As in `predict`.
+            fast: As in `predict`.
+            **reading: How to read the texts. `Predictor` lists these keywords.
+
+        Returns:
+            A tensor [texts, labels] on the CPU.
+
+        Example:
+            best = predictor.logits(["I was charged twice.", "Where is my card?"]).argmax(dim=1)
+        """
+        source = read_texts(self.model.config, texts, reading)
+        with _evaluating(self.model):
+            return LogitsJob(self.model, self._runner, self.tokenizer, fast).all_logits(source.examples, source.total)
+
+    @checked_keywords(_TEXT_KEYWORDS)
+    def predict_proba(self, texts: Any, *, fast: bool = False, **reading: Unpack[TextKeywords]) -> NDArray[np.float64]:
+        """Computes the probability of each label. A regression model has none, and refuses.
+
+        Args:
+            texts: As in `predict`.
+            fast: As in `predict`.
+            **reading: How to read the texts. `Predictor` lists these keywords.
+
+        Returns:
+            An array [texts, labels], whose columns are in the order of `labels`.
+
+        Example:
+            frame[predictor.labels] = predictor.predict_proba(frame["text"])
+        """
         problem_type = Task.of(self.model.config).problem_type
-        if problem_type is REGRESSION:
+        if not problem_type.has_labels:
             raise GraphpoolError("A regression model gives no probabilities. Call predict.")
         return problem_type.scores(self.logits(texts, fast=fast, **reading).double()).numpy()
 
     @reporting()
+    @checked_keywords(_TEXT_KEYWORDS)
     def evaluate(
         self,
         data: Any,
@@ -180,97 +232,164 @@ class Predictor:
         html: PathName | None = None,
         errors: PathName | None = None,
         overwrite: bool = False,
-        **reading: Any,
+        **reading: Unpack[ReadingKeywords],
     ) -> Scores:
-        """The metrics on labelled `data`, and the number of `texts`.
+        """Scores the model on labelled texts.
 
-        `html` names a report to write, and `errors` a table of the mistakes, the most confident first.
+        Args:
+            data: Anything that `train` takes as data.
+            split: The split to score, where the data has several. By default, that is the test split.
+            fast: As in `predict`.
+            html: A report to write.
+            errors: A table of the mistakes to write, with the most confident first.
+            overwrite: Replace those two files if they exist.
+            **reading: The keywords of `load_data`, such as `text_column` and `label_column`.
+
+        Returns:
+            The metrics by name, and the number of `texts`.
+
+        Example:
+            print(predictor.evaluate("test.csv", html="report.html")["accuracy"])
         """
         # scikit-learn takes a second to import, which predicting should not wait for.
         from .evaluation.scoring import evaluate_logits
         from .publishing.reports import Reports
 
-        config, reports = self.model.config, Reports(html, errors, overwrite)
-        labelled = read_evaluation_data(data, self._options(reading), Task.of(config), split, self._reads_pairs)
-        logits = self._all_logits(labelled.examples("test"), len(labelled.splits["test"]), fast)
-        evaluation = evaluate_logits(logits, config, labelled, "test")
+        reports = Reports(html, errors, overwrite)
+        labelled = read_labelled(self.model.config, data, split, reading)
+        with _evaluating(self.model):
+            job = LogitsJob(self.model, self._runner, self.tokenizer, fast)
+            logits = job.all_logits(labelled.examples("test"), len(labelled.splits["test"]))
+        evaluation = evaluate_logits(logits, self.model.config, labelled, "test")
         reports.write(evaluation, self.training)
         scores = Scores(evaluation.scores(), texts=len(logits))
         scores.evaluation = evaluation
         return scores
 
-    @reporting()
+    @overload
+    def explain(
+        self,
+        texts: str,
+        *,
+        label: str | int | None = None,
+        spans: SpanKind | None = None,
+        html: PathName | None = None,
+        output: None = None,
+        overwrite: bool = False,
+        **reading: Unpack[TextKeywords],
+    ) -> Explanation: ...
+
+    @overload
     def explain(
         self,
         texts: Any,
         *,
         label: str | int | None = None,
-        spans: str | None = None,
+        spans: SpanKind | None = None,
         html: PathName | None = None,
         output: Output | None = None,
         overwrite: bool = False,
-        **reading: Any,
-    ) -> Any:
-        """An `Explanation` for one string, or a list of them, of `label` or else of each text's most likely label.
-
-        A HiPool model's `spans` are "sentences", or on request "chunks"; those of any other model are words.
-        `html` names a page to write. With `output`, a file or an open stream, the results go there as JSON Lines.
-        """
-        require_one_process("explain")
-        same_file = html and isinstance(output, str | os.PathLike) and Path(output).resolve() == Path(html).resolve()
-        if choose_format(output, None, overwrite) != "jsonl" or same_file:
-            raise GraphpoolError(f"explain writes JSON Lines to {option('output')}, and the page to another file.")
-        if html:
-            check_output_file(Path(html), overwrite)
-        source = self._read(texts, **reading)
-        explainer, kept = Explainer(self._runner(), self.tokenizer, label, spans), []
-
-        def records() -> Iterator[dict[str, Any]]:
-            for example in source.examples:
-                explanation = explainer(example)
-                kept.extend([explanation] if html or output is None else [])
-                bar.update()
-                yield with_source(explanation.to_dict(), example, source)
-
-        with _evaluating(self.model), progress_bar("Explaining", source.total, "texts") as bar:
-            deque(records(), maxlen=0) if output is None else write_records(records(), output)
-        explainer.featurizer.report_truncation()
-        if html:
-            write_text(Path(html), render_page(kept))
-        return kept[0] if kept and is_one_text(texts) else kept
+        resume: bool = False,
+        **reading: Unpack[TextKeywords],
+    ) -> list[Explanation]: ...
 
     @reporting()
+    @checked_keywords(_TEXT_KEYWORDS)
+    def explain(
+        self,
+        texts: Any,
+        *,
+        label: str | int | None = None,
+        spans: SpanKind | None = None,
+        html: PathName | None = None,
+        output: Output | None = None,
+        overwrite: bool = False,
+        resume: bool = False,
+        **reading: Unpack[TextKeywords],
+    ) -> Explanation | list[Explanation]:
+        """Scores the sentences (HiPool) or the words (any other model) of each text by how much they support a label.
+
+        Args:
+            texts: As in `predict`. A type checker takes any string for one text, so give it a file as a `Path`.
+            label: A label's name or output number. By default, each text's most likely label.
+            spans: "chunks" scores HiPool's chunks in place of its sentences.
+            html: A page to write, which shows all the explanations.
+            output: A file or an open stream. The explanations go there as JSON Lines, and are kept in memory only
+                for `html`.
+            overwrite: Replace `output` and `html` if they exist.
+            resume: Continue the stopped job that was writing `output`, or refuse if that was another job.
+            **reading: How to read the texts. `Predictor` lists these keywords.
+
+        Returns:
+            An `Explanation` for one text, or else a list of them. With `output` and no `html`, the list is empty.
+
+        Example:
+            for quotation in predictor.explain("I was charged twice. Please call me back.").quotations(3):
+                print(quotation["text"], quotation["score"])
+        """
+        destination = Destination(output, None, overwrite, resume)
+        check_explain_outputs(destination, html)
+        source = read_texts(self.model.config, texts, reading)
+        with _evaluating(self.model):
+            job = ExplainJob(self._runner(), self.tokenizer, label, spans, html)
+            if output is None:
+                explanations = job.all_explanations(source)
+            else:
+                destination.deliver(job, source, self._identity)
+                explanations = job.shown
+        if explanations and is_one_text(texts):
+            return explanations[0]
+        return explanations
+
+    @reporting()
+    @checked_keywords(_TEXT_KEYWORDS)
     def embed(
         self,
         texts: Any,
         *,
         output: Output | None = None,
-        format: str | None = None,
+        format: FormatName | None = None,
         overwrite: bool = False,
         resume: bool = False,
-        **reading: Any,
-    ) -> NDArray[np.float32]:
-        """Vectors [texts, width]: the mean of the encoder's last layer over the whole of each text.
+        **reading: Unpack[TextKeywords],
+    ) -> Embeddings:
+        """Gives each text a vector: the mean of the encoder's last layer over the whole text.
 
-        With `output`, each goes there as a record with an `embedding`, as in `predict`, and none is kept in memory.
+        Args:
+            texts: As in `predict`. Any model takes both single texts and pairs.
+            output: A file or an open stream. Each vector goes there as a record's `embedding`, and none is kept in
+                memory.
+            format: As in `predict`.
+            overwrite: As in `predict`.
+            resume: As in `predict`.
+            **reading: How to read the texts. `Predictor` lists these keywords.
+
+        Returns:
+            A float32 array [texts, width]. With `output`, it has no rows.
+
+        Example:
+            first, second = predictor.embed(["I was charged twice.", "You billed me two times."])
         """
         destination = Destination(output, format, overwrite, resume)
-        source, embedder = self._read(texts, any_pairing=True, **reading), Embedder(self._runner(), self.tokenizer)
-        work = Work("Embedding", embedder.featurizer, lambda _, some: embedder(some), block_characters(self.model))
-
-        def records(block: list[Example], features: list[Features]) -> list[dict[str, Any]]:
-            pairs = zip(embedder(features).tolist(), block, strict=True)
-            return [with_source({"embedding": vector}, example, source) for vector, example in pairs]
-
+        source = read_texts(self.model.config, texts, reading, any_pairing=True)
         with _evaluating(self.model):
-            if output is not None:
-                destination.deliver(work._replace(compute=records), source, partial(self._describe, "embed"))
-            blocks = all_blocks(work, source.examples, source.total) if output is None else ()
-            return torch.cat([torch.empty(0, embedder.width), *blocks]).numpy()
+            job = EmbedJob(self._runner(), self.tokenizer)
+            if output is None:
+                return job.all_vectors(source.examples, source.total).numpy()
+            destination.deliver(job, source, self._identity)
+        return np.empty((0, job.width), np.float32)
 
     @reporting()
+    @checked_keywords()
     def save_pretrained(self, folder: PathName) -> None:
-        """Save the model, its tokenizer and its card. They replace an earlier model there, and no other file."""
+        """Saves the model, its tokenizer and its card.
+
+        Args:
+            folder: Where they go. They replace an earlier model there, and no other file.
+
+        Example:
+            predictor.save_pretrained("my-model")
+        """
         output = OutputFolder(folder)
         output.check(may_hold_files=True)
         with output.working({}, files_to_write(self.model.config.model_type, trained=bool(self.training))):
@@ -278,20 +397,44 @@ class Predictor:
                 output.publish(lambda staged: write_model(staged, self.model, self.tokenizer, self.training))
 
     @reporting()
+    @checked_keywords()
     def push_to_hub(self, repository: str, *, private: bool = False) -> None:
-        """Upload what `save_pretrained` writes, in one commit."""
-        repository = check_can_push(repository, private)
-        with tempfile.TemporaryDirectory() as name:
-            write_model(Path(name), self.model, self.tokenizer, self.training, repository)
-            push(Path(name), os.listdir(name), repository, private, "The model is still in memory, so try again.")  # noqa: PTH208
-
-    @reporting()
-    def export(self, output: PathName, *, backend: str = "torch", pairs: bool = False, overwrite: bool = False) -> None:
-        """Write model.onnx, tokenizer.json and labels.json, which run without torch, and check them against the model.
+        """Uploads what `save_pretrained` writes, in one commit.
 
         Args:
+            repository: The repository's name, with or without its owner.
+            private: Make a new repository private, and refuse a public one.
+
+        Example:
+            predictor.push_to_hub("ticket-router", private=True)
+        """
+        repository = check_can_push(repository, private)
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            write_model(folder, self.model, self.tokenizer, self.training, repository)
+            files = [path.name for path in folder.iterdir()]
+            push(folder, files, repository, private, "The model is still in memory, so try again.")
+
+    @reporting()
+    @checked_keywords()
+    def export(
+        self,
+        output: PathName,
+        *,
+        backend: Literal["torch", "int8"] = "torch",
+        pairs: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes model.onnx, tokenizer.json and labels.json, which run without torch, and checks them.
+
+        Args:
+            output: A folder other than the model's own.
             backend: "torch" for float32, or "int8".
             pairs: The model reads pairs. One that `train` made knows that itself.
+            overwrite: Replace an earlier export in `output`.
+
+        Example:
+            predictor.export("my-model-onnx", backend="int8")
         """
         from .publishing.onnx_export import EXPORT_FILES, build_export
 
@@ -300,13 +443,22 @@ class Predictor:
             raise GraphpoolError(
                 f"An export would replace tokenizer.json in the model's own folder. Choose another {option('output')}."
             )
+        pairs = pairs or bool(reads_pairs(self.model.config))
         folder = OutputFolder(output, overwrite=overwrite)
         folder.check()
         with folder.working({}, EXPORT_FILES), _evaluating(self.model):
-            folder.publish(build_export(self.model, self.tokenizer, backend, pairs or bool(self._reads_pairs)))
+            folder.publish(build_export(self.model, self.tokenizer, backend, pairs))
 
     def for_another_thread(self) -> Self:
-        """A predictor that shares the weights. A tokenizer cannot serve two threads at once."""
+        """Makes a predictor that can work while this one does. A tokenizer cannot serve two threads at once.
+
+        Returns:
+            A predictor that shares this one's weights, and has a tokenizer of its own.
+
+        Example:
+            threading.Thread(target=predictor.for_another_thread().predict, args=[texts]).start()
+        """
+        # Converting the model now lets the two share the result.
         self._runner()
         twin = type(self)(self.model, copy.deepcopy(self.tokenizer), self.training, self._backend, self._cache)
         twin._converted = self._converted
@@ -322,76 +474,42 @@ class Predictor:
         return html_table(rows, repr(self)) + html_table(self.training.get("terms", []))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The model itself holds hooks that cannot be pickled.
+        # The model itself holds hooks that cannot be pickled, so its class, config and weights stand in for it.
         tensors = {name: tensor.cpu().clone().contiguous() for name, tensor in self.model.state_dict().items()}
-        model = type(self.model), self.model.config, safetensors.torch.save(tensors), self.model.device.type == "cpu"
-        return type(self)._unpickle, (*model, self.tokenizer, self.training, self._backend, self._cache)
+        on_cpu = self.model.device.type == "cpu"
+        model_parts = (type(self.model), self.model.config, safetensors.torch.save(tensors), on_cpu)
+        return type(self)._unpickle, (*model_parts, self.tokenizer, self.training, self._backend, self._cache)
 
     @classmethod
     @reporting()
-    def _unpickle(cls, kind: Any, config: PreTrainedConfig, weights: bytes, on_cpu: bool, *others: Any) -> Self:
-        model = kind.from_pretrained(None, config=config, state_dict=safetensors.torch.load(weights))
-        return cls(model if on_cpu else model.to(default_device()), *others)
+    def _unpickle(cls, model_class: Any, config: PreTrainedConfig, weights: bytes, on_cpu: bool, *others: Any) -> Self:
+        """Rebuilds a pickled predictor. Stored pickles name this method, and give its arguments in this order."""
+        model = model_class.from_pretrained(None, config=config, state_dict=safetensors.torch.load(weights))
+        if not on_cpu:
+            model = model.to(default_device())
+        return cls(model, *others)
 
     def _runner(self) -> PreTrainedModel:
-        """The model on its back end. It is converted again if the caller has changed the weights."""
-        if (backend := predicting_backend(self.model, self._backend)) is TORCH:
+        """Returns the model on its back end. It is converted again if the caller has changed or moved the weights."""
+        backend = predicting_backend(self.model, self._backend)
+        if backend is TORCH:
             return self.model
-        state = self.model.device, [(id(parameter), parameter._version) for parameter in self.model.parameters()]
-        if self._converted is None or self._converted[0] != state:
+        versions = [(id(parameter), parameter._version) for parameter in self.model.parameters()]
+        state = (self.model.device, versions)
+        if self._converted is None or self._converted.source_state != state:
             with _evaluating(self.model):
-                self._converted = state, backend.wrap(self.model, cache_folder(self._cache))
-        return self._converted[1]
+                self._converted = _ConvertedModel(backend.wrap(self.model, cache_folder(self._cache)), state)
+        return self._converted.model
 
-    @property
-    def _reads_pairs(self) -> bool | None:
-        return Task.of(self.model.config).pairs if trained_columns(self.model.config) else None
-
-    def _options(self, reading: dict[str, Any]) -> ReadOptions:
-        options, others = ReadOptions.split(reading)
-        reject_unknown(others, [*ReadOptions.keywords(), "pairs", "split", "keep_columns"], "This method")
-        return replace(options, trained_on=trained_columns(self.model.config))
-
-    def _read(
-        self,
-        texts: Any,
-        pairs: Any = None,
-        split: str | None = None,
-        keep_columns: Any = None,
-        any_pairing: bool = False,
-        keeps_errors: bool = False,
-        **reading: Any,
-    ) -> Texts:
-        pairing = None if any_pairing else self._reads_pairs
-        return stream_examples(
-            as_source(texts, pairs), self._options(reading), split, pairing, keep_columns, keeps_errors
-        )
-
-    def _scoring(self, fast: bool) -> Work:
-        """Gives logits, to which `fast` adds a column."""
-        if fast:
-            check_fast_path(self.model)
-        compute = partial(fast_logits, self.model, self._runner) if fast else partial(compute_logits, self._runner())
-        featurizer = Featurizer(self.tokenizer, self.model.config)
-        # The fast path encodes about a third.
-        return Work(
-            "Predicting", featurizer, lambda _, some: compute(some), block_characters(self.model) * (1 + 2 * fast)
-        )
-
-    def _all_logits(self, examples: Iterable[Example], total: int, fast: bool) -> Tensor:
-        width = self.model.config.num_labels
-        with _evaluating(self.model):
-            blocks = all_blocks(self._scoring(fast), examples, total)
-            return torch.cat([torch.empty(0, width), *(rows[:, :width] for rows in blocks)])
-
-    def _describe(self, *options: Any) -> dict[str, Any]:
-        """What must be the same for one job to continue another, apart from the input."""
-        backend = predicting_backend(self.model, self._backend).name
-        return {"model": model_digest(self.model, self.tokenizer), "back end": backend, "set of options": repr(options)}
+    def _identity(self) -> dict[str, str]:
+        """Returns what must be the same of two predictors for one to continue the other's job."""
+        backend = predicting_backend(self.model, self._backend)
+        return {"model": model_digest(self.model, self.tokenizer), "back end": backend.name}
 
 
 @contextmanager
 def _evaluating(model: PreTrainedModel) -> Iterator[None]:
+    """Turns dropout off for the block, and then leaves the model as it was."""
     was_training = model.training
     try:
         model.eval()
@@ -401,6 +519,42 @@ def _evaluating(model: PreTrainedModel) -> Iterator[None]:
             model.train()
 
 
+def _training_record_of(name: str) -> dict[str, Any] | None:
+    """Returns the record of training in a folder or a Hub repository, or None if it has none."""
+    path = cached_file(
+        name, RECORD_FILE, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
+    )
+    if not path:
+        return None
+    return read_training_record(Path(path))
+
+
+@overload
+def explain(  # type: ignore[overload-overlap]
+    model: PathName | PreTrainedModel,
+    texts: str,
+    *,
+    pairs: str | Sequence[str] | None = None,
+    label: str | int | None = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    spans: SpanKind | None = None,
+) -> Explanation: ...
+
+
+@overload
+def explain(
+    model: PathName | PreTrainedModel,
+    texts: Sequence[str],
+    *,
+    pairs: str | Sequence[str] | None = None,
+    label: str | int | None = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    spans: SpanKind | None = None,
+) -> list[Explanation]: ...
+
+
+@reporting()
+@checked_keywords()
 def explain(
     model: PathName | PreTrainedModel,
     texts: str | Sequence[str],
@@ -408,25 +562,40 @@ def explain(
     pairs: str | Sequence[str] | None = None,
     label: str | int | None = None,
     tokenizer: PreTrainedTokenizerBase | None = None,
-    spans: str | None = None,
+    spans: SpanKind | None = None,
 ) -> Explanation | list[Explanation]:
-    """Score the sentences (HiPool) or the words (any other model) of each text by how much they support a label.
+    """Scores the sentences (HiPool) or the words (any other model) of each text by how much they support a label.
 
     Args:
         model: A trained classifier, or its folder or Hub id.
-        texts: One text, which gives one `Explanation`, or several, which give a list.
+        texts: One text or several. A string is never taken for a path.
         pairs: The second text of each pair.
         label: A label's name or output number. By default, each text's most likely label.
         tokenizer: Needed only for a model that was not loaded from a checkpoint with its tokenizer.
-        spans: "chunks" scores HiPool's chunks in place of sentences.
+        spans: "chunks" scores HiPool's chunks in place of its sentences.
+
+    Returns:
+        An `Explanation` for one text, or a list of them for several.
+
+    Example:
+        explanation = graphpool.explain("my-model", "I was charged twice. Please call me back.")
+        print(explanation.label, explanation.quotations(1))
     """
-    if isinstance(model, str | os.PathLike):
-        predictor = Predictor.from_pretrained(model)
-    elif tokenizer is None and not model.name_or_path:
-        raise GraphpoolError("This model was not loaded from a checkpoint, so pass its tokenizer as tokenizer=.")
-    else:
-        predictor = Predictor(model, tokenizer or load_tokenizer(model.name_or_path, model.config), backend="torch")
-    explanations = predictor.explain(
-        [texts] if isinstance(texts, str) else texts, pairs=pairs, label=label, spans=spans, any_pairing=True
-    )
+    predictor = _predictor_for(model, tokenizer)
+    several = [texts] if isinstance(texts, str) else texts
+    source = read_texts(predictor.model.config, several, {"pairs": pairs}, any_pairing=True)
+    with _evaluating(predictor.model):
+        job = ExplainJob(predictor._runner(), predictor.tokenizer, label, spans, html=None)
+        explanations = job.all_explanations(source)
     return explanations[0] if isinstance(texts, str) else explanations
+
+
+def _predictor_for(model: PathName | PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None) -> Predictor:
+    """Returns a predictor for a model's name, or one that runs a model in memory just as it is."""
+    if isinstance(model, str | os.PathLike):
+        return Predictor.from_pretrained(model)
+    if tokenizer is None:
+        if not model.name_or_path:
+            raise GraphpoolError("This model was not loaded from a checkpoint, so pass its tokenizer as tokenizer=.")
+        tokenizer = load_tokenizer(model.name_or_path, model.config)
+    return Predictor(model, tokenizer, backend="torch")

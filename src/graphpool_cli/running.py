@@ -65,7 +65,7 @@ def evaluate(
     print_result(scores)
 
 
-@command("html", *o.TEXTS)
+@command("html", "resume", *o.TEXTS)
 def explain(
     model: o.Checkpoint,
     data: o.Data,

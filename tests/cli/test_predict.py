@@ -10,7 +10,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 import graphpool
 from graphpool.data.texts import Example
 from graphpool.encoding import features
-from graphpool.jobs.blocks import all_blocks
+from graphpool.jobs.blocks import compute_all_blocks
+from graphpool.jobs.logits import LogitsJob
 from graphpool.modeling.chunking import MAX_DOCUMENT_TOKENS
 from tests import tiny
 from tests.processes import GRAPHPOOL, cli, cli_error, free_port, json_lines, run
@@ -45,8 +46,9 @@ def test_every_row_gets_its_own_result_in_input_order(trained, tmp_path, monkeyp
 
 def test_prediction_streams(trained):
     endless = (Example("row", "blue river") for _ in itertools.count())
-    work = graphpool.Predictor.from_pretrained(trained)._scoring(fast=False)
-    assert len(next(all_blocks(work, endless, total=10**9))) == 2048
+    predictor = graphpool.Predictor.from_pretrained(trained)
+    job = LogitsJob(predictor.model, predictor._runner, predictor.tokenizer, fast=False)
+    assert len(next(compute_all_blocks(job, endless, total=10**9)).logits) == 2048
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_an_output_file_is_replaced_only_on_request_and_only_by_a_whole_one(trai
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("graphpool.jobs.answers.to_records", full_disk)
+        patch.setattr("graphpool.jobs.predict.to_records", full_disk)
         assert "No space left" in cli_error("predict", trained, "-", "-o", output, "--overwrite", input="superb")
     assert output.read_text() == before and list(output.parent.iterdir()) == [output]
     cli("predict", trained, "-", "-o", output, "--overwrite", input="superb")

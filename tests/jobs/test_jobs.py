@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -13,10 +14,12 @@ import psutil
 import pytest
 
 from graphpool import GraphpoolError, Predictor
-from graphpool.jobs import journal
+from graphpool.jobs import destination, journal
+from graphpool.writers.table_rows import flatten_record
 from tests import tiny
-from tests.processes import GRAPHPOOL, cli, cli_error, environment, json_lines, run, torchrun
+from tests.processes import GRAPHPOOL, ROOT, cli, cli_error, cli_result, environment, json_lines, run, torchrun
 
+STOPPED = ROOT / "tests" / "jobs" / "stopped_by_f76bac2"
 ROWS = [{"id": n, "text": tiny.filler(1 + n * 7 % 40, n)} for n in range(30)]
 
 
@@ -69,7 +72,7 @@ def test_top_k_keeps_the_best_scores(model, data, tmp_path):
 @pytest.fixture
 def stop_after(monkeypatch):
     """Makes the next job stop after so many blocks, and returns the numbers of the blocks that any job computes."""
-    computed, limits, own_blocks = [], [], journal.own_blocks
+    computed, limits, own_blocks = [], [], destination.compute_own_blocks
 
     def stopping(*arguments):
         for block in own_blocks(*arguments):
@@ -78,7 +81,7 @@ def stop_after(monkeypatch):
             computed.append(block[0])
             yield block
 
-    monkeypatch.setattr(journal, "own_blocks", stopping)
+    monkeypatch.setattr(destination, "compute_own_blocks", stopping)
     return lambda blocks, error=KeyboardInterrupt: limits.append((blocks, error)) or computed
 
 
@@ -98,6 +101,77 @@ def test_a_resumed_job_writes_the_same_bytes(method, name, error, model, data, s
     assert output.read_bytes() == (tmp_path / name).read_bytes()
     with pytest.raises(GraphpoolError, match="its job has finished"):
         call(data, output=output, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("predict", {"fast": True, "top_k": 2, "min_accuracy": 0.5}), ("embed", {})]
+)
+def test_a_job_that_release_f76bac2_stopped_resumes(method, options, stop_after, tmp_path):
+    """The release wrote two blocks of two texts, and METHOD-whole.jsonl is what it wrote without a stop."""
+    output, computed = tmp_path / "out.jsonl", stop_after(100)
+    shutil.copytree(STOPPED / method, journal.journal_folder(output))
+    call = getattr(Predictor.from_pretrained(ROOT / "tests/released/f76bac2/hipool-blend", device="cpu"), method)
+    call(STOPPED / "texts.jsonl", output=output, keep_columns="shelf", resume=True, **options)
+    assert computed == [2, 3]
+    expected = json_lines((STOPPED / f"{method}-whole.jsonl").read_text())
+    for record, released in zip(json_lines(output.read_text()), expected, strict=True):
+        assert list(record) == list(released)
+        assert record == {name: pytest.approx(value, abs=1e-4) for name, value in released.items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("hipool blend", {"problem_type": "multi_label_classification"}), ("vispool", {})]
+)
+def test_a_resumed_explain_writes_the_same_records_and_page(kind, options, stop_after, tmp_path):
+    tiny.save_checkpoint(tmp_path / "model", kind, **options)
+    predictor = Predictor.from_pretrained(tmp_path / "model")
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", ROWS[:5])
+    files = {"output": tmp_path / "out.jsonl", "html": tmp_path / "out.html"}
+    computed = stop_after(2)
+    with pytest.raises(KeyboardInterrupt):
+        predictor.explain(data, **files)
+    assert not any(path.exists() for path in files.values())
+    for other in ({"label": 1}, {"html": None}):
+        with pytest.raises(GraphpoolError, match="had another set of options"):
+            predictor.explain(data, resume=True, **files | other)
+
+    resumed = predictor.explain(data, resume=True, **files)
+    assert computed == [0, 1, 2, 3, 4]
+    assert resumed == predictor.explain(data, html=tmp_path / "whole.html")
+    assert files["html"].read_bytes() == (tmp_path / "whole.html").read_bytes()
+    assert files["output"].read_text() == cli("explain", tmp_path / "model", data).stdout
+
+
+def test_the_explain_command_resumes(model, stop_after, tmp_path):
+    command = ["explain", model, tiny.write_jsonl(tmp_path / "data.jsonl", ROWS[:3]), "-o", tmp_path / "out.jsonl"]
+    computed = stop_after(2)
+    assert "--resume" in cli_result(*command).stderr
+    assert "Resuming after 2 finished texts" in cli(*command, "--resume").stderr
+    assert computed == [0, 1, 2]
+    assert [record["id"] for record in json_lines((tmp_path / "out.jsonl").read_text())] == [0, 1, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to_file", [True, False], ids=["file", "stream"])
+def test_two_processes_explain_as_one_does(to_file, model, tmp_path):
+    command = ["explain", model, tiny.write_jsonl(tmp_path / "data.jsonl", ROWS[:7]), "--html"]
+    output = ["-o", tmp_path / "two.jsonl"] if to_file else []
+    launched = run([*torchrun(), "-m", "graphpool_cli", *command, tmp_path / "two.html", *output])
+    written = (tmp_path / "two.jsonl").read_text() if to_file else launched.stdout
+    records = [line for line in written.splitlines() if line.startswith("{")]
+    assert records == cli(*command, tmp_path / "one.html").stdout.splitlines()
+    assert (tmp_path / "two.html").read_bytes() == (tmp_path / "one.html").read_bytes()
+
+
+@pytest.mark.parametrize("options", [{}, {"problem_type": "multi_label_classification"}, {"num_labels": 1}])
+def test_a_table_has_a_column_for_each_field_of_the_records(options, tmp_path):
+    tiny.save_checkpoint(tmp_path / "model", "hipool", **options)
+    predictor = Predictor.from_pretrained(tmp_path / "model")
+    rows = [{"id": 1, "text": "blue river", "score": 5}]
+    (record,) = predictor.predict(rows, evidence=1, keep_columns="score")
+    predictor.predict(rows, evidence=1, keep_columns="score", output=tmp_path / "out.csv")
+    assert list(pd.read_csv(tmp_path / "out.csv")) == list(flatten_record(record))
+    assert record["input:score"] == 5
 
 
 @pytest.mark.parametrize("change", ["input", "model", "set of options"])

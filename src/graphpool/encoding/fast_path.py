@@ -44,12 +44,6 @@ def answer_fast(
     return FastAnswers(logits, is_sure)
 
 
-def fast_logits(model: PreTrainedModel, runner: Callable[[], PreTrainedModel], features: Sequence[Features]) -> Tensor:
-    """Returns [texts, labels + 1]: the logits of `answer_fast`, then its flag."""
-    logits, is_fast = answer_fast(model, runner, features)
-    return torch.cat([logits, is_fast[:, None]], dim=1)
-
-
 def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """Returns how far [texts] each row of logits [texts, labels] is from giving another decision."""
     return Task.of(config).problem_type.margins(logits, config)

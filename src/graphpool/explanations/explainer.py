@@ -1,117 +1,173 @@
-"""Which parts of a text decided its prediction."""
+"""Finds the parts of a text that decided its prediction."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel
 
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Example
 from ..encoding.batching import compute_logits
 from ..encoding.features import Features, Featurizer, pad_batch
+from ..families import family_of
 from ..readers.table import listing
+from ..results import Prediction
 from ..runtime.messages import option
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Task, decide, to_records
+from ..task import Task, to_records
 from .chunk_reading import ChunkReader
 from .evidence import Explanation, Picture, Span
 from .words import word_spans
 
 
+class LocatedTokens(NamedTuple):
+    """The tokens of one text, with the place of each in the text."""
+
+    features: Features
+    encoding: Any  # the tokenizer's Encoding, or a LongEncoding
+    is_truncated: bool
+
+
+class ExplainedText(NamedTuple):
+    """An explanation, with the logits that it explains."""
+
+    explanation: Explanation
+    logits: Tensor  # [1, labels], on the CPU
+
+
 class Explainer:
-    """Explains one text after another with the same model."""
+    """Explains one text after another with the same model.
+
+    Args:
+        model: The trained model, on its back end.
+        featurizer: Tokenizes for the model, and counts the texts that are truncated.
+        label: The name or the output number of the label to explain, or None for each text's most likely one.
+        spans: The kind of span to score, or None for the usual one of the model's family.
+
+    Attributes:
+        output: The output number of `label`, if there is one.
+        span_kind: The kind of span that is scored.
+    """
 
     def __init__(
-        self,
-        model: PreTrainedModel,
-        tokenizer: PreTrainedTokenizerBase,
-        label: str | int | None = None,
-        spans: str | None = None,
+        self, model: PreTrainedModel, featurizer: Featurizer, label: str | int | None = None, spans: str | None = None
     ) -> None:
-        self._model, self._task = model, Task.of(model.config)
-        self.featurizer = Featurizer(tokenizer, model.config)
-        if not tokenizer.is_fast:
+        if not featurizer.tokenizer.is_fast:
             raise GraphpoolError("This tokenizer gives no character offsets. Use the encoder's fast tokenizer.")
-        if label is not None and self._task.problem_type is REGRESSION:
-            raise GraphpoolError("A regression model has no labels, and its score is what is explained. Leave it out.")
-        if label is not None and label not in (*self._task.labels, *range(len(self._task.labels))):
-            raise GraphpoolError(f"The model has no label {label!r}. Choose from {listing(self._task.labels, 40)}.")
-        kinds = ("sentences", "chunks") if model.config.model_type == "hipool" else ("words",)
-        if spans not in (None, *kinds):
+        self._model = model
+        self._featurizer = featurizer
+        self._task = Task.of(model.config)
+        self._family = family_of(model.config)
+        self.output = None if label is None else _output_of(label, self._task)
+
+        kinds = self._family.span_kinds
+        self.span_kind = kinds[0] if spans is None else spans
+        if self.span_kind not in kinds:
             raise GraphpoolError(f"This model's spans are {' or '.join(kinds)}. Pass {option('spans', kinds[0])}.")
-        self._output = self._task.labels.index(label) if isinstance(label, str) else label
-        self._chunks = ChunkReader(model, by_sentence=spans != "chunks") if "chunks" in kinds else None
+        self._chunk_reader: ChunkReader | None = None
+        if self._family.reads_in_chunks:
+            self._chunk_reader = ChunkReader(model, by_sentence=self.span_kind == "sentences")
 
-    def __call__(self, example: Example) -> Explanation:
-        return self.with_logits(example)[0]
+    def tokenize(self, example: Example) -> LocatedTokens:
+        """Returns the tokens of an example, as `explain` takes them."""
+        truncated_before = self._featurizer.truncated
+        features, encoding = self._featurizer.with_offsets(example)
+        return LocatedTokens(features, encoding, is_truncated=self._featurizer.truncated > truncated_before)
 
+    # Scoring chunks takes gradients, which a caller's inference mode would forbid.
     @torch.inference_mode(False)
     @torch.no_grad()
-    def with_logits(self, example: Example) -> tuple[Explanation, Tensor]:
-        """Also the logits [1, labels], on the CPU."""
-        truncated_before = self.featurizer.truncated
-        features, encoding = self.featurizer.with_offsets(example)
-        texts = {"text": example.text} | ({} if example.pair is None else {"text_pair": example.pair})
-        inputs = {name: tensor.to(self._model.device) for name, tensor in pad_batch([features], 0).items()}
-        if self._chunks:
-            logits, spans, picture = self._chunks(inputs, encoding, texts, self._aim)
+    def explain(self, example: Example, tokens: LocatedTokens) -> ExplainedText:
+        """Returns the explanation and the logits of an example that has these tokens."""
+        texts = {"text": example.text}
+        if example.pair is not None:
+            texts["text_pair"] = example.pair
+        inputs = {name: tensor.to(self._model.device) for name, tensor in pad_batch([tokens.features], 0).items()}
+        if self._chunk_reader:
+            logits, spans, picture = self._chunk_reader(inputs, tokens.encoding, texts, self._evidence_measures)
         else:
-            logits, spans, picture = self._read_tokens(inputs, features, encoding, texts)
+            logits, spans, picture = self._score_words(inputs, tokens, texts)
+
         logits = logits.float().cpu()
-        prediction = next(to_records(logits, self._model.config))
-        names = [self._task.labels[output] if self._task.labels else None for output in self._explained(logits)]
-        by_label = {name: spans[names.index(name)] for name in prediction.get("labels", ())}
+        prediction = cast(Prediction, next(to_records(logits, self._model.config)))
+        # `spans` has one list for each of these labels.
+        labels = [self._label_of(output) for output in self._explained_outputs(logits)]
+        spans_by_label = None
+        if "labels" in prediction:
+            spans_by_label = {label: spans[labels.index(label)] for label in prediction["labels"]}
         explanation = Explanation(
             example.text,
             example.pair,
             prediction,
-            label=names[0],
+            label=labels[0],
             spans=spans[0],
             picture=picture,
-            truncated=self.featurizer.truncated > truncated_before,
+            truncated=tokens.is_truncated,
             name=None if example.id is None else str(example.id),
-            spans_by_label=by_label if "labels" in prediction else None,
+            spans_by_label=spans_by_label,
             pages=example.pages,
         )
-        return explanation, logits
+        return ExplainedText(explanation, logits)
 
-    def _explained(self, logits: Tensor) -> list[int]:
-        """The label that was asked for, or else the most likely; then any other that multi-label predicts."""
-        outputs = [int(logits.argmax()) if self._output is None else self._output]
-        if self._task.problem_type is MULTI_LABEL:
-            outputs += decide(logits.float().cpu(), self._model.config)[0].nonzero().flatten().tolist()
-        return list(dict.fromkeys(outputs))
+    def _label_of(self, output: int) -> str | None:
+        return self._task.labels[output] if self._task.labels else None
 
-    def _aim(self, logits: Tensor) -> list[Callable[[Tensor], Tensor]]:
-        return [partial(self._evidence, output=output) for output in self._explained(logits)]
+    def _explained_outputs(self, logits: Tensor) -> list[int]:
+        """Returns the outputs to explain for logits [1, labels].
+
+        The first is the one that was asked for, or else the most likely. Any others that are predicted follow it.
+        """
+        first = int(logits.argmax()) if self.output is None else self.output
+        predicted = self._task.problem_type.outputs_over_threshold(logits.float().cpu(), self._model.config)
+        return [first, *(output for output in predicted if output != first)]
+
+    def _evidence_measures(self, logits: Tensor) -> list[Callable[[Tensor], Tensor]]:
+        """Returns `_evidence` for each output that is explained where a text has these logits [1, labels]."""
+        return [partial(self._evidence, output=output) for output in self._explained_outputs(logits)]
 
     def _evidence(self, logits: Tensor, output: int) -> Tensor:
-        """The log-odds of one output, or the regression score: [texts], from logits [texts, labels]."""
-        logits = logits.float()
-        if self._task.problem_type is not SINGLE_LABEL:
-            return logits[:, output]
-        return logits[:, output] - torch.cat([logits[:, :output], logits[:, output + 1 :]], dim=1).logsumexp(dim=1)
+        """Returns the evidence [texts] for one output, from logits [texts, labels]."""
+        return self._task.problem_type.evidence(logits.float(), output)
 
-    def _read_tokens(
-        self, inputs: dict[str, Tensor], features: Features, encoding: Any, texts: dict[str, str]
+    def _score_words(
+        self, inputs: dict[str, Tensor], tokens: LocatedTokens, texts: dict[str, str]
     ) -> tuple[Tensor, list[list[Span]], Picture]:
-        has_graph = self._model.config.model_type == "vispool"
-        output = self._model(**inputs, return_dict=True, **({"output_graphs": True} if has_graph else {}))
+        """Returns the logits [1, labels], the words' spans for each explained output, and the graph."""
+        requests = {"output_graphs": True} if self._family.has_graph else {}
+        output = self._model(**inputs, return_dict=True, **requests)
+        measures = self._evidence_measures(output.logits)
 
         def evidence(variants: list[Features]) -> Tensor:
             logits = compute_logits(self._model, variants)
-            return torch.stack([measure(logits) for measure in self._aim(output.logits)])
+            return torch.stack([measure(logits) for measure in measures])
 
-        spans = word_spans(evidence, features, encoding, texts)
-        if not output.get("graphs"):
-            return output.logits, spans, Picture()
-        strings = list(texts.values())
-        tokens = [
-            token if source is None else strings[source][start:end].strip()
-            for token, source, (start, end) in zip(
-                encoding.tokens, encoding.sequence_ids, encoding.offsets, strict=True
-            )
-        ]
-        return output.logits, spans, Picture(tokens=tokens, edges=Picture.edges_of(output.graphs[0]))
+        spans = word_spans(evidence, tokens.features, tokens.encoding, texts)
+        picture = Picture()
+        if output.get("graphs"):
+            picture.tokens = _tokens_as_typed(tokens.encoding, list(texts.values()))
+            picture.edges = Picture.edges_of(output.graphs[0])
+        return output.logits, spans, picture
+
+
+def _output_of(label: str | int, task: Task) -> int:
+    """Returns the output number of a label that is given by its name or by that number."""
+    if not task.problem_type.has_labels:
+        raise GraphpoolError("A regression model has no labels, and its score is what is explained. Leave it out.")
+    if label in task.labels:
+        return task.labels.index(label)
+    if label in range(len(task.labels)):
+        return int(label)
+    raise GraphpoolError(f"The model has no label {label!r}. Choose from {listing(task.labels, 40)}.")
+
+
+def _tokens_as_typed(encoding: Any, texts: list[str]) -> list[str]:
+    """Returns each token as it stands in the texts. A special token, which stands in none, keeps its own name."""
+    typed = []
+    for token, source, (start, end) in zip(encoding.tokens, encoding.sequence_ids, encoding.offsets, strict=True):
+        if source is None:
+            typed.append(token)
+        else:
+            typed.append(texts[source][start:end].strip())
+    return typed

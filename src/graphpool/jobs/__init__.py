@@ -1,1 +1,5 @@
-"""Running a trained model over any number of texts: in blocks, in several processes, and on after a stop."""
+"""Runs a trained model over any number of texts: in blocks, in several processes, and on from where it stopped.
+
+Each kind of job is a class in a file of its own: `logits`, `predict`, `embed` and `explain`. `job` says what they have
+in common, `blocks` runs them, and `destination` and `journal` write their records.
+"""

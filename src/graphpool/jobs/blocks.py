@@ -1,60 +1,86 @@
-"""Dividing texts into blocks. These follow from the input and the model alone, so no result depends on who ran it."""
+"""Runs a job block by block.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+The blocks follow from the input and the model alone. So no result depends on how many processes share them, or on
+where the job was stopped.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 from accelerate.utils import gather_object
 from transformers import PreTrainedModel
 
 from ..data.texts import WINDOW_CHARACTERS, Example, windows
-from ..encoding.features import Features, Featurizer, length_of
+from ..encoding.features import length_of
 from ..runtime.processes import is_launched, process_count, process_group
 from ..runtime.progress import TextProgress
 from ..runtime.threads import read_ahead
+from .job import Block, Job, Result
 
-# Characters times the weights that each token passes through: a few seconds of a laptop.
-_BLOCK_WORK, _FEWEST_CHARACTERS = 4e12, 16_000
+Item = TypeVar("Item")
 
-
-class Work(NamedTuple):
-    description: str
-    featurizer: Featurizer
-    compute: Callable[[list[Example], list[Features]], Any]
-    characters: int  # in a block
+# Characters times the weights that each token passes through. This much takes a laptop a few seconds.
+_WORK_IN_BLOCK = 4e12
+_FEWEST_CHARACTERS = 16_000
 
 
 def block_characters(model: PreTrainedModel) -> int:
+    """Returns the size of a block that the model encodes in a few seconds, so that a stop loses little."""
     config = model.config.get_text_config()
-    weights = 12 * getattr(config, "num_hidden_layers", 12) * config.hidden_size**2
+    # A transformer layer has about 12 square matrices' worth of weights.
+    weights = 12 * config.hidden_size**2 * getattr(config, "num_hidden_layers", 12)
     if model.device.type != "cpu" or weights <= 0:
         return WINDOW_CHARACTERS
-    return int(min(max(_BLOCK_WORK / weights, _FEWEST_CHARACTERS), WINDOW_CHARACTERS))
+    characters = max(_WORK_IN_BLOCK / weights, _FEWEST_CHARACTERS)
+    return int(min(characters, WINDOW_CHARACTERS))
 
 
-def own_blocks(
-    work: Work, examples: Iterable[Example], total: int, done: Mapping[int, int] | None = None
-) -> Iterator[tuple[int, Any]]:
-    """The number and the result of each block in this process's share. `done` has the sizes of those to skip."""
-    done, count = done or {}, process_count()
-    remaining = (one for one in enumerate(windows(examples, work.characters)) if one[0] not in done)
-    own = islice(remaining, process_group().process_index if is_launched() else 0, None, count)
-    left = total - sum(done.values())
-    with TextProgress(work.description, total, total - left) as progress:
-        for number, block, features in read_ahead((number, one, work.featurizer(one)) for number, one in own):
-            result = work.compute(block, features)
-            # The other processes are taken to keep pace.
-            progress.advance(min(count * len(block), left), count * sum(map(length_of, features)))
-            left = max(left - count * len(block), 0)
-            yield number, result
-    work.featurizer.report_truncation()
+def compute_own_blocks(
+    job: Job[Result], examples: Iterable[Example], total: int, finished: Mapping[int, int] | None = None
+) -> Iterator[tuple[int, Block, Result]]:
+    """Yields the number, the block and the result of each block in this process's share.
+
+    Args:
+        job: The job to run.
+        examples: All the texts of the job, in every process.
+        total: How many texts there are.
+        finished: The blocks to skip: how many texts each has, by its number.
+    """
+    finished = finished or {}
+    processes = process_count()
+    rank = process_group().process_index if is_launched() else 0
+
+    numbered = enumerate(windows(examples, job.block_characters))
+    remaining = ((number, window) for number, window in numbered if number not in finished)
+    own_share = islice(remaining, rank, None, processes)
+    blocks = read_ahead((number, job.tokenize(window)) for number, window in own_share)
+
+    texts_left = total - sum(finished.values())
+    with TextProgress(job.description, total, total - texts_left) as progress:
+        for number, block in blocks:
+            result = job.compute(block)
+            # The bar assumes that the other processes keep pace with this one.
+            texts = min(processes * len(block.examples), texts_left)
+            progress.advance(texts, processes * sum(map(length_of, block.features)))
+            texts_left -= texts
+            yield number, block, result
+    job.finish()
 
 
-def all_blocks(work: Work, examples: Iterable[Example], total: int) -> Iterator[Any]:
-    """Every block's result, in order, in every process."""
-    results = (result for _, result in own_blocks(work, examples, total))
+def gather_in_order(own_items: Iterator[Item]) -> Iterator[Item]:
+    """Yields every process's items in the order of their blocks, given one for each block of this process."""
     if not is_launched():
-        yield from results
+        yield from own_items
         return
-    while gathered := gather_object(list(islice(results, 1))):
+    while True:
+        # The blocks were dealt out in turn, so one from each process makes the next few in order.
+        gathered = gather_object(list(islice(own_items, 1)))
+        if not gathered:
+            return
         yield from gathered
+
+
+def compute_all_blocks(job: Job[Result], examples: Iterable[Example], total: int) -> Iterator[Result]:
+    """Yields the result of every block, in order, in every process."""
+    return gather_in_order(result for _, _, result in compute_own_blocks(job, examples, total))

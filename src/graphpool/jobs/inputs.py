@@ -1,0 +1,64 @@
+"""Reads the texts of a job as the model expects them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+from ..data.labelled_data import LabelledData
+from ..data.loading import read_evaluation_data
+from ..data.texts import Texts, stream_examples
+from ..keywords import Column, ReadingKeywords
+from ..readers.sources import as_source
+from ..readers.table import ReadOptions
+from ..task import Task, trained_columns
+
+
+class TextKeywords(ReadingKeywords, total=False):
+    """The keywords of every method that reads texts without their labels."""
+
+    pairs: str | Iterable[str] | None
+    split: str | None
+    keep_columns: Column | Sequence[Column] | None
+
+
+def reads_pairs(config: PreTrainedConfig) -> bool | None:
+    """Returns whether a model reads pairs of texts, or None for one that a script trained, which does not say."""
+    if not trained_columns(config):
+        return None
+    return Task.of(config).pairs
+
+
+def read_texts(
+    config: PreTrainedConfig,
+    texts: Any,
+    keywords: TextKeywords,
+    *,
+    any_pairing: bool = False,
+    keeps_errors: bool = False,
+) -> Texts:
+    """Checks all the texts of a call, and returns them ready to be read one after another.
+
+    Args:
+        config: The model's config, which says what columns it was trained on.
+        texts: What the caller gave as texts.
+        keywords: How the caller wants them read.
+        any_pairing: Accept single texts and pairs alike, whichever the model was trained on.
+        keeps_errors: A document that cannot be read becomes an example with an error, and does not stop the call.
+    """
+    source = as_source(texts, keywords.get("pairs"))
+    options = _read_options(config, keywords)
+    pairs = None if any_pairing else reads_pairs(config)
+    return stream_examples(source, options, keywords.get("split"), pairs, keywords.get("keep_columns"), keeps_errors)
+
+
+def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywords: ReadingKeywords) -> LabelledData:
+    """Returns one split of labelled data, named "test", with its labels numbered as the model has them."""
+    options = _read_options(config, keywords)
+    return read_evaluation_data(data, options, Task.of(config), split, reads_pairs(config))
+
+
+def _read_options(config: PreTrainedConfig, keywords: ReadingKeywords) -> ReadOptions:
+    options, _ = ReadOptions.split(dict(keywords))
+    return replace(options, trained_on=trained_columns(config))
