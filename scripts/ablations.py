@@ -30,7 +30,8 @@ from graphpool.modeling import vispool_head
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import cache_folder, read_json, write_json
-from graphpool.settings.run_settings import Settings, settings_from
+from graphpool.settings.request import settings_from
+from graphpool.settings.run_settings import Settings
 
 STUDIES = Path(__file__).with_suffix(".toml")
 
@@ -50,7 +51,7 @@ def control_graph(kind: str | None) -> Iterator[None]:
 @at_level("graphpool", logging.ERROR)
 def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path) -> dict[str, Any]:
     data = complete_splits(
-        read_training_data(dataset, ReadOptions()), settings.validation_fraction, settings.data_seed, needs_test=True
+        read_training_data(dataset, ReadOptions()), settings.held_out_fraction, settings.data_seed, needs_test=True
     )
     with tempfile.TemporaryDirectory() as folder, control_graph(graph):
         result = fit(data, settings, Path(folder), vectors)

@@ -14,7 +14,7 @@ from transformers.models.bert.modeling_bert import BertIntermediate
 import graphpool
 from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.evaluation import intervals
-from graphpool.experiments import candidates, comparison, tuning
+from graphpool.experiments import candidates, comparison
 from graphpool.experiments.candidates import Candidate
 from tests import tiny
 from tests.cli.test_train import TASKS
@@ -195,7 +195,14 @@ def test_tuned_rates_reach_the_optimiser_and_the_recipe(train, model, tmp_path):
 
 def test_what_set_fixes_is_not_searched(train):
     best = json.loads(cli("tune", *train()[1:], "--epochs=1", "--trials=1", "--set=readout=max").stdout)
-    assert set(best["settings"]) == set(tuning.SEARCH_SPACES["vispool"]) - {"readout"}
+    assert set(best["settings"]) == {
+        "learning_rate",
+        "head_learning_rate",
+        "criterion",
+        "penetrable_limit",
+        "graph_dropout",
+        "graph_hidden_size",
+    }
 
 
 @pytest.mark.slow

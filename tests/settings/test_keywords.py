@@ -12,8 +12,11 @@ import pytest
 import transformers
 
 import graphpool
+from graphpool.encoding.backends import BACKENDS
+from graphpool.families import FAMILIES
 from graphpool.settings import keywords
-from graphpool.settings.run_settings import _MANAGED, _OPTIONS, Settings
+from graphpool.settings.names import REPLACED_BY_OPTION, RESERVED
+from graphpool.settings.request import SETTINGS_CLASSES
 
 CONSTRAINTS = (Path(__file__).parents[2] / "constraints.txt").read_text()
 PINNED_TRANSFORMERS = re.search(r"^transformers==(\S+)", CONSTRAINTS, flags=re.MULTILINE)[1]
@@ -49,9 +52,14 @@ def test_the_config_keywords_are_the_fields_of_both_configs():
 
 
 def test_the_other_setting_keywords_are_the_fields_of_the_settings():
-    expected = {name: alternatives(field.annotation) for name, field in Settings.model_fields.items()}
-    assert alternatives(keywords.ModelName) == expected["model"]
-    for name in ("graph", "encoder_config", "training", "model", "encoder", "freeze_encoder"):
+    expected = {}
+    for settings_class in SETTINGS_CLASSES.values():
+        for name, hint in settings_class.own_types().items():
+            expected[name] = expected.get(name, set()) | alternatives(hint)
+    assert expected["method"] == set(SETTINGS_CLASSES)
+    assert expected["model"] == set(FAMILIES)
+    assert expected["backend"] == {*BACKENDS, type(None)}
+    for name in ("model", "encoder", "freeze_encoder"):
         del expected[name]
     others = {*typed(keywords.ConfigKeywords), *typed(keywords.TrainerKeywords), "seed"}
     assert {name: hint for name, hint in typed(keywords.SettingKeywords).items() if name not in others} == expected
@@ -59,7 +67,7 @@ def test_the_other_setting_keywords_are_the_fields_of_the_settings():
 
 def accepted_training_arguments():
     # No value of parallelism_config can be written in a recipe.
-    left_out = {*_MANAGED, *_OPTIONS, "seed", "parallelism_config"}
+    left_out = {*RESERVED, *REPLACED_BY_OPTION, "seed", "parallelism_config"}
     fields = dataclasses.fields(transformers.TrainingArguments)
     return {field.name: alternatives(field.type) for field in fields if field.init and field.name not in left_out}
 

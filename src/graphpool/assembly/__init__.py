@@ -1,1 +1,1 @@
-"""Loading trained models, and choosing and building new ones."""
+"""This package loads trained models, and chooses and builds new ones."""

@@ -1,4 +1,4 @@
-"""What a run chooses where its caller has not: the model, the way of training, and the encoder."""
+"""Chooses what a caller has left open: the model, the method of training and the encoder."""
 
 import logging
 from dataclasses import replace
@@ -8,12 +8,16 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..data.texts import Example
+from ..encoding.backends import BACKENDS, TORCH
 from ..encoding.features import Featurizer, length_of
+from ..families import FAMILIES, HIPOOL, VISPOOL, Family, family_of
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
+from ..settings.blend_settings import BlendSettings
 from ..settings.field_types import coerce
+from ..settings.names import check_model_name
 from ..settings.recipe_files import load_recipe
-from ..settings.request import DEFAULT_RECIPES, Request, resolve_settings
+from ..settings.request import Request, resolve_settings, warn_of_unused
 from ..settings.run_settings import Settings
 from .earlier_model import earlier_config, encoder_config
 from .languages import MULTILINGUAL_ENCODER, reading_problem
@@ -21,117 +25,188 @@ from .pretrained import explaining_load_errors
 
 logger = logging.getLogger(__name__)
 
-
 # HiPool is chosen when more than this share of the texts would be truncated.
 _LONG_SHARE = 0.05
-# Above this, reading in chunks is much cheaper even for an encoder that could read further.
+# Above this many tokens, reading in chunks is much cheaper, even for an encoder that could read further.
 _LONG_TOKENS = 512
-_LENGTH_SAMPLE, _LANGUAGE_SAMPLE = 1000, 200
+_TEXTS_TO_JUDGE_LENGTH = 1000
+_TEXTS_TO_JUDGE_LANGUAGE = 200
 # From so many training pairs on, fine-tuning measured better than the blend.
 FEWEST_PAIRS_TO_FINE_TUNE = 3000
-MOST_BLEND_LABELS = 1000
+# The encoders of these recipes are defaults that may be replaced. Those of other recipes are part of an experiment.
+_DEFAULT_RECIPES = (None, "blend", "fast", *FAMILIES)
+
+
+def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = False) -> Settings:
+    """Returns the settings for a request on some data, and logs what was chosen and why.
+
+    With `needs_trainer`, a blend is chosen only if the request asks for one.
+    """
+    earlier = _earlier_config_of(request)
+    family = FAMILIES[choose_model(request, data)]
+    if not request.recipe:
+        request = replace(request, recipe=_choose_recipe(request, family, data, earlier, needs_trainer))
+    settings = resolve_settings(request, family.name)
+    if earlier is not None:
+        settings = _following_earlier(settings, request, earlier)
+    _check_backend(settings)
+    _check_label_count(settings, data)
+    warn_of_unused(request, _unused_settings(settings, data))
+    return _with_suitable_encoder(settings, request, data)
 
 
 def choose_model(request: Request, data: LabelledData) -> str:
     """Returns the name of the family to train: the one that was asked for, or else the one that suits the texts."""
-    earlier = earlier_config(name) if (name := request.stated("encoder")) else None
-    return request.stated("model") or (earlier.model_type if earlier else _choose_model(request, data))
+    if request.stated("model"):
+        return check_model_name(request.stated("model"))
+    earlier = _earlier_config_of(request)
+    if earlier is not None:
+        return family_of(earlier).name
+    return _family_for_lengths(request, data).name
 
 
-def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = False) -> Settings:
-    """Resolve the request, and say what was chosen and why."""
-    earlier = earlier_config(name) if (name := request.stated("encoder")) else None
-    model = choose_model(request, data)
-    has_no_layers = earlier and earlier.blend_shape and not earlier.blend_shape.layers
-    if has_no_layers and not (request.recipe or request.trainer_settings()):
-        request = replace(request, recipe="fast")
-    if not (request.recipe or needs_trainer) and _blend_suits(request, model, data):
-        request = replace(
-            request, recipe="blend" if coerce("use_layers", request.values.get("use_layers", True), bool) else "fast"
-        )
-    settings = resolve_settings(request, model)
-    if has_no_layers and settings.use_layers:
-        raise GraphpoolError(
-            f"{name} comes from the fast recipe, and holds no layer of its encoder. "
-            f"Pass {option('recipe', 'fast')}, or name the original encoder."
-        )
-    if earlier and earlier.model_type == model:
-        # Its graph can only be kept in its own shape.
-        goes_on = settings.method != "blend" and not earlier.blend
-        fields = earlier.graph_options() if goes_on else ["chunk_length"] * (model == "hipool")
-        unset = set(fields) - {*request.values, "chunk_prefix_ids", "chunk_suffix_ids"}
-        settings = settings.changed(**{key: getattr(earlier, key) for key in sorted(unset)})
-    if settings.method == "blend" and len(data.task.labels) > MOST_BLEND_LABELS:
-        raise GraphpoolError(
-            f"A blend takes at most {MOST_BLEND_LABELS:,} labels, not {len(data.task.labels):,}. "
-            f"Pass {option('recipe', model)}."
-        )
-    if needs_trainer and settings.method == "blend":
-        raise GraphpoolError(
-            f"A blend chooses its own weights, so there is nothing to search. Leave {option('recipe')} out."
-        )
-    return _with_fitting_encoder(settings, request, data)
+def _earlier_config_of(request: Request) -> PreTrainedConfig | None:
+    """Returns the config of the trained graph model that the request names as its encoder, if it names one."""
+    encoder = request.stated("encoder")
+    return earlier_config(encoder) if encoder else None
+
+
+def _lacks_layers(earlier: PreTrainedConfig | None) -> bool:
+    """Says whether a config is that of a model of the fast recipe, which is saved without its encoder's layers."""
+    return earlier is not None and earlier.blend_shape is not None and not earlier.blend_shape.layers
 
 
 def _sample(data: LabelledData, size: int) -> list[Example]:
     return list(data.examples("train", step=max(1, len(data.splits["train"]) // size)))
 
 
-def _encoders_tokenizer(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
+def _tokenizer_and_config(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
     config = encoder_config(encoder)
     with explaining_load_errors(encoder):
         return load_tokenizer(encoder, config), config
 
 
-def _choose_model(request: Request, data: LabelledData) -> str:
-    tokenizer, config = _encoders_tokenizer(request.stated("encoder") or load_recipe("blend")["encoder"])
+def _family_for_lengths(request: Request, data: LabelledData) -> Family:
+    tokenizer, config = _tokenizer_and_config(request.stated("encoder") or load_recipe("blend")["encoder"])
     limit = min(tokenizer.model_max_length, _LONG_TOKENS)
-    # One more than the limit, so that a text that was cut shows.
+    # One token more than the limit shows which texts are over it.
     tokenizer.model_max_length = limit + 1
-    sample = _sample(data, _LENGTH_SAMPLE)
-    share = sum(length_of(one) > limit for one in Featurizer(tokenizer, config)(sample)) / len(sample)
-    model = "hipool" if share > _LONG_SHARE else "vispool"
+    sample = _sample(data, _TEXTS_TO_JUDGE_LENGTH)
+    long_share = sum(length_of(features) > limit for features in Featurizer(tokenizer, config)(sample)) / len(sample)
+    family = HIPOOL if long_share > _LONG_SHARE else VISPOOL
     logger.info(
-        f"Chose {model}, as {share:.0%} of the training texts are over {limit} tokens. "
+        f"Chose {family.name}, as {long_share:.0%} of the training texts are over {limit} tokens. "
         f"{option('model')} overrides this."
     )
-    return model
+    return family
 
 
-def _blend_suits(request: Request, model: str, data: LabelledData) -> bool:
-    if model == "plain":
+def _choose_recipe(
+    request: Request, family: Family, data: LabelledData, earlier: PreTrainedConfig | None, needs_trainer: bool
+) -> str | None:
+    """Returns the name of a blend's recipe, or None for the family's own recipe, which trains with Trainer."""
+    if _lacks_layers(earlier) and not request.trainer_settings():
+        return "fast"
+    if needs_trainer or not _blend_suits(request, family, data):
+        return None
+    uses_layers = coerce("use_layers", request.values.get("use_layers", True), bool)
+    return "blend" if uses_layers else "fast"
+
+
+def _blend_suits(request: Request, family: Family, data: LabelledData) -> bool:
+    if not family.has_graph:
         return False
-    if asked := request.trainer_settings():
+    for_trainer = request.trainer_settings()
+    if for_trainer:
         logger.warning(
-            f"Giving {asked[0]} selects the {model} recipe, which trains with Trainer, in place of the blend."
+            f"Giving {for_trainer[0]} selects the {family.name} recipe, which trains with Trainer, "
+            "in place of the blend."
         )
         return False
-    if len(data.task.labels) > MOST_BLEND_LABELS:
-        logger.info(f"Chose the {model} recipe, as a blend takes at most {MOST_BLEND_LABELS:,} labels.")
+    if len(data.task.labels) > BlendSettings.most_labels:
+        logger.info(f"Chose the {family.name} recipe, as a blend takes at most {BlendSettings.most_labels:,} labels.")
         return False
-    is_free = model == "vispool" and not request.values.keys() & {"freeze_encoder", "backend"}
-    if is_free and data.task.pairs and len(data.splits["train"]) >= FEWEST_PAIRS_TO_FINE_TUNE:
+
+    asks_for_frozen = "freeze_encoder" in request.values or "backend" in request.values
+    has_many_pairs = data.task.pairs and len(data.splits["train"]) >= FEWEST_PAIRS_TO_FINE_TUNE
+    # Fine-tuning on whole documents would take too long to be a default.
+    if has_many_pairs and not asks_for_frozen and not family.reads_in_chunks:
         logger.info(
             f"Chose to fine-tune the encoder, which measured better than the blend from {FEWEST_PAIRS_TO_FINE_TUNE:,} "
-            "pairs on. "
-            f"{option('recipe', 'blend')} overrides this."
+            f"pairs on. {option('recipe', 'blend')} overrides this."
         )
         return False
     logger.info("Chose the blend, which runs the encoder once and weighs its terms by cross-validation.")
     return True
 
 
-def _with_fitting_encoder(settings: Settings, request: Request, data: LabelledData) -> Settings:
-    problem = reading_problem(_encoders_tokenizer(settings.encoder)[0], _sample(data, _LANGUAGE_SAMPLE))
-    if problem is None:
+def _following_earlier(settings: Settings, request: Request, earlier: PreTrainedConfig) -> Settings:
+    """Returns the settings with those config fields of an earlier model that have to stay, unless they were given."""
+    if _lacks_layers(earlier) and settings.use_layers:
+        raise GraphpoolError(
+            f"{settings.encoder} comes from the fast recipe, and holds no layer of its encoder. "
+            f"Pass {option('recipe', 'fast')}, or name the original encoder."
+        )
+    if family_of(earlier) is not settings.family:
         return settings
-    if "encoder" in request.values or (request.recipe not in DEFAULT_RECIPES and request.stated("encoder")):
-        other = "" if settings.encoder == MULTILINGUAL_ENCODER else f", such as {MULTILINGUAL_ENCODER}"
-        logger.warning(f"{settings.encoder} may read these texts badly: {problem}. Name another encoder{other}.")
-        return settings
-    logger.warning(
-        f"Chose the multilingual encoder {MULTILINGUAL_ENCODER} over {settings.encoder}, as {problem}. "
-        f"{option('encoder')} overrides this."
-    )
-    named = replace(request, values=request.values | {"encoder": MULTILINGUAL_ENCODER})
-    return _with_fitting_encoder(settings.model_copy(update={"encoder": MULTILINGUAL_ENCODER}), named, data)
+    if settings.continues_checkpoints and not earlier.blend:
+        # The graph's weights can only be kept in its own shape.
+        inherited = set(settings.family.graph_fields())
+    else:
+        inherited = set(settings.family.encoder_bound_fields)
+    # The special tokens of a chunk come from the tokenizer and any prefix.
+    inherited -= {*request.values, "chunk_prefix_ids", "chunk_suffix_ids"}
+    return settings.changed(**{name: getattr(earlier, name) for name in sorted(inherited)})
+
+
+def _check_backend(settings: Settings) -> None:
+    """Refuses a back end that rounds the encoder, unless the run has a pass of the frozen encoder for it to take."""
+    if settings.backend is None or BACKENDS[settings.backend] is TORCH:
+        return
+    if not settings.encodes_once or settings.training.get("bf16"):
+        raise GraphpoolError(
+            f"{settings.backend} is for a blend or a frozen HiPool, without Trainer's bf16. "
+            f"Leave {option('backend')} out."
+        )
+    if not settings.use_layers:
+        raise GraphpoolError("The fast recipe runs no layer and no graph, so it takes no backend. Leave that out.")
+
+
+def _check_label_count(settings: Settings, data: LabelledData) -> None:
+    count = len(data.task.labels)
+    if settings.most_labels is not None and count > settings.most_labels:
+        raise GraphpoolError(
+            f"{settings.title} takes at most {settings.most_labels:,} labels, not {count:,}. "
+            f"Pass {option('recipe', settings.model)}."
+        )
+
+
+def _unused_settings(settings: Settings, data: LabelledData) -> dict[str, str]:
+    """Returns the settings that have no effect on this data, each with the reason."""
+    unused = settings.unused()
+    if not data.task.problem_type.has_thresholds:
+        unused["tune_thresholds"] = "only multi-label data has thresholds"
+    return unused
+
+
+def _with_suitable_encoder(settings: Settings, request: Request, data: LabelledData) -> Settings:
+    """Replaces a default encoder that would read the texts badly, and warns of a named one that would."""
+    sample = _sample(data, _TEXTS_TO_JUDGE_LANGUAGE)
+
+    def problem_of(encoder: str) -> str | None:
+        tokenizer, _ = _tokenizer_and_config(encoder)
+        return reading_problem(tokenizer, sample)
+
+    problem = problem_of(settings.encoder)
+    is_named = "encoder" in request.values or (request.recipe not in _DEFAULT_RECIPES and request.stated("encoder"))
+    if problem is not None and not is_named:
+        logger.warning(
+            f"Chose the multilingual encoder {MULTILINGUAL_ENCODER} over {settings.encoder}, as {problem}. "
+            f"{option('encoder')} overrides this."
+        )
+        settings = settings.model_copy(update={"encoder": MULTILINGUAL_ENCODER})
+        problem = problem_of(settings.encoder)
+    if problem is not None:
+        example = "" if settings.encoder == MULTILINGUAL_ENCODER else f", such as {MULTILINGUAL_ENCODER}"
+        logger.warning(f"{settings.encoder} may read these texts badly: {problem}. Name another encoder{example}.")
+    return settings

@@ -1,12 +1,12 @@
-"""Starting a run from a trained graph model, where an encoder is expected."""
+"""Lets a run start from a trained graph model, which the caller names in place of an encoder."""
 
 import logging
-from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
 
 from ..configuration.errors import reject_unknown
+from ..families import family_of
 from ..modeling.encoders import load_encoder_config, quiet_loading, unmapped
 from ..settings.run_settings import Settings
 from ..task import Task
@@ -15,54 +15,70 @@ from .pretrained import explaining_load_errors
 logger = logging.getLogger(__name__)
 
 
-def earlier_config(name: str) -> Any:
-    """The config of a HiPool or VISPool checkpoint; None for an encoder."""
+def earlier_config(name: str) -> PreTrainedConfig | None:
+    """Returns the config of the checkpoint `name` if that is a graph model, and None if it is an encoder."""
     with explaining_load_errors(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    return config if hasattr(config, "graph_hidden_size") else None
+    return config if family_of(config).has_graph else None
 
 
 def encoder_config(name: str) -> PreTrainedConfig:
+    """Returns the config of the encoder that the checkpoint `name` is, or that it holds."""
     earlier = earlier_config(name)
+    if earlier is not None:
+        return earlier.text_config
     with explaining_load_errors(name):
-        return earlier.text_config if earlier else load_encoder_config(name, {})
+        return load_encoder_config(name, {})
 
 
-def load_earlier(settings: Settings, config: Any) -> tuple[PreTrainedModel, bool]:
-    """The model, and whether it has a trained classifier."""
+def load_earlier(settings: Settings, config: PreTrainedConfig) -> tuple[PreTrainedModel, bool]:
+    """Returns the graph model that the settings name as their encoder, and whether it has a trained classifier."""
     reject_unknown(settings.encoder_config, config.text_config.to_dict(), type(config.text_config).__name__)
     config.text_config.update(settings.encoder_config)
-    loading = {
-        "dtype": torch.float32,
-        "attn_implementation": settings.attn_implementation,
-        **unmapped(settings.encoder),
-    }
     with quiet_loading():
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            settings.encoder, config=config, output_loading_info=True, **loading
+            settings.encoder,
+            config=config,
+            output_loading_info=True,
+            dtype=torch.float32,
+            attn_implementation=settings.attn_implementation,
+            **unmapped(settings.encoder),
         )
     return model, "classifier.weight" not in report["missing_keys"]
 
 
 @torch.no_grad()
 def take_over_head(model: PreTrainedModel, earlier: PreTrainedModel, has_classifier: bool, settings: Settings) -> None:
-    """Keep the graph if it has the same shape, and the classifier's rows for the labels that stay. Say what is kept."""
-    new, old = (one.model.pre_classifier.state_dict() for one in (model, earlier))
-    is_alike = {key: one.shape for key, one in new.items()} == {key: one.shape for key, one in old.items()}
-    fits = (
-        is_alike and model.family == earlier.family and model.classifier.in_features == earlier.classifier.in_features
-    )
-    if settings.method == "blend" or not fits:
-        what = "A blend is" if settings.method == "blend" else "The graph has another shape, so it is"
-        logger.warning(f"Keeping the encoder of {settings.encoder}. {what} fitted afresh, on these texts alone.")
+    """Copies the earlier graph if it has the same shape, and the classifier's rows for the labels that stay."""
+    keeping = f"Keeping the encoder of {settings.encoder}."
+    if not settings.continues_checkpoints:
+        logger.warning(f"{keeping} {settings.title} is fitted afresh, on these texts alone.")
         return
-    model.model.pre_classifier.load_state_dict(old)
-    task, before = Task.of(model.config), Task.of(earlier.config)
-    known = before.labels if has_classifier and before.problem_type is task.problem_type else ()
-    kept = [label for label in task.labels if label in known]
-    for label in kept:
-        for target, source in zip(model.classifier.parameters(), earlier.classifier.parameters(), strict=True):
-            target[task.labels.index(label)] = source[known.index(label)]
+    if not _have_same_graph_shape(model, earlier):
+        logger.warning(f"{keeping} The graph has another shape, so it is fitted afresh, on these texts alone.")
+        return
+    model.model.pre_classifier.load_state_dict(earlier.model.pre_classifier.state_dict())
+
+    task = Task.of(model.config)
+    earlier_task = Task.of(earlier.config)
+    kept_labels = []
+    if has_classifier and earlier_task.problem_type == task.problem_type:
+        kept_labels = [label for label in task.labels if label in earlier_task.labels]
+    for label in kept_labels:
+        for new, old in zip(model.classifier.parameters(), earlier.classifier.parameters(), strict=True):
+            new[task.labels.index(label)] = old[earlier_task.labels.index(label)]
     logger.info(
-        f"Going on from the encoder and the graph of {settings.encoder}, and its classifier for {len(kept)} label(s)."
+        f"Going on from the encoder and the graph of {settings.encoder}, "
+        f"and its classifier for {len(kept_labels)} label(s)."
+    )
+
+
+def _have_same_graph_shape(model: PreTrainedModel, earlier: PreTrainedModel) -> bool:
+    def weight_shapes(one: PreTrainedModel) -> dict[str, torch.Size]:
+        return {name: weight.shape for name, weight in one.model.pre_classifier.state_dict().items()}
+
+    return (
+        family_of(model.config) is family_of(earlier.config)
+        and weight_shapes(model) == weight_shapes(earlier)
+        and model.classifier.in_features == earlier.classifier.in_features
     )

@@ -1,60 +1,46 @@
-"""Building the model that a run trains."""
+"""Builds the model that a run trains, and its tokenizer."""
 
-import logging
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase, set_seed
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase, set_seed
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
-from ..families import encoder_of
-from ..modeling.classification import forget_labels
-from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
-from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
-from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
+from ..families import GRAPH_FAMILIES, encoder_of, family_of
 from ..modeling.tokenization import enclosing_token_ids, load_stock_tokenizer, load_tokenizer
 from ..runtime.messages import option
 from ..settings.run_settings import Settings
 from .earlier_model import earlier_config, load_earlier, take_over_head
-from .lora import add_lora
 from .prefix import with_prefix
 from .pretrained import explaining_load_errors
-
-logger = logging.getLogger(__name__)
-
-CLASSIFIERS: dict[str, Any] = {"hipool": HiPoolForSequenceClassification, "vispool": VISPoolForSequenceClassification}
 
 
 def build_model_and_tokenizer(
     settings: Settings, data: LabelledData
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    """The pretrained encoder under a new head, which follows from the seed."""
-    names = data.task.labels or ("score",)
-    outputs = {
-        "id2label": dict(enumerate(names)),
-        "label2id": {name: index for index, name in enumerate(names)},
+    """Returns the pretrained encoder under a new head, whose weights follow from the seed, and its tokenizer."""
+    # A model that predicts a number has no labels, and one output.
+    output_names = data.task.labels or ("score",)
+    label_fields = {
+        "id2label": dict(enumerate(output_names)),
+        "label2id": {name: index for index, name in enumerate(output_names)},
         "problem_type": data.task.problem_type.value,
     }
     set_seed(settings.seed)
     with explaining_load_errors(settings.encoder):
-        if earlier := earlier_config(settings.encoder):
-            model = _build_on_earlier(settings, earlier, outputs)
-        elif settings.model == "plain":
-            model = _build_plain(settings, outputs)
-        else:
-            model = CLASSIFIERS[settings.model].from_encoder_pretrained(
-                settings.encoder,
-                attn_implementation=settings.attn_implementation,
-                text_config=settings.encoder_config,
-                **outputs,
-                **_graph_options(settings),
+        earlier = earlier_config(settings.encoder)
+        fields = label_fields | _graph_fields(settings)
+        if earlier is None:
+            model = settings.family.build_classifier(
+                settings.encoder, settings.encoder_config, settings.attn_implementation, **fields
             )
+        else:
+            model = _build_on_earlier(settings, earlier, fields)
     model.config.data_columns = data.columns.as_record()
-    for parameter in encoder_parameters(model):
-        parameter.requires_grad_(parameter.requires_grad and not settings.freeze_encoder)
-    if settings.lora:
-        add_lora(model, settings.lora_rank)
+    if settings.freeze_encoder:
+        encoder_of(model).requires_grad_(False)
+
     tokenizer = build_tokenizer(settings, model)
     if getattr(model.config, "pad_token_id", 0) is None:
         # A decoder's own head finds the last token by it.
@@ -62,62 +48,54 @@ def build_model_and_tokenizer(
     return model, tokenizer
 
 
-def _build_on_earlier(settings: Settings, config: Any, outputs: dict[str, Any]) -> PreTrainedModel:
-    if settings.model == "plain":
-        raise GraphpoolError(f"{settings.encoder} is a graph model. Pass {option('model', config.model_type)}.")
-    (earlier, has_classifier), kind = load_earlier(settings, config), CLASSIFIERS[settings.model]
+def _build_on_earlier(settings: Settings, config: PreTrainedConfig, fields: dict[str, Any]) -> PreTrainedModel:
+    """Returns a new model that has the encoder of the trained one with this config, and what fits of its head."""
+    if not settings.family.has_graph:
+        raise GraphpoolError(f"{settings.encoder} is a graph model. Pass {option('model', family_of(config).name)}.")
+    earlier, has_classifier = load_earlier(settings, config)
     encoder = encoder_of(earlier)
-    config = kind.config_for(settings.encoder, encoder.config, {}, **outputs, **_graph_options(settings))
-    model = kind._from_config(config, encoder=encoder).eval()
+    classifier_class = GRAPH_FAMILIES[settings.model].classifier_class
+    new_config = classifier_class.config_for(settings.encoder, encoder.config, {}, **fields)
+    model = classifier_class._from_config(new_config, encoder=encoder).eval()
     take_over_head(model, earlier, has_classifier, settings)
     return model
 
 
 def build_base_model(settings: Settings) -> PreTrainedModel:
-    """The encoder and a new graph, without a classifier."""
+    """Returns the pretrained encoder under a new graph, without a classifier."""
     set_seed(settings.seed)
     with explaining_load_errors(settings.encoder):
-        kind = HiPoolModel if settings.model == "hipool" else VISPoolModel
-        return kind.from_encoder_pretrained(
-            settings.encoder, text_config=settings.encoder_config, **_graph_options(settings)
+        return GRAPH_FAMILIES[settings.model].base_class.from_encoder_pretrained(
+            settings.encoder, text_config=settings.encoder_config, **_graph_fields(settings)
         )
 
 
-def _graph_options(settings: Settings) -> dict[str, Any]:
-    if not (settings.prefix and settings.model == "hipool"):
+def _graph_fields(settings: Settings) -> dict[str, Any]:
+    """Returns the fields of the graph's config. A model that reads chunks puts any prefix before each of them."""
+    if not (settings.prefix and settings.family.reads_in_chunks):
         return settings.graph
-    prefix, suffix = enclosing_token_ids(with_prefix(load_stock_tokenizer(settings.encoder), settings.prefix))
-    return {"chunk_prefix_ids": prefix, "chunk_suffix_ids": suffix} | settings.graph
-
-
-def _build_plain(settings: Settings, outputs: dict[str, Any]) -> PreTrainedModel:
-    config = load_encoder_config(settings.encoder, settings.encoder_config)
-    config.update(outputs)
-    forget_labels(config)
-    loading = {"dtype": torch.float32, "attn_implementation": settings.attn_implementation}
-    # Refuses a checkpoint that lacks part of the encoder; below, missing weights are expected.
-    load_encoder(settings.encoder, config, **loading)
-    with quiet_loading():
-        return AutoModelForSequenceClassification.from_pretrained(
-            settings.encoder, config=config, ignore_mismatched_sizes=True, **loading, **unmapped(settings.encoder)
-        )
+    tokenizer = with_prefix(load_stock_tokenizer(settings.encoder), settings.prefix)
+    prefix_ids, suffix_ids = enclosing_token_ids(tokenizer)
+    return {"chunk_prefix_ids": prefix_ids, "chunk_suffix_ids": suffix_ids} | settings.graph
 
 
 def encoder_parameters(model: PreTrainedModel) -> list[torch.nn.Parameter]:
-    """The parameters that `learning_rate` and freezing apply to. All others are the head."""
+    """Returns the parameters that `learning_rate` and freezing apply to. All others are the head's."""
     return list(encoder_of(model).parameters())
 
 
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:
+    """Returns the encoder's tokenizer, with the prefix and the limit that the settings ask for."""
     with explaining_load_errors(settings.encoder):
         tokenizer = load_tokenizer(settings.encoder, model.config)
     if settings.prefix:
         tokenizer = with_prefix(tokenizer, settings.prefix)
     if settings.max_length is not None:
-        least = tokenizer.num_special_tokens_to_add(pair=True) + 2
-        if not least <= settings.max_length <= tokenizer.model_max_length:
+        # That leaves one token for each text of a pair.
+        shortest = tokenizer.num_special_tokens_to_add(pair=True) + 2
+        if not shortest <= settings.max_length <= tokenizer.model_max_length:
             raise GraphpoolError(
-                f"max_length must be between {least} and {tokenizer.model_max_length} for this encoder, not "
+                f"max_length must be between {shortest} and {tokenizer.model_max_length} for this encoder, not "
                 f"{settings.max_length}. For longer texts, pass {option('model', 'hipool')}."
             )
         tokenizer.model_max_length = settings.max_length

@@ -1,4 +1,4 @@
-"""What any way of training gives, and what makes two runs the same run."""
+"""Says what any method of training gives, and what makes two runs the same run."""
 
 import hashlib
 import json
@@ -9,15 +9,18 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.labelled_data import LabelledData
+from ..encoding.backends import TORCH
 from ..evaluation.scoring import Evaluation
 from ..settings.run_settings import Settings
 
-# Settings that may change between a stop and a resume, as the weights do not depend on them.
+# These settings may change between a stop and a resume, as the weights do not depend on them.
 _COSMETIC = ("checkpoint_seconds", "save_steps", "save_total_limit", "disable_tqdm", "logging_steps", "report_to")
 
 
 @dataclass
 class Fit:
+    """A fit is a trained model, with what was measured on the way."""
+
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
     best_epoch: float
@@ -26,24 +29,29 @@ class Fit:
     training_seconds: float
     prediction_seconds: dict[str, float]  # by split
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
-    # From a term's name and a split, a blend's answers once its weights are refitted without that term.
+    # Given a term's name and a split, this returns a blend's answers once its weights are refitted without that term.
     without: Callable[[str, str], Evaluation] | None = None
 
     def most_telling(self) -> tuple[str, Evaluation]:
+        """Returns the name and the evaluation of the test split, or of the validation split if there is none."""
         split = "test" if "test" in self.evaluations else "validation"
         return split, self.evaluations[split]
 
 
 def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
-    """What must be the same for one run to continue another."""
+    """Returns what must be the same for one run to continue another. Stopped runs hold it, so its form is fixed."""
+    recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
+    if settings.backend == TORCH.name:
+        # Stored identities name only a back end that rounds the encoder.
+        del recipe["backend"]
+    return {"data": _data_digest(data), **recipe, **extra}
+
+
+def _data_digest(data: LabelledData) -> str:
     task = data.task
-    # Stopped runs hold this digest, so its wording is fixed.
     described = f"Task(problem_type={task.problem_type.value!r}, labels={task.labels!r}, pairs={task.pairs})"
     digest = hashlib.sha256(described.encode())
     for split in sorted(data.splits):
         for row in data.rows(split):
             digest.update(json.dumps([split, row["text"], row.get("text_pair"), row["label"]]).encode())
-    recipe = {key: value for key, value in settings.as_recipe().items() if key not in _COSMETIC}
-    # The first release had no other back end, and did not name it.
-    recipe = {key: value for key, value in recipe.items() if (key, value) != ("backend", "torch")}
-    return {"data": digest.hexdigest(), **recipe, **extra}
+    return digest.hexdigest()

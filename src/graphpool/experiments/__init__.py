@@ -1,1 +1,1 @@
-"""Training many models: comparisons with baselines, and searches."""
+"""This package holds the calls that train several models: compare, tune and audit."""

@@ -1,4 +1,4 @@
-"""Held-out answers for every labelled row, to find the labels that may be wrong."""
+"""Finds the labels that may be wrong, from a held-out answer for every labelled row."""
 
 import logging
 import shutil
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..blending.folds import fold_strata, make_folds
 from ..data.holdout import report_shared_texts
@@ -14,44 +15,61 @@ from ..data.labelled_data import LabelledData
 from ..encoding.features import digest
 from ..evaluation.mistakes import doubts, report_conflicts
 from ..evaluation.scoring import Evaluation
-from ..methods import fit, with_validation
+from ..methods import fit, method_of, with_validation
 from ..settings.run_settings import Settings
 
 logger = logging.getLogger(__name__)
 
 
 def run_audit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> list[dict[str, Any]]:
-    """A record for each row, the most doubtful first."""
+    """Returns a record for each row, the most doubtful first."""
     report_conflicts(data)
     report_shared_texts(data)
-    keys = (digest(repr((one.text, one.pair)).encode()) for one in data.examples("train"))
-    folds = make_folds(keys, fold_strata(data.references("train")), settings.data_seed, holds_all=True)
+    text_keys = (digest(repr((example.text, example.pair)).encode()) for example in data.examples("train"))
+    folds = make_folds(text_keys, fold_strata(data.references("train")), settings.data_seed, holds_all=True)
+
     evaluations = []
-    if settings.method == "blend" or data.evaluation_splits:
-        result = fit(with_validation(data, settings), settings, folder / "all", cache, resumable=False)
-        assert result is not None
-        evaluations = [result.evaluations[split] for split in data.evaluation_splits]
-        held_out = result.held_out["full"]
-        evaluations += [held_out] * (held_out.split == "train" and len(held_out.positions) == len(folds.fold))
-    if not any(one.split == "train" for one in evaluations):
+    if method_of(settings).cross_validates or data.evaluation_splits:
+        evaluations = _answers_of_one_fit(data, settings, folder / "all", cache)
+    if not any(evaluation.split == "train" for evaluation in evaluations):
         evaluations.append(_cross_validate(data, settings, folds.fold, folder / "fold", cache))
-    records = sorted((record for one in evaluations for record in doubts(one)), key=lambda record: -record["score"])
-    if data.task.labels:
+
+    records = [record for evaluation in evaluations for record in doubts(evaluation)]
+    records.sort(key=lambda record: -record["score"])
+    if data.task.problem_type.has_labels:
         count = sum(record["label"] != record["suggested"] for record in records)
         logger.info(f"Held out, {count:,} of {len(records):,} rows get another label than their own.")
     return records
 
 
-def _cross_validate(data: LabelledData, settings: Settings, fold: Any, folder: Path, cache: Path) -> Evaluation:
-    """A model for each value in fold [rows]."""
-    parts = []
-    for number in range(fold.max() + 1):
-        logger.info(f"Fold {number + 1} of {fold.max() + 1}.")
-        divided = with_validation(data.only("train").with_held_out("test", fold == number), settings)
+def _answers_of_one_fit(data: LabelledData, settings: Settings, folder: Path, cache: Path) -> list[Evaluation]:
+    """Returns one model's answers for each evaluation split, and for the training split if it held all of that out."""
+    divided = data if "validation" in data.splits else with_validation(data, settings)
+    result = fit(divided, settings, folder, cache, resumable=False)
+    assert result is not None
+    evaluations = [result.evaluations[split] for split in data.evaluation_splits]
+    held_out = result.held_out["full"]
+    if held_out.split == "train" and len(held_out.positions) == len(data.splits["train"]):
+        evaluations.append(held_out)
+    return evaluations
+
+
+def _cross_validate(
+    data: LabelledData, settings: Settings, fold_of_row: NDArray[Any], folder: Path, cache: Path
+) -> Evaluation:
+    """Trains a model without each fold of fold_of_row [rows], and returns their answers for the training split."""
+    fold_count = fold_of_row.max() + 1
+    answers = []
+    for fold in range(fold_count):
+        logger.info(f"Fold {fold + 1} of {fold_count}.")
+        divided = with_validation(data.only("train").with_held_out("test", fold_of_row == fold), settings)
         result = fit(divided, settings, folder, cache, resumable=False)
         assert result is not None
-        parts.append(result.evaluations["test"])
+        answers.append(result.evaluations["test"])
         shutil.rmtree(folder, ignore_errors=True)
-    order = fold.argsort(kind="stable").argsort()
-    predictions, logits = np.concatenate([one.predictions for one in parts]), torch.cat([one.logits for one in parts])
-    return Evaluation(data, predictions[order], data.references("train"), logits[order], "train", np.arange(len(fold)))
+
+    # The answers come fold by fold, and this puts them back in the order of the rows.
+    order = fold_of_row.argsort(kind="stable").argsort()
+    predictions = np.concatenate([part.predictions for part in answers])[order]
+    logits = torch.cat([part.logits for part in answers])[order]
+    return Evaluation(data, predictions, data.references("train"), logits, "train", np.arange(len(fold_of_row)))

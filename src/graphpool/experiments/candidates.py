@@ -1,26 +1,26 @@
-"""The models that `graphpool compare` trains, and one run of each."""
+"""Chooses the models that a comparison trains, and runs each of them."""
 
 import logging
 import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
-from transformers import TrainingArguments
+from numpy.typing import NDArray
 
 from ..assembly.earlier_model import encoder_config
-from ..assembly.new_model import CLASSIFIERS
 from ..assembly.pretrained import explaining_load_errors
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..evaluation.metrics import compute_metric
+from ..families import PLAIN
 from ..finetuning.objective import NonFiniteLossError
-from ..methods import fit
+from ..methods import fit, method_of
 from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
-from ..runtime.messages import option
 from ..runtime.storage import read_record, write_record
+from ..settings.names import graph_model_options
 from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
@@ -29,26 +29,60 @@ from .tfidf import fit_tfidf
 logger = logging.getLogger(__name__)
 
 
+class Outcome(NamedTuple):
+    """An outcome is what one trained candidate predicted, and how long it took."""
+
+    predictions: dict[str, NDArray[Any]]  # by split
+    training_seconds: float
+    prediction_seconds: float  # for the test split
+    without_graph: NDArray[Any] | None = None  # a blend's test predictions once its graph is left out
+
+
+class RunRecord(TypedDict):
+    """A comparison keeps this of each run, so that it can resume."""
+
+    validation: float  # the score
+    predictions: list[Any]  # for the test split
+    training_seconds: float
+    prediction_seconds: float
+    without_graph: NotRequired[list[Any]]
+
+
 @dataclass(frozen=True)
 class Candidate:
+    """A candidate is one row of a comparison. This kind is a model on an encoder."""
+
     name: str
     settings: Settings
-    has_encoder: bool = True
 
     def tuned(self, steps: float) -> dict[str, float]:
-        """The setting that matters most, at so many steps above the recipe's value. A blend tunes itself."""
-        if not self.has_encoder:
-            return {"C": 10.0**steps}
-        if self.settings.method == "blend":
-            return {}
-        if self.settings.freeze_encoder:
-            return {"head_learning_rate": self.settings.head_learning_rate * 10.0**steps}
-        rate = self.settings.training.get("learning_rate", TrainingArguments.learning_rate)
-        return {"learning_rate": rate * 3.0**steps}
+        """Returns the setting that matters most, at so many steps above its first value, if any needs tuning."""
+        return method_of(self.settings).tuned_values(self.settings, steps)
+
+    def train(self, data: LabelledData, steps: float, seed: int, folder: Path, output: OutputFolder) -> Outcome:
+        """Trains in `folder` with the tuned setting at so many steps, and predicts the validation and test splits."""
+        settings = self.settings.changed(seed=seed, **self.tuned(steps))
+        result = fit(data, settings, folder, output.cache, not output.is_scratch)
+        assert result is not None
+        predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
+        without_graph = None
+        if result.without is not None and settings.use_layers:
+            without_graph = result.without("graph", "test").predictions
+        return Outcome(predictions, result.training_seconds, result.prediction_seconds["test"], without_graph)
+
+
+class TfidfCandidate(Candidate):
+    """This candidate is a linear SVM on TF-IDF. Of the settings, it follows those for class weights and thresholds."""
+
+    def tuned(self, steps: float) -> dict[str, float]:
+        return {"C": 10.0**steps}
+
+    def train(self, data: LabelledData, steps: float, seed: int, folder: Path, output: OutputFolder) -> Outcome:
+        return Outcome(*fit_tfidf(data, self.settings.changed(seed=seed), self.tuned(steps)["C"]))
 
 
 def next_steps(tried: dict[float, float]) -> float:
-    """Where to try next, given the score of each number of steps so far. Higher is better, and -inf diverged.
+    """Returns the number of steps to try next, given the score of each so far. Higher is better, and -inf diverged.
 
     It goes on past a best value at the edge, as the recipe's rate can be far from what suits a baseline.
     """
@@ -57,94 +91,93 @@ def next_steps(tried: dict[float, float]) -> float:
     best = max(tried, key=tried.__getitem__)
     if tried[best] == -math.inf:
         return min(tried) - 1
-    below, above = [steps for steps in tried if steps < best], [steps for steps in tried if steps > best]
-    if not (below and above):
-        return best - 1 if above else best + 1
-    return (best + max(max(below), min(above), key=tried.__getitem__)) / 2
+    below = [steps for steps in tried if steps < best]
+    above = [steps for steps in tried if steps > best]
+    if not above:
+        return best + 1
+    if not below:
+        return best - 1
+    better_neighbour = max(max(below), min(above), key=tried.__getitem__)
+    return (best + better_neighbour) / 2
 
 
 def choose_candidates(settings: Settings, fine_tuned: bool = False) -> list[Candidate]:
-    """The graph model first, then what a user would try instead, on the same encoder and settings."""
-    if settings.model == "plain":
-        raise GraphpoolError(
-            f"compare trains plain as a baseline. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
-        )
-    candidates = [Candidate(CLASSIFIERS[settings.model].family, settings), Candidate("TF-IDF + SVM", settings, False)]
-    if settings.method == "blend":
-        name = f"{candidates[0].name} blend" if settings.use_layers else "Fast recipe"
-        candidates[0] = Candidate(name, settings)
-        # The baselines take gradient steps, so they follow the model's own recipe.
-        own = ("method", "freeze_encoder", "use_layers", *["backend"] * (settings.model == "vispool"))
-        shared = {key: value for key, value in settings.as_recipe().items() if key not in own}
-        settings = resolve_settings(Request(values=shared), settings.model)
-    plain, first_tokens = settings.model_copy(update={"model": "plain", "graph": {}}), ""
-    if settings.model == "vispool":
-        candidates.append(Candidate("Plain head" + ", frozen encoder" * settings.freeze_encoder, plain))
+    """Returns the graph model, and then what a user would try instead, on the same encoder and settings."""
+    if not settings.family.has_graph:
+        raise GraphpoolError(f"compare trains {settings.model} as a baseline. Pass {graph_model_options()}.")
+    method = method_of(settings)
+    candidates = [Candidate(method.model_title(settings), settings), TfidfCandidate("TF-IDF + SVM", settings)]
+
+    baseline = method.baseline_settings(settings)
+    plain = baseline.model_copy(update={"model": PLAIN.name, "graph": {}})
+    fine_tuned_name = "Fine-tuned encoder"
+    if baseline.family.reads_in_chunks:
+        with explaining_load_errors(baseline.encoder):
+            limit = load_tokenizer(baseline.encoder, encoder_config(baseline.encoder)).model_max_length
+        fine_tuned_name += f", first {limit:,} tokens"
+        candidates += _document_baselines(baseline, plain, limit)
     else:
-        with explaining_load_errors(settings.encoder):
-            limit = load_tokenizer(settings.encoder, encoder_config(settings.encoder)).model_max_length
-        first_tokens = f", first {limit:,} tokens"
-        candidates += _document_baselines(settings, plain, limit)
-    if fine_tuned and settings.freeze_encoder:
-        candidates.append(Candidate(f"Fine-tuned encoder{first_tokens}", _fine_tuning(plain)))
+        candidates.append(Candidate("Plain head, frozen encoder" if plain.freeze_encoder else "Plain head", plain))
+
+    if fine_tuned and plain.freeze_encoder:
+        candidates.append(Candidate(fine_tuned_name, _fine_tuning_settings(plain)))
     elif fine_tuned:
         logger.info("The plain head fine-tunes the encoder already, so no baseline is added.")
     return candidates
 
 
-def _document_baselines(hipool: Settings, plain: Settings, limit: int) -> list[Candidate]:
-    """Truncation at the encoder's limit, and the whole text without a graph."""
-    chunks = {key: value for key, value in hipool.graph.items() if "chunk" in key or key == "token_budget"}
-    mean = hipool.model_copy(update={"graph": chunks | {"hierarchy": "none", "readout": "mean"}})
-    truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
-    if hipool.freeze_encoder:
+def _document_baselines(chunked: Settings, plain: Settings, limit: int) -> list[Candidate]:
+    """Returns a model that truncates texts at the encoder's limit, and one that reads them whole without a graph."""
+    chunk_fields = {key: value for key, value in chunked.graph.items() if "chunk" in key or key == "token_budget"}
+    mean = chunked.model_copy(update={"graph": chunk_fields | {"hierarchy": "none", "readout": "mean"}})
+    if chunked.freeze_encoder:
         # The stock head would run the frozen encoder in every epoch, and could not use the recipe's pooling.
         first_chunk = mean.changed(chunk_length=limit, chunk_overlap=0, max_chunks=1)
         truncation = Candidate(f"Linear head, first {limit:,} tokens, frozen encoder", first_chunk)
+    else:
+        truncation = Candidate(f"Plain head, first {limit:,} tokens", plain)
     return [truncation, Candidate("Mean of chunks", mean)]
 
 
-def _fine_tuning(frozen: Settings) -> Settings:
-    """The recipe `plain` in place of what suits a frozen encoder, with the user's other settings."""
-    recipe = load_recipe("plain").keys() - {"model", "encoder"}
-    kept = {
-        key: value for key, value in frozen.as_recipe().items() if key not in {*recipe, "freeze_encoder", "backend"}
-    }
-    return resolve_settings(Request(values=kept), "plain")
+def _fine_tuning_settings(frozen: Settings) -> Settings:
+    """Returns the user's settings, with the plain recipe in place of those that suit a frozen encoder."""
+    from_recipe = load_recipe(PLAIN.name).keys() - {"model", "encoder"}
+    replaced = from_recipe | {"freeze_encoder", "backend"}
+    kept = {key: value for key, value in frozen.as_recipe().items() if key not in replaced}
+    return resolve_settings(Request(values=kept), PLAIN.name)
 
 
 def run_candidate(
     candidate: Candidate, steps: float, seed: int, data: LabelledData, metric: str, output: OutputFolder, folder: Path
-) -> dict[str, Any] | None:
-    """The run's validation score, test predictions and times, kept beside `folder`. None when it diverged."""
+) -> RunRecord | None:
+    """Returns the record of one run, or None if it diverged. The result is kept beside `folder`, and used again."""
     path = folder.with_suffix(".json")
-    if record := read_record(path):
-        return record["run"]
-    tuned = candidate.tuned(steps)
-    described = " and ".join([*(f"{key}={value:.3g}" for key, value in tuned.items()), f"seed {seed}"])
+    stored = read_record(path)
+    if stored:
+        return cast(RunRecord | None, stored["run"])
+
+    values = [f"{key}={value:.3g}" for key, value in candidate.tuned(steps).items()]
+    described = " and ".join([*values, f"seed {seed}"])
     logger.info(f"Training {candidate.name} with {described}.")
-    settings = candidate.settings.changed(seed=seed, **(tuned if candidate.has_encoder else {}))
-    run, extra = None, {}
+    record = None
     try:
-        if candidate.has_encoder:
-            result = fit(data, settings, folder, output.cache, not output.is_scratch)
-            assert result is not None
-            predictions = {split: evaluation.predictions for split, evaluation in result.evaluations.items()}
-            training_seconds, prediction_seconds = result.training_seconds, result.prediction_seconds["test"]
-            if result.without and settings.use_layers:
-                extra = {"without_graph": result.without("graph", "test").predictions.tolist()}
-        else:
-            predictions, training_seconds, prediction_seconds = fit_tfidf(data, settings, tuned["C"])
-        score = compute_metric(metric, predictions["validation"], data.references("validation"))
-        run = {
-            "validation": 0.0 if math.isnan(score) else score,
-            "predictions": predictions["test"].tolist(),
-            "training_seconds": training_seconds,
-            "prediction_seconds": prediction_seconds,
-            **extra,
-        }
+        record = _run_record(candidate.train(data, steps, seed, folder, output), data, metric)
     except NonFiniteLossError:
         logger.warning(f"{candidate.name} diverged with {described}.")
-    write_record(path, {"run": run})
+    write_record(path, {"run": record})
     shutil.rmtree(folder, ignore_errors=True)
-    return run
+    return record
+
+
+def _run_record(outcome: Outcome, data: LabelledData, metric: str) -> RunRecord:
+    score = compute_metric(metric, outcome.predictions["validation"], data.references("validation"))
+    record = RunRecord(
+        # A correlation is undefined for constant predictions.
+        validation=0.0 if math.isnan(score) else score,
+        predictions=outcome.predictions["test"].tolist(),
+        training_seconds=outcome.training_seconds,
+        prediction_seconds=outcome.prediction_seconds,
+    )
+    if outcome.without_graph is not None:
+        record["without_graph"] = outcome.without_graph.tolist()
+    return record

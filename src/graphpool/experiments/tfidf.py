@@ -1,4 +1,4 @@
-"""The baseline without an encoder: TF-IDF of words and word pairs, and a linear SVM."""
+"""Fits the baseline that has no encoder: a linear SVM on the TF-IDF of words and word pairs."""
 
 import time
 import warnings
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
+from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
@@ -16,58 +17,71 @@ from sklearn.svm import LinearSVC, LinearSVR
 from ..data.labelled_data import LabelledData
 from ..evaluation.thresholds import tune_thresholds
 from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, REGRESSION
+from ..task import ProblemType
 
 # Single characters and signs count too, so that no text is without features.
 WORDS_AND_SIGNS = r"\w+|[^\w\s]"
 
 
 def fit_tfidf(data: LabelledData, settings: Settings, c: float) -> tuple[dict[str, NDArray[Any]], float, float]:
-    """Predictions for validation and test, the seconds of training, and those of predicting test."""
+    """Returns the predictions for validation and test, the seconds of training, and those of predicting test."""
+    has_thresholds = data.task.problem_type.has_thresholds
     started = time.perf_counter()
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=WORDS_AND_SIGNS)
     vectorizer.fit(text for example in data.examples("train") for text in (example.text, example.pair) if text)
-
-    def features(split: str) -> Any:
-        examples = list(data.examples(split))
-        first = vectorizer.transform(example.text for example in examples)
-        if not data.task.pairs:
-            return first
-        # A linear model cannot compare two texts, so it is given their differences, overlap and cosine.
-        second = vectorizer.transform(example.pair for example in examples)
-        overlap = first.multiply(second)
-        return sparse.hstack(
-            [first, second, abs(first - second), overlap, sparse.csr_matrix(overlap.sum(axis=1))], "csr"
-        )
-
     targets = data.references("train")
-    if data.task.problem_type is REGRESSION:
-        model = TransformedTargetRegressor(LinearSVR(C=c, random_state=settings.seed), transformer=StandardScaler())
-    else:
-        weights = "balanced" if settings.class_weights == "balanced" else None
-        model = LinearSVC(C=c, class_weight=weights, random_state=settings.seed)
-    if data.task.problem_type is MULTI_LABEL:
-        model, targets = OneVsRestClassifier(model), targets[:, : len(data.task.labels)]
+    if has_thresholds:
+        # The last columns stand for labels that only other splits have.
+        targets = targets[:, : len(data.task.labels)]
+    svm = _build_svm(data.task.problem_type, settings, c)
     # Slow convergence at a large C and a label without examples both just lower the validation score.
     with warnings.catch_warnings(action="ignore"):
-        model.fit(features("train"), targets)
+        svm.fit(_features(vectorizer, data, "train"), targets)
 
-    def outputs(split: str) -> NDArray[Any]:
-        if data.task.problem_type is not MULTI_LABEL:
-            return model.predict(features(split))
-        rows = features(split)
-        # A label that is constant in training has no SVM, and its stand-in gives 0 or 1 in place of a margin.
-        columns = [
-            special.expit(one.decision_function(rows)) if isinstance(one, LinearSVC) else one.predict(rows)
-            for one in model.estimators_
-        ]
-        return np.column_stack(columns)
+    def outputs_for(split: str) -> NDArray[Any]:
+        features = _features(vectorizer, data, split)
+        return _label_scores(svm, features) if has_thresholds else svm.predict(features)
 
-    predictions = {"validation": outputs("validation")}
+    outputs = {"validation": outputs_for("validation")}
     trained = time.perf_counter()
-    predictions["test"] = outputs("test")
+    outputs["test"] = outputs_for("test")
     prediction_seconds = time.perf_counter() - trained
-    if data.task.problem_type is MULTI_LABEL:
-        tuned = settings.tune_thresholds and tune_thresholds(predictions["validation"], data.references("validation"))
-        predictions = {split: (scores >= np.array(tuned or 0.5)).astype(int) for split, scores in predictions.items()}
-    return predictions, trained - started, prediction_seconds
+    if has_thresholds:
+        thresholds = [0.5]
+        if settings.tune_thresholds:
+            thresholds = tune_thresholds(outputs["validation"], data.references("validation"))
+        outputs = {split: (scores >= np.array(thresholds)).astype(int) for split, scores in outputs.items()}
+    return outputs, trained - started, prediction_seconds
+
+
+def _build_svm(problem_type: ProblemType, settings: Settings, c: float) -> BaseEstimator:
+    if not problem_type.has_labels:
+        return TransformedTargetRegressor(LinearSVR(C=c, random_state=settings.seed), transformer=StandardScaler())
+    class_weight = "balanced" if settings.class_weights == "balanced" else None
+    classifier = LinearSVC(C=c, class_weight=class_weight, random_state=settings.seed)
+    return OneVsRestClassifier(classifier) if problem_type.has_thresholds else classifier
+
+
+def _features(vectorizer: TfidfVectorizer, data: LabelledData, split: str) -> sparse.csr_matrix:
+    """Returns the features [texts, features] of a split."""
+    examples = list(data.examples(split))
+    first = vectorizer.transform(example.text for example in examples)
+    if not data.task.pairs:
+        return first
+    # A linear model cannot compare two texts, so it is given their differences, overlap and cosine.
+    second = vectorizer.transform(example.pair for example in examples)
+    overlap = first.multiply(second)
+    cosine = sparse.csr_matrix(overlap.sum(axis=1))
+    return sparse.hstack([first, second, abs(first - second), overlap, cosine], "csr")
+
+
+def _label_scores(svms: OneVsRestClassifier, features: sparse.csr_matrix) -> NDArray[Any]:
+    """Returns a score [texts, labels] between 0 and 1 from each label's own SVM, for features [texts, features]."""
+    columns = []
+    for svm in svms.estimators_:
+        if isinstance(svm, LinearSVC):
+            columns.append(special.expit(svm.decision_function(features)))
+        else:
+            # A label that is constant in training has no SVM, and its stand-in gives 0 or 1 in place of a margin.
+            columns.append(svm.predict(features))
+    return np.column_stack(columns)

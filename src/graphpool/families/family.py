@@ -1,5 +1,6 @@
 """What every family of models has to provide."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -43,6 +44,25 @@ class Family(ABC):
     traced_reader: type[TracedReader]  # how `export` traces it
     # No search space changes the chunks or the tokens, so all trials share one set of inputs.
     search_space: SearchSpace
+    chunking_fields: tuple[str, ...] = ()  # the config fields that say how a text is cut, and not how the graph works
+    encoder_bound_fields: tuple[str, ...] = ()  # the config fields that have to suit the encoder, so they stay with it
+
+    def graph_fields(self) -> dict[str, Any]:
+        """Returns the type of each config field that is a setting, by name."""
+        return {}
+
+    def unused_fields(self, graph: Mapping[str, Any]) -> dict[str, str]:
+        """Returns the config fields that have no effect beside these values of the others, each with the reason."""
+        return {}
+
+    @abstractmethod
+    def build_classifier(
+        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+    ) -> PreTrainedModel:
+        """Returns a pretrained encoder under a new head.
+
+        `encoder_config` holds changes to the encoder's config. `fields` describe the labels and any graph.
+        """
 
     @abstractmethod
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
@@ -68,6 +88,17 @@ class GraphFamily(Family):
     config_class: Any
     base_class: Any  # the encoder and the graph, without a classifier
     classifier_class: Any
+
+    def graph_fields(self) -> dict[str, Any]:
+        options = self.config_class.graph_options()
+        return {field.name: field.type for field in dataclasses.fields(self.config_class) if field.name in options}
+
+    def build_classifier(
+        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+    ) -> PreTrainedModel:
+        return self.classifier_class.from_encoder_pretrained(
+            encoder, attn_implementation=attn_implementation, text_config=encoder_config, **fields
+        )
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
         return model.base_model.encoder

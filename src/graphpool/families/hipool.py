@@ -1,5 +1,8 @@
 """The HiPool family, which reads documents of any length in chunks."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
@@ -30,6 +33,19 @@ class HiPool(GraphFamily):
     span_kinds = ("sentences", "chunks")
     traced_reader = ChunkReader
     search_space = _SEARCH_SPACE
+    chunking_fields = ("chunk_length", "chunk_overlap", "max_chunks")
+    encoder_bound_fields = ("chunk_length",)
+
+    def unused_fields(self, graph: Mapping[str, Any]) -> dict[str, str]:
+        hierarchy = graph.get("hierarchy", HiPoolConfig.hierarchy)
+        unused = {}
+        if hierarchy != "hipool":
+            for name in ("pool_stride", "cross_attention"):
+                unused[name] = f"the hierarchy {hierarchy!r} makes no clusters"
+        if hierarchy == "none":
+            for name in ("num_graph_layers", "graph_hidden_size", "graph_dropout", "layer_norm"):
+                unused[name] = "the hierarchy 'none' has no layers"
+        return unused
 
     def token_limit(self, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
         if config.max_chunks is None:

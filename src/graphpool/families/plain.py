@@ -1,7 +1,12 @@
 """The plain family: an encoder under the classification head that transformers gives it."""
 
-from transformers import PreTrainedModel
+from typing import Any
 
+import torch
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
+
+from ..modeling.classification import forget_labels
+from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
 from ..onnx.traced_parts import PlainReader
 from .family import LEARNING_RATES, Between, Family
 
@@ -16,6 +21,20 @@ class Plain(Family):
     has_graph = False
     traced_reader = PlainReader
     search_space = _SEARCH_SPACE
+
+    def build_classifier(
+        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+    ) -> PreTrainedModel:
+        config = load_encoder_config(encoder, encoder_config)
+        config.update(fields)
+        forget_labels(config)
+        loading = {"dtype": torch.float32, "attn_implementation": attn_implementation}
+        # This refuses a checkpoint that lacks part of the encoder. The next load cannot, as its head is missing too.
+        load_encoder(encoder, config, **loading)
+        with quiet_loading():
+            return AutoModelForSequenceClassification.from_pretrained(
+                encoder, config=config, ignore_mismatched_sizes=True, **loading, **unmapped(encoder)
+            )
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
         return model.base_model

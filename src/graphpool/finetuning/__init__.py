@@ -1,1 +1,1 @@
-"""Everything that needs Trainer: the loss, the rates, checkpoints and callbacks."""
+"""This package holds everything that needs transformers' Trainer."""

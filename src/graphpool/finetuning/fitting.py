@@ -1,83 +1,129 @@
-"""One training run, from checked data to the model of its best epoch."""
+"""Runs Trainer once, from checked data to the model of its best epoch."""
 
 import logging
 import tempfile
 import time
 from pathlib import Path
 
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from ..assembly.lora import merge_lora
-from ..assembly.new_model import build_model_and_tokenizer
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.batching import compute_logits
-from ..evaluation.scoring import evaluate_logits
+from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..evaluation.thresholds import tune_thresholds
 from ..modeling.encoders import unmapped
 from ..runtime.processes import is_main_process, on_main
 from ..runtime.storage import read_json
-from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, REGRESSION
-from .checkpoints import Checkpoints, checkpoint_path, last_whole_checkpoint
-from .inputs import prepare_inputs
-from .trainer import build_trainer, training_arguments
+from ..settings.trainer_settings import TrainerSettings
+from ..task import Task
+from ..task.target_scale import TargetScale
+from .checkpoints import Checkpoints, Seal, checkpoint_path, last_whole_checkpoint
+from .inputs import Inputs
+from .preparation import PreparedRun, prepare_inputs, prepare_run
+from .trainer import build_trainer
 
 logger = logging.getLogger(__name__)
 
+_CHECKPOINTS_TO_KEEP = 2
+
 
 def fit_with_trainer(
-    data: LabelledData, settings: Settings, folder: Path, cache: Path, resumable: bool = True
+    data: LabelledData, settings: TrainerSettings, folder: Path, cache: Path, resumable: bool = True
 ) -> Fit | None:
-    """Train, or continue from the checkpoints in `folder`. Of several processes, only the main one gets the result."""
-    args = training_arguments(settings, data.task, folder.resolve())
-    model, tokenizer = build_model_and_tokenizer(settings, data)
+    """Trains a model, or continues from the checkpoints in `folder`. Only the main process gets the result."""
+    run = prepare_run(data, settings, folder.resolve())
     seal = on_main(lambda: last_whole_checkpoint(folder))
-    inputs = prepare_inputs(data, settings, model, tokenizer, cache, args)
+    inputs = prepare_inputs(run, data, cache)
 
     started = time.perf_counter()
-    if seal:
+    if seal is not None:
         logger.info(f"Resuming after step {seal['step']:,}.")
-    if not (seal and seal["finished"]):
-        given = settings.training
-        keep = max(given.get("save_total_limit") or 2, 1)
-        checkpoints = Checkpoints(folder, settings.checkpoint_seconds, given.get("save_steps"), keep)
-        trainer = build_trainer(settings, data.task, args, model, inputs)
-        trainer.add_callback(checkpoints)
-        with checkpoints.guarding(resumable):
-            trainer.train(resume_from_checkpoint=seal and str(checkpoint_path(folder, seal["step"])))
-        seal = checkpoints.last_seal
-        del trainer
-    adapted = model if settings.lora else None
-    del model
+    if seal is None or not seal["finished"]:
+        seal = _train(run, inputs, settings, data.task, folder, seal, resumable)
     if not is_main_process():
         return None
     training_seconds = time.perf_counter() - started + inputs.seconds["train"] + inputs.seconds["validation"]
 
-    assert seal is not None
+    tokenizer = run.tokenizer
+    device = run.args.device
+    adapted = run.model if settings.lora else None
+    # This frees the last epoch's weights before those of the best one are loaded.
+    del run
     best = checkpoint_path(folder, seal["best_step"])
+    model = _load_model(best, settings) if adapted is None else _load_merged_model(best, adapted, settings)
+    scale = data.task.problem_type.target_scale(inputs.labels["train"])
+    if scale != TargetScale():
+        scale.fold_into(model)
+    model.to(device)
+
+    evaluations, prediction_seconds = _evaluate(model, inputs, data, settings)
+    return Fit(
+        model,
+        tokenizer,
+        best_epoch=read_json(best / "trainer_state.json")["epoch"],
+        evaluations=evaluations,
+        held_out={"full": evaluations["validation"]},
+        training_seconds=training_seconds,
+        prediction_seconds=prediction_seconds,
+    )
+
+
+def _train(
+    run: PreparedRun,
+    inputs: Inputs,
+    settings: TrainerSettings,
+    task: Task,
+    folder: Path,
+    resumed: Seal | None,
+    resumable: bool,
+) -> Seal:
+    """Trains to the end, from any checkpoint that is resumed, and returns the seal of the last checkpoint."""
+    keep = max(settings.training.get("save_total_limit") or _CHECKPOINTS_TO_KEEP, 1)
+    checkpoints = Checkpoints(folder, settings.checkpoint_seconds, settings.training.get("save_steps"), keep)
+    trainer = build_trainer(settings, task, run.args, run.model, inputs)
+    trainer.add_callback(checkpoints)
+    start = None if resumed is None else str(checkpoint_path(folder, resumed["step"]))
+    with checkpoints.guarding(resumable):
+        trainer.train(resume_from_checkpoint=start)
+    assert checkpoints.last_seal is not None
+    return checkpoints.last_seal
+
+
+def _load_model(checkpoint: Path, settings: TrainerSettings) -> PreTrainedModel:
+    attention = settings.attn_implementation
+    if attention is not None and "flash" in attention:
+        # The model now runs in float32, which flash attention cannot.
+        attention = None
+    model = AutoModelForSequenceClassification.from_pretrained(
+        checkpoint, attn_implementation=attention, **unmapped(checkpoint)
+    )
+    # The checkpoint's local path must not be saved with the model.
+    model.name_or_path = ""
+    model.config.name_or_path = ""
+    return model
+
+
+def _load_merged_model(checkpoint: Path, adapted: PreTrainedModel, settings: TrainerSettings) -> PreTrainedModel:
+    """Returns an ordinary model in which the adapters of a checkpoint of `adapted` are merged into the encoder."""
     with tempfile.TemporaryDirectory() as merged:
-        if adapted is not None:
-            merge_lora(adapted, best / "model.safetensors").save_pretrained(merged)
-        # It now runs in float32, which flash attention cannot.
-        attention = None if "flash" in (settings.attn_implementation or "") else settings.attn_implementation
-        source = best if adapted is None else merged
-        model = AutoModelForSequenceClassification.from_pretrained(
-            source, attn_implementation=attention, **unmapped(source)
-        )
-    if data.task.problem_type is REGRESSION:
-        REGRESSION.target_scale(inputs.labels["train"]).fold_into(model)
-    model.to(args.device).name_or_path = model.config.name_or_path = ""
-    logits, seconds = {}, {}
+        merge_lora(adapted, checkpoint / "model.safetensors").save_pretrained(merged)
+        return _load_model(Path(merged), settings)
+
+
+def _evaluate(
+    model: PreTrainedModel, inputs: Inputs, data: LabelledData, settings: TrainerSettings
+) -> tuple[dict[str, Evaluation], dict[str, float]]:
+    """Gives the model any thresholds, and returns each evaluation split's answers and the seconds that they took."""
+    logits = {}
+    seconds = {}
     for split in data.evaluation_splits:
         started = time.perf_counter()
         logits[split] = compute_logits(model, inputs.features[split])
         seconds[split] = time.perf_counter() - started + inputs.seconds[split]
-    if data.task.problem_type is MULTI_LABEL and settings.tune_thresholds:
-        scores = logits["validation"].sigmoid().numpy()
+    problem_type = data.task.problem_type
+    if problem_type.has_thresholds and settings.tune_thresholds:
+        scores = problem_type.scores(logits["validation"]).numpy()
         model.config.label_thresholds = tune_thresholds(scores, data.references("validation"))
-    evaluations = {split: evaluate_logits(logits[split], model.config, data, split) for split in logits}
-    best_epoch = read_json(best / "trainer_state.json")["epoch"]
-    return Fit(
-        model, tokenizer, best_epoch, evaluations, {"full": evaluations["validation"]}, training_seconds, seconds
-    )
+    return {split: evaluate_logits(logits[split], model.config, data, split) for split in logits}, seconds

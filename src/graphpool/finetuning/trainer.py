@@ -1,4 +1,4 @@
-"""Setting up the stock Trainer for a run."""
+"""Sets up the stock Trainer for a run."""
 
 import logging
 from collections.abc import Callable
@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, PrinterCallback, Trainer, TrainingArguments
+from torch import Tensor
+from transformers import (
+    EvalPrediction,
+    PreTrainedModel,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    get_scheduler,
+)
+from transformers.integrations import get_reporting_integration_callbacks
 from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from ..configuration.errors import GraphpoolError
@@ -15,21 +25,26 @@ from ..encoding.batching import padding_id
 from ..encoding.features import pad_batch
 from ..evaluation.metrics import LOWER_IS_BETTER, compute_metrics, selection_metric
 from ..evaluation.thresholds import tune_thresholds
+from ..runtime.messages import first_line
 from ..runtime.processes import is_launched, uses_cpu
-from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, SINGLE_LABEL, Task, decide
+from ..settings.trainer_settings import TrainerSettings
+from ..task import Task
 from .callbacks import Patience, Progress
 from .inputs import Inputs, LengthOrderedDataset
 from .objective import Loss, two_rate_optimizer
 
 logger = logging.getLogger(__name__)
 
+# transformers and torch refuse a bad training setting with any of these.
+_REFUSALS = (ValueError, TypeError, KeyError, ImportError, RuntimeError)
 
-def training_arguments(settings: Settings, task: Task, folder: Path) -> TrainingArguments:
+
+def training_arguments(settings: TrainerSettings, task: Task, folder: Path) -> TrainingArguments:
+    """Returns the arguments for a Trainer that saves its checkpoints in `folder`, or refuses the settings."""
     given = settings.training
     if given.get("eval_strategy") == "no":
         raise GraphpoolError("eval_strategy cannot be 'no': the best epoch is chosen by its validation score.")
-    if given.get("label_smoothing_factor") and task.problem_type is not SINGLE_LABEL:
+    if given.get("label_smoothing_factor") and not task.problem_type.takes_label_smoothing:
         raise GraphpoolError("label_smoothing_factor is for single-label data. Leave it out.")
     metric = selection_metric(settings, task)
     defaults = {
@@ -44,13 +59,19 @@ def training_arguments(settings: Settings, task: Task, folder: Path) -> Training
         "dataloader_pin_memory": torch.cuda.is_available(),
         "disable_tqdm": False,
     }
-    # The Checkpoints callback decides when to save and what to keep.
-    fixed: dict[str, Any] = {"output_dir": str(folder), "save_strategy": "epoch", "save_total_limit": None}
-    fixed |= {"metric_for_best_model": metric, "remove_unused_columns": False}
+    fixed = {
+        "output_dir": str(folder),
+        # The Checkpoints callback decides when to save, and what to keep.
+        "save_strategy": "epoch",
+        "save_total_limit": None,
+        "metric_for_best_model": metric,
+        "remove_unused_columns": False,
+    }
     try:
         args = TrainingArguments(**(defaults | given | fixed))
     except (ValueError, TypeError, ImportError) as error:
         raise GraphpoolError(f"The training settings are not valid: {error}") from error
+
     if args.n_gpu > 1:
         # Trainer would use nn.DataParallel, which multiplies the batch and lifts HiPool's bound on memory.
         logger.warning(
@@ -64,15 +85,39 @@ def training_arguments(settings: Settings, task: Task, folder: Path) -> Training
 
 
 def cpu_has_bf16() -> bool:
+    """Says whether the processor has instructions for bfloat16. An older torch cannot tell, and then it says yes."""
     if not hasattr(torch.cpu, "get_capabilities"):
-        # An older torch cannot tell.
         return True
-    # The names on x86, and then on Arm.
+    # The first two names are those of x86, and the last is that of Arm.
     return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
+def check_trainer_parts(args: TrainingArguments, model: PreTrainedModel) -> None:
+    """Refuses the arguments that Trainer would fail on only once it starts, by building small copies of its parts."""
+    part = "log_level"
+    try:
+        args.get_process_log_level()
+
+        part = "report_to"
+        for callback_class in get_reporting_integration_callbacks(args.report_to):
+            callback_class()
+
+        part = "the optimiser"
+        optimizer_class, options = Trainer.get_optimizer_cls_and_kwargs(args, model)
+        optimizer = optimizer_class([torch.nn.Parameter(torch.zeros(1, 1, device=args.device))], **options)
+
+        part = "the learning rate's schedule"
+        # The number of steps is not known yet, and a schedule may need more than those of its warm-up and decay.
+        steps = 10**9
+        get_scheduler(args.lr_scheduler_type, optimizer, args.get_warmup_steps(steps), steps, args.lr_scheduler_kwargs)
+    except _REFUSALS as error:
+        raise GraphpoolError(f"The training settings are not valid for {part}: {first_line(error)}") from error
+    if args.gradient_checkpointing and not model.supports_gradient_checkpointing:
+        raise GraphpoolError(f"{type(model).__name__} cannot use gradient_checkpointing. Leave it out.")
+
+
 def build_trainer(
-    settings: Settings,
+    settings: TrainerSettings,
     task: Task,
     args: TrainingArguments,
     model: PreTrainedModel,
@@ -80,45 +125,57 @@ def build_trainer(
     model_init: Callable[[Any], PreTrainedModel] | None = None,
     head_learning_rate: Callable[[], float] | None = None,
 ) -> Trainer:
-    """A search passes `model_init` and `head_learning_rate`, to change both from trial to trial."""
-    features, labels, lengths = inputs.features["train"], inputs.labels["train"], inputs.lengths["validation"]
-    weights = None
-    if settings.class_weights == "balanced":
-        weights = task.problem_type.balanced_weights(labels, len(task.labels))
-    config, scale = model.config, task.problem_type.target_scale(labels)
+    """Returns a Trainer with the run's data, loss, metrics and optimiser.
 
-    def score(evaluated: Any) -> dict[str, float]:
-        logits, references = torch.from_numpy(evaluated.predictions), evaluated.label_ids
-        if task.problem_type is MULTI_LABEL and settings.tune_thresholds:
-            # Judge an epoch as it would be saved. At 0.5, epochs that rank rare labels well could all score 0.
-            scores = logits.sigmoid().numpy()
+    A search passes `model_init` and `head_learning_rate`, to change both from trial to trial.
+    """
+    problem_type = task.problem_type
+    config = model.config
+    scale = problem_type.target_scale(inputs.labels["train"])
+
+    def score(evaluated: EvalPrediction) -> dict[str, float]:
+        logits = torch.from_numpy(evaluated.predictions)
+        references = evaluated.label_ids
+        if problem_type.has_thresholds and settings.tune_thresholds:
+            # An epoch is judged as it would be saved. At 0.5, epochs that rank rare labels well could all score 0.
+            scores = problem_type.scores(logits).numpy()
             predictions = (scores >= tune_thresholds(scores, references)).astype(int)
         else:
-            predictions = decide(scale.restore(logits), config).numpy()
-        return compute_metrics(task.problem_type, len(task.labels), predictions, references)
+            predictions = problem_type.decide(scale.restore(logits), config).numpy()
+        return compute_metrics(problem_type, len(task.labels), predictions, references)
 
-    callbacks = [Progress(), *([Patience(settings.patience)] if settings.patience else [])]
-    ordered = (
-        None
-        if "train_sampling_strategy" in settings.training
-        else LengthOrderedDataset(features, inputs.lengths["train"])
-    )
+    callbacks: list[TrainerCallback] = [Progress()]
+    if settings.patience is not None:
+        callbacks.append(Patience(settings.patience))
+    training_texts: Any = inputs.features["train"]
+    if "train_sampling_strategy" not in settings.training:
+        training_texts = LengthOrderedDataset(inputs.features["train"], inputs.lengths["train"])
+        callbacks.append(training_texts)
+    lengths = inputs.lengths["validation"]
+    validation_texts = LengthOrderedDataset(inputs.features["validation"], lengths, lengths.argsort(kind="stable"))
+
     trainer = Trainer(
         model=None if model_init else model,
         model_init=model_init,
         args=args,
         data_collator=partial(pad_batch, pad_id=padding_id(model)),
-        train_dataset=ordered or features,
-        eval_dataset=LengthOrderedDataset(inputs.features["validation"], lengths, lengths.argsort(kind="stable")),
-        compute_loss_func=Loss(task.problem_type, weights, args.label_smoothing_factor, scale),
+        train_dataset=training_texts,
+        eval_dataset=validation_texts,
+        compute_loss_func=Loss(problem_type, inputs.class_weights, args.label_smoothing_factor, scale),
         compute_metrics=score,
-        preprocess_logits_for_metrics=lambda logits, _: (logits[0] if isinstance(logits, tuple) else logits).float(),
-        callbacks=[*callbacks, *([ordered] if ordered else [])],
+        preprocess_logits_for_metrics=_only_logits,
+        callbacks=callbacks,
     )
     trainer.optimizer_cls_and_kwargs = two_rate_optimizer(
         trainer, head_learning_rate or (lambda: settings.head_learning_rate)
     )
-    # In a notebook, that is another class than ProgressCallback.
+    # In a notebook, the default is another class than ProgressCallback.
     trainer.remove_callback(DEFAULT_PROGRESS_CALLBACK)
     trainer.remove_callback(PrinterCallback)
     return trainer
+
+
+def _only_logits(outputs: Tensor | tuple[Tensor, ...], labels: Tensor) -> Tensor:
+    """Returns the logits [batch, outputs] in float32, without any other output of the model."""
+    logits = outputs[0] if isinstance(outputs, tuple) else outputs
+    return logits.float()

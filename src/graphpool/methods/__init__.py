@@ -1,6 +1,7 @@
-"""The methods of training, one in each file."""
+"""This package holds the methods of training, one in each file."""
 
 from pathlib import Path
+from typing import Any
 
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
@@ -9,12 +10,14 @@ from .blend import BlendMethod
 from .method import Method
 from .trainer import TrainerMethod
 
-METHODS: dict[str, Method] = {method.name: method for method in (BlendMethod(), TrainerMethod())}
+METHODS: dict[type[Settings], Method[Any]] = {
+    method.settings_class: method for method in (BlendMethod(), TrainerMethod())
+}
 
 
-def method_of(settings: Settings) -> Method:
+def method_of(settings: Settings) -> Method[Settings]:
     """Returns the method that the settings are for."""
-    return METHODS[settings.method]
+    return METHODS[type(settings)]
 
 
 def with_validation(data: LabelledData, settings: Settings) -> LabelledData:

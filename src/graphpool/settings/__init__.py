@@ -1,1 +1,1 @@
-"""Typed settings, recipes, and how options, a recipe and the defaults combine."""
+"""This package checks a run's settings, and combines what a caller gives with a recipe and the defaults."""

@@ -1,4 +1,4 @@
-"""Giving a setting's value, typed as text or passed from Python, the type of its field."""
+"""Gives a setting's value the type of its field, whether it was typed as text or passed from Python."""
 
 import json
 from contextlib import suppress
@@ -6,18 +6,56 @@ from functools import cache
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic_core import ErrorDetails, to_jsonable_python
 
 from ..configuration.errors import GraphpoolError
 
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
-_WANTED = {"bool": "true or false", "int": "a whole number", "float": "a number", "finite": "a number"}
-_WANTED |= {"dict": "a JSON object", "list": "a list", "string": "a name"}
+_JSON_WORDS = {"none": "null", "null": "null", "true": "true", "false": "false"}
+# The keys are the first words of pydantic's error types, such as "int_type" and "finite_number".
+_TYPE_DESCRIPTIONS = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a number",
+    "dict": "a JSON object",
+    "list": "a list",
+    "string": "a name",
+}
 
 
-def _spelt(text: str) -> Any:
-    """What a text spells as JSON or as a number, else the text."""
-    word = {"none": "null", "null": "null", "true": "true", "false": "false"}.get(text.lower(), text)
+def coerce(key: str, value: Any, hint: Any) -> Any:
+    """Returns the value of the setting `key` in the type `hint`, or refuses it.
+
+    With the hint `Any`, text becomes whatever it spells: "0.1" is a number, and "none" is None.
+    """
+    value = to_jsonable_python(value, fallback=_plain_value)
+    parsed = _parse(value) if isinstance(value, str) else value
+    if hint is Any:
+        return parsed
+
+    readings = [parsed, value]
+    if key == "report_to" and parsed is None:
+        # To Trainer, report_to="none" is a name.
+        readings = [value]
+    if isinstance(parsed, float) and parsed.is_integer():
+        readings.insert(0, int(parsed))
+    for reading in readings:
+        try:
+            return _adapter(hint).validate_python(reading)
+        except ValidationError as error:
+            problems = error.errors()
+    raise GraphpoolError(f"{key} cannot be {value!r}. It takes {_describe_accepted(problems)}.")
+
+
+def _plain_value(value: Any) -> Any:
+    """Returns the number in a NumPy or torch scalar, and the text of any other object."""
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def _parse(text: str) -> Any:
+    """Returns what a text spells as JSON or as a number, or else the text itself."""
+    word = _JSON_WORDS.get(text.lower(), text)
     for parse in (json.loads, float):
         with suppress(ValueError):
             return parse(word)
@@ -29,23 +67,14 @@ def _adapter(hint: Any) -> TypeAdapter[Any]:
     return TypeAdapter(hint, config=_STRICT)
 
 
-def coerce(key: str, value: Any, hint: Any) -> Any:
-    """`value` as the type `hint` wants it. With the hint Any, text becomes whatever it spells."""
-    value = to_jsonable_python(value, fallback=lambda other: other.item() if hasattr(other, "item") else str(other))
-    spelt = _spelt(value) if isinstance(value, str) else value
-    if hint is Any:
-        return spelt
-    # To Trainer, report_to="none" is a name.
-    readings = [value] if key == "report_to" and spelt is None else [spelt, value]
-    if isinstance(spelt, float) and spelt.is_integer():
-        readings.insert(0, int(spelt))
-    for reading in readings:
-        try:
-            return _adapter(hint).validate_python(reading)
-        except ValidationError as error:
-            problems = error.errors()
-    wanted = [
-        problem.get("ctx", {}).get("expected", "").replace("'", "") or _WANTED.get(problem["type"].split("_")[0])
-        for problem in problems
-    ]
-    raise GraphpoolError(f"{key} cannot be {value!r}. It takes {' or '.join(filter(None, wanted)) or 'a name'}.")
+def _describe_accepted(problems: list[ErrorDetails]) -> str:
+    """Returns what a field accepts, from the error that each alternative of its type gave."""
+    accepted = []
+    for problem in problems:
+        choices = problem.get("ctx", {}).get("expected")
+        type_name = problem["type"].split("_")[0]
+        if choices:
+            accepted.append(choices.replace("'", ""))
+        elif type_name in _TYPE_DESCRIPTIONS:
+            accepted.append(_TYPE_DESCRIPTIONS[type_name])
+    return " or ".join(accepted) if accepted else "a name"

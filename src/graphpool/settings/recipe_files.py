@@ -1,6 +1,6 @@
-"""Recipes: settings kept in TOML files, packaged or the user's own.
+"""A recipe is a set of settings in a file, which comes with the package or is the user's own.
 
-A file may hold a family. Its `[[axes]]` are tables of alternatives, and a member's name picks one from each, as in
+A packaged file may hold many. Its `[[axes]]` are tables of alternatives, and a name picks one from each, as in
 `vispool-paper/albert/natural/rte`. An alternative's `with` table holds values for combinations with other axes.
 """
 
@@ -20,15 +20,17 @@ from ..runtime.messages import option
 
 @cache
 def packaged_recipes() -> dict[str, dict[str, Any]]:
+    """Returns every recipe that comes with the package, by name."""
     recipes: dict[str, dict[str, Any]] = {}
     for file in sorted((resources.files(__package__) / "recipes").iterdir(), key=lambda file: file.name):
-        recipes |= _members(file.name.removesuffix(".toml"), tomllib.loads(file.read_text(encoding="utf-8")))
+        recipes |= _recipes_in_file(file.name.removesuffix(".toml"), tomllib.loads(file.read_text(encoding="utf-8")))
     return recipes
 
 
-def _members(family: str, content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _recipes_in_file(file_name: str, content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Returns a recipe for each way to pick one alternative from each of the file's axes."""
     axes = content.pop("axes", [])
-    members = {}
+    recipes = {}
     for names in itertools.product(*axes):
         recipe = dict(content)
         chosen = [axis[name] for axis, name in zip(axes, names, strict=True)]
@@ -37,12 +39,12 @@ def _members(family: str, content: dict[str, Any]) -> dict[str, dict[str, Any]]:
         for values, name in itertools.product(chosen, names):
             recipe |= values.get("with", {}).get(name, {})
         recipe.pop("with", None)
-        members["/".join([family, *names])] = recipe
-    return members
+        recipes["/".join([file_name, *names])] = recipe
+    return recipes
 
 
 def load_recipe(name: str | dict[str, Any]) -> dict[str, Any]:
-    """The settings of a TOML or JSON file, of a packaged recipe, or of a dict."""
+    """Returns the settings of a TOML or JSON file, of a packaged recipe, or of a dict."""
     if isinstance(name, dict):
         return dict(name)
     path = Path(name)
@@ -59,5 +61,6 @@ def load_recipe(name: str | dict[str, Any]) -> dict[str, Any]:
 
 
 def format_recipe(recipe: dict[str, Any]) -> str:
+    """Returns a recipe as the text of a TOML file."""
     # TOML has no null; "none" is read back as one.
     return tomlkit.dumps({key: "none" if value is None else value for key, value in recipe.items()})

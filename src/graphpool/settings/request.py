@@ -1,124 +1,130 @@
-"""What a caller asked for. Options beat the recipe, the recipe beats class defaults, and nothing is ignored."""
+"""Turns what a caller asked for into settings. Options beat the recipe, and the recipe beats the classes' defaults."""
 
 import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from ..configuration.errors import GraphpoolError
+from ..families import FAMILIES, GRAPH_FAMILIES
 from ..runtime.messages import option
+from .blend_settings import BlendSettings
 from .field_types import coerce
+from .names import ENCODER_PREFIX, check_model_name, check_setting_names, graph_model_options
 from .recipe_files import load_recipe
-from .run_settings import CONFIGS, ENCODER_PREFIX, Settings, check_model_name, is_for_trainer, settings_from
+from .run_settings import Settings
+from .trainer_settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 
+# The keys are the values of the setting `method`.
+SETTINGS_CLASSES: dict[str, type[Settings]] = {"trainer": TrainerSettings, "blend": BlendSettings}
+# A recipe that names no method is for this one.
+_DEFAULT_METHOD = "trainer"
 
-# Their encoders are defaults, where those of other recipes are part of an experiment.
-DEFAULT_RECIPES = (None, "blend", "fast", "hipool", "vispool", "plain")
-_LORA_RATE = 5e-4
+# For these keywords, None stands for "not given". For any other, it is a value.
+_NONE_MEANS_UNSET = ("model", "encoder", "freeze_encoder", "backend", "prefix")
 
 
 @dataclass(frozen=True)
 class Request:
-    """A recipe, if any, and the settings given beside it."""
+    """A request is a recipe, if any, and the settings that were given beside it."""
 
     recipe: str | dict[str, Any] | None = None
     values: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, recipe: Any = None, epochs: float | None = None, **values: Any) -> Self:
-        """From a call's keywords. None stands for "not given" only where that is a keyword's default."""
-        if epochs is not None and "num_train_epochs" in values:
-            raise GraphpoolError(f"{option('epochs')} and num_train_epochs are the same setting. Keep one.")
-        values |= {"num_train_epochs": epochs} if epochs is not None else {}
-        if isinstance(values.get("text_config"), dict):
-            values |= {ENCODER_PREFIX + key: value for key, value in values.pop("text_config").items()}
-        unset = [key for key in ("model", "encoder", "freeze_encoder", "backend", "prefix") if values.get(key) is None]
-        values = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in values.items()}
-        return cls(
-            os.fspath(recipe) if isinstance(recipe, Path) else recipe,
-            {key: value for key, value in values.items() if key not in unset},
-        )
+    def of(cls, recipe: Any = None, epochs: float | None = None, **keywords: Any) -> Self:
+        """Returns the request that a call's keywords make, and refuses any keyword that is no setting."""
+        if epochs is not None:
+            if "num_train_epochs" in keywords:
+                raise GraphpoolError(f"{option('epochs')} and num_train_epochs are the same setting. Keep one.")
+            keywords["num_train_epochs"] = epochs
+        if isinstance(keywords.get("text_config"), dict):
+            for key, value in keywords.pop("text_config").items():
+                keywords[ENCODER_PREFIX + key] = value
 
-    def trainer_settings(self) -> list[str]:
-        return [key for key, value in self.values.items() if is_for_trainer(key, value)]
+        values = {}
+        for key, value in keywords.items():
+            if value is not None or key not in _NONE_MEANS_UNSET:
+                values[key] = _path_as_text(value)
+        request = cls(_path_as_text(recipe), values)
+
+        # The names are checked before the data is read, where a misspelt text_column would cause another error.
+        model = request.stated("model")
+        check_setting_names(values, FAMILIES[check_model_name(model)] if model else None)
+        return request
 
     def stated(self, key: str) -> Any:
-        return self.values.get(key) or (load_recipe(self.recipe).get(key) if self.recipe else None)
+        """Returns the value that the caller or their recipe gives a setting, or None."""
+        if self.values.get(key):
+            return self.values[key]
+        return load_recipe(self.recipe).get(key) if self.recipe else None
+
+    def trainer_settings(self) -> list[str]:
+        """Returns the names of the given settings that rule out a blend."""
+        return BlendSettings.settings_for_trainer(self.values)
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, Path) else value
+
+
+def _settings_class(method: Any) -> type[Settings]:
+    """Returns the class of the named method's settings, and refuses any other name."""
+    return SETTINGS_CLASSES[coerce("method", method, Literal[tuple(SETTINGS_CLASSES)])]
+
+
+def settings_from(values: dict[str, Any]) -> Settings:
+    """Returns the checked settings that have exactly these flat values, without any recipe."""
+    return _settings_class(values.get("method", _DEFAULT_METHOD)).from_values(values)
 
 
 def resolve_settings(request: Request, model: str) -> Settings:
-    """Lay the user's values over their recipe, or over the default recipe of `model`."""
+    """Returns the caller's values laid over their recipe, or over the default recipe of `model`."""
     model = check_model_name(model)
-    default = load_recipe(model)
-    recipe = load_recipe(request.recipe) if request.recipe else default
+    recipe = load_recipe(request.recipe or model)
     recipe.pop("description", None)
-    fine_tuning = recipe.pop("fine_tuning", {})
-    tables = {name: recipe.pop(name, {}) for name in CONFIGS}
+    # A recipe may have a table of values for each graph family.
+    tables = {name: recipe.pop(name, {}) for name in GRAPH_FAMILIES}
     recipe |= tables.get(model, {})
-
-    given = request.values
-    if (recipe | given).get("method") == "blend":
-        return _blend_settings({"encoder": load_recipe("blend")["encoder"]} | recipe | given | {"model": model})
-    if given.keys() & {"num_train_epochs", "max_steps"}:
-        recipe.pop("min_steps", None)
-    has_lora = coerce("lora", given.get("lora", False), bool)
-    frozen = given.get(
-        "freeze_encoder", not ("learning_rate" in given or has_lora) and recipe.get("freeze_encoder", False)
-    )
-    frozen = coerce("freeze_encoder", frozen, bool)
-    if frozen and ("learning_rate" in given or ("learning_rate" in recipe and "freeze_encoder" not in given)):
-        raise GraphpoolError(
-            "learning_rate is the encoder's, and a frozen encoder does not learn. "
-            "Set head_learning_rate instead, or do not freeze the encoder."
-        )
-    if frozen:
-        recipe.pop("learning_rate", None)
-    values = {"encoder": default["encoder"]} | recipe | ({} if frozen else fine_tuning)
-    values |= ({"learning_rate": _LORA_RATE} if has_lora and not frozen else {}) | given
-    return settings_from(values | {"model": model, "freeze_encoder": frozen})
-
-
-def _blend_settings(values: dict[str, Any]) -> Settings:
-    if values["model"] == "plain":
-        raise GraphpoolError(
-            f"A blend is built on a graph. Pass {option('model', 'hipool')} or {option('model', 'vispool')}."
-        )
-    if unused := Request(values=values).trainer_settings():
-        raise GraphpoolError(
-            f"A blend does not use Trainer, so it takes no {unused[0]}. "
-            f"Leave that out, or pass {option('recipe', values['model'])}."
-        )
-    return settings_from(values | {"freeze_encoder": True})
+    settings_class = _settings_class((recipe | request.values).get("method", _DEFAULT_METHOD))
+    return settings_class.from_recipe(recipe, request.values | {"model": model})
 
 
 def starting_settings(request: Request) -> Settings:
-    """The settings of an untrained checkpoint: the class defaults, or else a recipe's."""
-    model = request.stated("model")
-    if request.stated("method") == "blend":
-        raise GraphpoolError(f"A blend exists only once it is trained. Pass {option('recipe', 'hipool')}, or vispool.")
-    if model not in CONFIGS or not (request.recipe or request.stated("encoder")):
+    """Returns the settings of an untrained checkpoint, which are a recipe's or else the config class's defaults."""
+    settings_class = _settings_class(request.stated("method") or _DEFAULT_METHOD)
+    if not settings_class.continues_checkpoints:
         raise GraphpoolError(
-            f"init needs an encoder and {option('model', 'hipool')} or {option('model', 'vispool')}, "
+            f"{settings_class.title} exists only once it is trained. Pass {option('recipe', 'hipool')}, or vispool."
+        )
+    model = request.stated("model")
+    if model not in GRAPH_FAMILIES or not (request.recipe or request.stated("encoder")):
+        raise GraphpoolError(
+            f"init needs an encoder and {graph_model_options()}, "
             f"or a recipe for one of them, such as {option('recipe', 'hipool')}."
         )
     settings = resolve_settings(request, model) if request.recipe else settings_from(request.values)
-    used = {
-        "model",
-        "encoder",
-        "seed",
-        "prefix",
-        *settings.graph,
-        *(ENCODER_PREFIX + key for key in settings.encoder_config),
-    }
-    if unused := sorted(request.values.keys() - used):
+
+    used = {"model", "encoder", "seed", "prefix", *settings.graph}
+    used.update(ENCODER_PREFIX + key for key in settings.encoder_config)
+    unused = sorted(request.values.keys() - used)
+    if unused:
         raise GraphpoolError(f"init does not train, so it takes no {unused[0]}. Set only config fields and seed.")
-    if training := [
-        f"{key}={value}" for key, value in settings.as_recipe().items() if key not in {*used, "max_length"}
-    ]:
-        logger.info(
-            f"A checkpoint cannot hold how the recipe trains, so set that in the script: {', '.join(training)}."
-        )
+    warn_of_unused(request, settings.unused())
+
+    # The tokenizer keeps a recipe's max_length.
+    saved = used | {"max_length"}
+    lost = [f"{key}={value}" for key, value in settings.as_recipe().items() if key not in saved]
+    if lost:
+        logger.info(f"A checkpoint cannot hold how the recipe trains, so set that in the script: {', '.join(lost)}.")
     return settings
+
+
+def warn_of_unused(request: Request, reasons: dict[str, str]) -> None:
+    """Warns of each setting that the caller gave, and that has a reason to be without effect."""
+    for name in request.values:
+        if name in reasons:
+            logger.warning(f"{name} has no effect, as {reasons[name]}.")

@@ -1,173 +1,177 @@
-"""A run's settings, checked and sorted by whose field each is."""
+"""Holds the settings that every method of training has. Each method adds its own in a subclass."""
 
-import dataclasses
-import difflib
-from typing import Any, Literal
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 from transformers import TrainingArguments
 
-from ..configuration.configuration_hipool import HiPoolConfig
-from ..configuration.configuration_vispool import VISPoolConfig
-from ..configuration.errors import GraphpoolError, reject_unknown
-from ..runtime.messages import option
+from ..configuration.errors import GraphpoolError
+from ..families import FAMILIES, Family
+from ..keywords import BackendName
 from .field_types import coerce
+from .keywords import ModelName
+from .names import ENCODER_PREFIX, TRAINING_ARGUMENT_TYPES, check_model_name, check_setting_names
 
-CONFIGS = {"hipool": HiPoolConfig, "vispool": VISPoolConfig}
-ENCODER_PREFIX = "text_config."
+DEFAULT_VALIDATION_FRACTION = 0.1
 
-_OPTIONS = {"output_dir": "output", "resume_from_checkpoint": "resume", "hub_private_repo": "private"}
-_OPTIONS |= {"problem_type": "problem_type", "push_to_hub": "push_to_hub"}
-_OPTIONS |= dict.fromkeys(("hub_model_id", "hub_strategy", "hub_always_push", "hub_revision"), "push_to_hub")
-_FROM_DATA = "the labels come from the data"
-_MANAGED = {
-    "hub_token": "run `hf auth login`, or set HF_TOKEN",
-    "enable_jit_checkpoint": "a run always saves a checkpoint when it is told to stop",
-    "load_best_model_at_end": "the best epoch by metric_for_best_model is always kept",
-    "save_strategy": "checkpoints follow each evaluation, save_steps and checkpoint_seconds",
-    **dict.fromkeys(("num_labels", "id2label", "label2id", "label_names"), _FROM_DATA),
-    **dict.fromkeys(
-        ("do_train", "do_eval", "do_predict", "remove_unused_columns", "prediction_loss_only", "batch_eval_metrics"),
-        "training needs its own value",
-    ),
-    **dict.fromkeys(("save_only_model", "ignore_data_skip"), "a run could not resume exactly with it"),
-}
+# These fields each gather the settings that belong to another class.
+_GROUPS = ("graph", "encoder_config", "training")
+# Saved files list the settings in this order, which mixes those of the methods. Any others follow.
+_SAVED_ORDER = (
+    "model",
+    "encoder",
+    "method",
+    "freeze_encoder",
+    "lora",
+    "lora_rank",
+    "backend",
+    "use_layers",
+    "prefix",
+    "min_steps",
+    "head_learning_rate",
+    "max_length",
+    "class_weights",
+    "tune_thresholds",
+    "patience",
+    "validation_fraction",
+    "checkpoint_seconds",
+    "attn_implementation",
+)
 
 
 class _TrainingRanges(BaseModel):
-    """The fields of TrainingArguments that it does not check itself."""
+    """Checks the fields of TrainingArguments whose range it does not check itself. The defaults are never used."""
 
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    data_seed: NonNegativeInt | None = None
     learning_rate: NonNegativeFloat = 0
     num_train_epochs: PositiveFloat = 1
     per_device_train_batch_size: PositiveInt = 1
     per_device_eval_batch_size: PositiveInt = 1
     gradient_accumulation_steps: PositiveInt = 1
+    label_smoothing_factor: float = Field(default=0, le=1)
+    dataloader_num_workers: NonNegativeInt = 0
 
 
 class Settings(BaseModel, frozen=True, extra="forbid"):
-    model: Literal["hipool", "vispool", "plain"]
+    """These are a run's settings, checked and sorted by whose field each is."""
+
+    title: ClassVar[str]  # names the method at the start of a message
+    # If true, the method goes on from the weights of a checkpoint's graph. If not, it fits a new graph every time.
+    continues_checkpoints: ClassVar[bool]
+    most_labels: ClassVar[int | None] = None
+
+    model: ModelName
     encoder: str
-    method: Literal["trainer", "blend"] = "trainer"
+    method: str
     freeze_encoder: bool = False
-    # Fine-tune low-rank adapters in place of the encoder's weights, and merge them at the end.
-    lora: bool = False
-    lora_rank: PositiveInt = 16
-    # What runs a frozen encoder; by default, int8 on a CPU and bf16 on a GPU that has it.
-    backend: Literal["torch", "int8", "bf16"] | None = None
-    # False leaves a blend the terms that need no layer of the encoder.
+    # This runs a frozen encoder. The default is int8 on a CPU, and bf16 on a GPU that has it.
+    backend: BackendName | None = None
+    # False leaves a blend only the terms that need no layer of the encoder.
     use_layers: bool = True
-    # Words that the encoder expects before every text.
+    # The encoder expects these words before every text.
     prefix: str | None = None
-    # More epochs are run where the recipe's would make fewer steps than this.
-    min_steps: PositiveInt | None = None
-    head_learning_rate: NonNegativeFloat = 1e-3
-    # VISPool and plain truncate texts to this many tokens; by default, to the encoder's limit.
+    # VISPool and plain truncate texts to this many tokens. The default is the encoder's limit.
     max_length: PositiveInt | None = None
     class_weights: Literal["none", "balanced"] = "none"
     tune_thresholds: bool = True
-    # Stop after this many evaluations without a better score.
-    patience: PositiveInt | None = None
-    validation_fraction: float = Field(default=0.1, gt=0, lt=1)
-    checkpoint_seconds: NonNegativeFloat = 120.0
     attn_implementation: str | None = None
-    # Fields of the graph's config, of the encoder's config and of TrainingArguments.
-    graph: dict[str, Any] = {}
-    encoder_config: dict[str, Any] = {}
-    training: dict[str, Any] = {}
+    graph: dict[str, Any] = {}  # fields of the graph's config
+    encoder_config: dict[str, Any] = {}  # fields of the encoder's config
+    training: dict[str, Any] = {}  # fields of TrainingArguments
+
+    @classmethod
+    @abstractmethod
+    def from_recipe(cls, recipe: dict[str, Any], given: dict[str, Any]) -> Self:
+        """Returns the settings in which a caller's values, which name the model, take the place of a recipe's."""
+
+    @classmethod
+    def from_values(cls, values: dict[str, Any]) -> Self:
+        """Returns the settings that have these flat values, and refuses any that is wrong or does not fit the rest."""
+        family = FAMILIES[check_model_name(values["model"])]
+        check_setting_names(values, family)
+        own_types = cls.own_types()
+        graph_types = family.graph_fields()
+        fields: dict[str, Any] = {group: {} for group in _GROUPS}
+        for key, value in values.items():
+            if key in own_types:
+                fields[key] = coerce(key, value, own_types[key])
+            elif key in graph_types:
+                fields["graph"][key] = coerce(key, value, graph_types[key])
+            elif key in TRAINING_ARGUMENT_TYPES:
+                fields["training"][key] = coerce(key, value, TRAINING_ARGUMENT_TYPES[key])
+            else:
+                # These are checked against the encoder's config once that is loaded.
+                fields["encoder_config"][key.removeprefix(ENCODER_PREFIX)] = coerce(key, value, Any)
+        try:
+            _TrainingRanges(**fields["training"])
+            settings = cls(**fields)
+        except ValidationError as error:
+            raise _range_error(error) from None
+        settings.check_combination()
+        return settings
+
+    @classmethod
+    def own_types(cls) -> dict[str, Any]:
+        """Returns the type of each setting that is a field of this class, by name."""
+        return {name: field.annotation for name, field in cls.model_fields.items() if name not in _GROUPS}
+
+    def check_combination(self) -> None:
+        """Refuses settings that are valid one by one, and do not go together."""
+        if self.family.reads_in_chunks and self.max_length is not None:
+            raise GraphpoolError(
+                f"{self.family.title} reads every token, so it has no max_length. To cut texts, set max_chunks."
+            )
+
+    def unused(self) -> dict[str, str]:
+        """Returns the settings that the others leave without effect, each with the reason."""
+        return self.family.unused_fields(self.graph)
+
+    @property
+    @abstractmethod
+    def encodes_once(self) -> bool:
+        """Says whether the encoder reads each text once, before any head is trained, which is what a back end runs."""
+
+    @property
+    def family(self) -> Family:
+        """Returns the family of the model to train."""
+        return FAMILIES[self.model]
 
     @property
     def seed(self) -> int:
+        """Returns the seed of the new weights and of training."""
         return self.training.get("seed", TrainingArguments.seed)
 
     @property
     def data_seed(self) -> int:
+        """Returns the seed that divides the data into splits and folds."""
         return self.training.get("data_seed") or 0
 
+    @property
+    def held_out_fraction(self) -> float:
+        """Returns the share of the training texts to hold out, where a validation split is needed and missing."""
+        return DEFAULT_VALIDATION_FRACTION
+
     def as_recipe(self) -> dict[str, Any]:
-        """The flat form that `resolve_settings` reads back."""
+        """Returns the flat values from which `from_values` makes these settings again, without the defaults."""
+        fields = type(self).model_fields
+        recipe = {}
+        for name in (*_SAVED_ORDER, *self.own_types()):
+            if name in fields and getattr(self, name) != fields[name].default:
+                recipe[name] = getattr(self, name)
         encoder_config = {ENCODER_PREFIX + key: value for key, value in self.encoder_config.items()}
-        return self.model_dump(include=set(_OWN), exclude_defaults=True) | self.graph | encoder_config | self.training
+        return recipe | self.graph | encoder_config | self.training
 
-    def changed(self, **values: Any) -> "Settings":
-        return settings_from(self.as_recipe() | values)
-
-
-def _field_types(owner: Any) -> dict[str, Any]:
-    return {item.name: item.type for item in dataclasses.fields(owner) if item.init}
+    def changed(self, **values: Any) -> Self:
+        """Returns a checked copy in which some flat values are replaced."""
+        return self.from_values(self.as_recipe() | values)
 
 
-_OWN = {key: field.annotation for key, field in Settings.model_fields.items() if field.default != {}}
-_TRAINING = _field_types(TrainingArguments)
-
-
-def is_for_trainer(key: str, value: Any) -> bool:
-    """Whether a setting means nothing to a blend."""
-    if key == "freeze_encoder":
-        return not coerce(key, value, bool)
-    if key == "lora":
-        return coerce(key, value, bool)
-    own = ("head_learning_rate", "patience", "validation_fraction", "checkpoint_seconds", "min_steps", "lora_rank")
-    return key in own or (key in _TRAINING and key not in ("seed", "data_seed", "use_cpu"))
-
-
-def check_model_name(model: Any) -> str:
-    return coerce("model", model, _OWN["model"])
-
-
-def settings_from(values: dict[str, Any]) -> Settings:
-    """Check flat values, and sort them by whose field each is."""
-    model = values["model"]
-    graph_types = {name: _field_types(config) for name, config in CONFIGS.items()}
-    graph_options = CONFIGS[model].graph_options() if model in CONFIGS else []
-    own: dict[str, Any] = {"graph": {}, "encoder_config": {}, "training": {}}
-    for key, value in values.items():
-        owners = [name for name, config in CONFIGS.items() if key in config.graph_options()]
-        if key in _MANAGED or key in _OPTIONS:
-            raise GraphpoolError(f"{key} cannot be set: {_MANAGED.get(key) or 'use ' + option(_OPTIONS[key])}.")
-        if key in _OWN:
-            own[key] = coerce(key, value, _OWN[key])
-        elif key in graph_options:
-            own["graph"][key] = coerce(key, value, graph_types[model][key])
-        elif key in _TRAINING:
-            own["training"][key] = coerce(key, value, _TRAINING[key])
-        elif owners:
-            raise GraphpoolError(
-                f"{key} is not an option of {model}. Leave it out, or pass {option('model', owners[0])}."
-            )
-        elif key.startswith(ENCODER_PREFIX) or (model == "plain" and not _resembles_known(key)):
-            # These are checked against the encoder's config once that is loaded.
-            own["encoder_config"][key.removeprefix(ENCODER_PREFIX)] = coerce(key, value, Any)
-        else:
-            otherwise = "Settings are the fields of the model's config and of TrainingArguments."
-            reject_unknown([key], [*_OWN, *graph_options, *_TRAINING], "graphpool", otherwise)
-    try:
-        _TrainingRanges(**own["training"])
-        settings = Settings(**own)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        wanted = problem["msg"].removeprefix("Input should be ").replace("greater than or equal to", "at least")
-        wanted = wanted.replace("greater than", "above").replace("less than", "below")
-        raise GraphpoolError(f"{problem['loc'][0]} must be {wanted}, not {problem['input']}.") from None
-    if model == "hipool" and settings.max_length is not None:
-        raise GraphpoolError("HiPool reads every token, so it has no max_length. To cut texts, set max_chunks.")
-    if (settings.lora and settings.freeze_encoder) or ("lora_rank" in own and not settings.lora):
-        raise GraphpoolError(f"LoRA adapts the encoder. Pass {option('lora', True)}, and do not freeze the encoder.")
-    is_encoded_once = settings.method == "blend" or (model == "hipool" and settings.freeze_encoder)
-    if settings.backend not in (None, "torch") and (not is_encoded_once or settings.training.get("bf16")):
-        raise GraphpoolError(
-            f"{settings.backend} is for a blend or a frozen HiPool, without Trainer's bf16. "
-            f"Leave {option('backend')} out."
-        )
-    if not settings.use_layers:
-        if settings.method != "blend":
-            raise GraphpoolError(f"Only a blend can do without the encoder's layers. Pass {option('recipe', 'fast')}.")
-        unused = [key for key in settings.graph if key not in ("chunk_length", "chunk_overlap", "max_chunks")]
-        if unused := unused + ["backend"] * (settings.backend not in (None, "torch")):
-            raise GraphpoolError(
-                f"The fast recipe runs no layer and no graph, so it takes no {unused[0]}. Leave that out."
-            )
-    return settings
-
-
-def _resembles_known(key: str) -> bool:
-    return bool(difflib.get_close_matches(key, [*_OWN, *_TRAINING], cutoff=0.85))
+def _range_error(error: ValidationError) -> GraphpoolError:
+    """Returns pydantic's first complaint in fewer words, as in "patience must be above 0, not -1."."""
+    problem = error.errors()[0]
+    wanted = problem["msg"].removeprefix("Input should be ")
+    wanted = wanted.replace("greater than or equal to", "at least").replace("greater than", "above")
+    wanted = wanted.replace("less than or equal to", "at most").replace("less than", "below")
+    return GraphpoolError(f"{problem['loc'][0]} must be {wanted}, not {problem['input']}.")
