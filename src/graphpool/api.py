@@ -471,7 +471,7 @@ def _save(predictor: Predictor, folder: OutputFolder, repository: str | None) ->
 
 
 def _write_report(reports: Reports, fitted: Fit, record: dict[str, Any]) -> None:
-    split, evaluation = fitted.most_telling()
+    split, evaluation = fitted.evaluation_to_report()
     # A blend's validation scores are those of its training texts, each from the fold that held it out.
     subject = f"{split} texts" if evaluation.split == split else "held-out texts"
     reports.write(evaluation, record, subject)

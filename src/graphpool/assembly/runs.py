@@ -32,7 +32,7 @@ class Fit:
     # Given a term's name and a split, this returns a blend's answers once its weights are refitted without that term.
     without: Callable[[str, str], Evaluation] | None = None
 
-    def most_telling(self) -> tuple[str, Evaluation]:
+    def evaluation_to_report(self) -> tuple[str, Evaluation]:
         """Returns the name and the evaluation of the test split, or of the validation split if there is none."""
         split = "test" if "test" in self.evaluations else "validation"
         return split, self.evaluations[split]

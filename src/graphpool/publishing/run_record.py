@@ -19,7 +19,7 @@ def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: 
     """Returns the content of training.json."""
     token_limit = Featurizer(fitted.tokenizer, fitted.model.config).limit
     text_counts = {split: len(evaluation.references) for split, evaluation in fitted.evaluations.items()}
-    reported_split, reported = fitted.most_telling()
+    reported_split, reported = fitted.evaluation_to_report()
     return {
         "settings": without_paths(settings.as_recipe()),
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
