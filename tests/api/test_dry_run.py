@@ -27,6 +27,8 @@ MISTAKES = {
     "setting of the encoder": ({"text_config": {"no_such_field": 1}}, "no_such_field"),
     "length beyond the encoder's": ({"max_length": 100_000}, "max_length"),
     "the same with Trainer": ({"max_length": 100_000, "epochs": 1}, "max_length"),
+    "unknown metric": ({"metric_for_best_model": "beauty"}, "beauty"),
+    "unknown schedule": ({"lr_scheduler_type": "wavy"}, "wavy"),
     "unknown recipe": ({"recipe": "fastest"}, "fastest"),
     "too many labels": ({"data": MANY_LABELS, "recipe": "fast"}, "at most 1,000 labels"),
     "folder that holds no encoder": ({"encoder": "./full"}, "full"),
