@@ -33,16 +33,32 @@ def test_flipped_labels_come_first(problem_type, encoder):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--recipe=fast", "--set=chunk_length=32"], ["--epochs=1"]], ids=["large", "trainer"]
+    "flags",
+    [
+        ["--recipe=fast", "--set=chunk_length=32"],
+        [
+            "--model=plain",
+            "--epochs=6",
+            "--set=per_device_train_batch_size=8",
+            "--set=learning_rate=1e-2",
+            "--set=metric_for_best_model=loss",
+        ],
+    ],
+    ids=["large", "trainer"],
 )
 @pytest.mark.slow
 def test_where_one_fit_does_not_hold_every_row_out_each_fold_gets_a_model(flags, encoder, tmp_path, monkeypatch):
     monkeypatch.setattr("graphpool.blending.folds._MOST_CROSS_VALIDATED", 20)
-    data = tiny.write_jsonl(tmp_path / "d.jsonl", noisy(LABELS["single-label"]))
+    # The cue is most of each text, so that a few steps teach it to a random encoder.
+    texts = [f"{tiny.CUES[row['label']]} " * 3 + tiny.filler(2, seed=n) for n, row in enumerate(ROWS)]
+    rows = [row | {"text": text} for row, text in zip(noisy(LABELS["single-label"]), texts, strict=True)]
+    data = tiny.write_jsonl(tmp_path / "d.jsonl", rows)
     result = cli("audit", data, "--encoder", encoder, *flags)
     records = json_lines(result.stdout)
     assert "Fold 5 of 5" in result.stderr and sorted(one["id"] for one in records) == [row["id"] for row in ROWS]
-    assert flags == ["--epochs=1"] or {one["id"] - 100 for one in records[:3]} == FLIPPED
+    assert {one["id"] - 100 for one in records[:3]} == FLIPPED
+    # The gap to the other rows is far wider than any difference between processors.
+    assert records[2]["score"] > records[3]["score"] + 0.15
 
 
 def test_duplicates_and_shared_texts_are_reported_and_every_split_is_ranked(encoder, tmp_path):
