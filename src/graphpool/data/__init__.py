@@ -1,1 +1,1 @@
-"""From rows to one checked Arrow dataset: columns, labels and held-out parts."""
+"""Turning a table into checked data: its columns, its texts, its labels and its held-out parts."""

@@ -1,4 +1,4 @@
-"""Checked data, as training and evaluation take it."""
+"""Checked data, in the form that training and evaluation take."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,53 +9,60 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..runtime.spool import filtered
-from ..task import MULTI_LABEL, Task
+from ..task import Task
+from ..task.problem_type import Answers
 from .columns import Columns
+from .labels import label_kind
 from .texts import Example
 
 
 @dataclass
 class LabelledData:
-    """Each split has `text`, `label`, where the data has them `text_pair` and `id`, and each row's source."""
+    """The splits of a data set, with one numbering of the labels.
+
+    Each split has the columns `text` and `label`, and also `text_pair` and `id` if the data has them. `place` and `row`
+    say where each row came from. Ids are stored as text, and `id_is_number` says which of them were numbers.
+    """
 
     splits: dict[str, pa.Table]
     task: Task
     columns: Columns
-    label_names: list[str]  # the model's labels, then those unseen in training
+    label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
 
     @property
     def evaluation_splits(self) -> list[str]:
-        return sorted((split for split in self.splits if split != "train"), key=lambda split: split != "validation")
+        """The names of the splits other than train, with validation first."""
+        names = [split for split in self.splits if split != "train"]
+        return sorted(names, key=lambda split: split != "validation")
 
     def only(self, *splits: str) -> Self:
+        """Returns the data with only these splits."""
         return replace(self, splits={name: rows for name, rows in self.splits.items() if name in splits})
 
-    def rows(self, split: str, positions: Any = slice(None)) -> Iterator[dict[str, Any]]:
-        """All rows, or those at a slice or at ascending positions, read as they are needed."""
-        wanted, start = np.arange(len(self.splits[split]))[positions], 0
+    def rows(self, split: str, positions: slice | NDArray[Any] = slice(None)) -> Iterator[dict[str, Any]]:
+        """Yields all rows of a split, or those in a slice or at ascending positions, reading a batch at a time."""
+        wanted = np.arange(len(self.splits[split]))[positions]
+        start = 0
         for batch in self.splits[split].to_batches():
             low, high = wanted.searchsorted([start, start + len(batch)])
             for row in batch.take(wanted[low:high] - start).to_pylist():
-                yield row | ({"id": int(row["id"])} if row["id_is_number"] else {})
+                if row["id_is_number"]:
+                    row["id"] = int(row["id"])
+                yield row
             start += len(batch)
 
     def examples(self, split: str, step: int = 1, first: int = 0) -> Iterator[Example]:
-        rows = self.rows(split, slice(first, None, step))
-        return (Example(row["place"], row["text"], row.get("text_pair")) for row in rows)
+        """Yields the texts of a split, or one in every `step` of them, starting at the position `first`."""
+        for row in self.rows(split, slice(first, None, step)):
+            yield Example(row["place"], row["text"], row.get("text_pair"))
 
     def with_held_out(self, split: str, held: NDArray[np.bool_]) -> Self:
-        """The training rows that held [rows] marks become a split of their own."""
-        parts = {"train": ~held, split: held}
-        return replace(
-            self, splits=self.splits | {key: filtered(self.splits["train"], one) for key, one in parts.items()}
-        )
+        """Returns the data with the training rows that held [rows] marks moved to a split of their own."""
+        train = self.splits["train"]
+        return replace(self, splits=self.splits | {"train": filtered(train, ~held), split: filtered(train, held)})
 
-    def references(self, split: str) -> NDArray[Any]:
-        """Class numbers or targets [texts], or marks [texts, labels] that include the labels unseen in training."""
-        labels = self.splits[split]["label"].combine_chunks()
-        if self.task.problem_type is not MULTI_LABEL:
-            return labels.to_numpy().copy()
-        marks = np.zeros((len(labels), len(self.label_names)), dtype=np.int8)
-        marks[labels.value_parent_indices().to_numpy(), labels.flatten().to_numpy()] = 1
-        return marks
+    def references(self, split: str) -> Answers:
+        """Returns a split's class numbers [texts], targets [texts] or marks [texts, labels], unseen labels included."""
+        column = self.splits[split]["label"].combine_chunks()
+        return label_kind(self.task.problem_type).to_array(column, len(self.label_names))

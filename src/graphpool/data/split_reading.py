@@ -1,12 +1,12 @@
-"""One split's rows and columns, before its labels are read."""
+"""Reading the texts of each split, and collecting its label cells. What those mean is decided later."""
 
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,145 +14,178 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..configuration.errors import GraphpoolError
-from ..readers.table import ReadOptions, Table, as_names, check_saved, is_empty, listing
+from ..readers.table import ReadOptions, Row, Table, check_saved, is_empty, listing
 from ..runtime.spool import filtered, mapped_table
-from ..task import MULTI_LABEL, ProblemType
+from .cells import as_text
 from .columns import Columns, choose_columns
-from .label_values import as_number, as_text
-from .labels import LabelCells, missing_values
 from .texts import Example, to_example, windows, without_unreadable
 
 logger = logging.getLogger(__name__)
 
+_USUAL_SPLITS = ["train", "validation", "test"]
+# The values other than "accept" that annotation tools write in a column called answer.
 _NOT_ACCEPTED = {"reject", "ignore", "unlabelled", "disputed"}
+
+
+class LabelRow(NamedTuple):
+    """The label cells that some rows have in common. Each distinct set of cells is read only once."""
+
+    place: str  # of the first of those rows
+    cells: dict[str, Any]  # by column key
+    copies: int  # how many rows have them
 
 
 @dataclass
 class Split:
+    """One split whose texts are read, and whose label cells are still as they were typed."""
+
     table: Table
     columns: Columns
-    texts: pa.Table  # as `LabelledData` has them, without the labels
-    rows: list[LabelCells]
-    codes: NDArray[Any]  # [texts]: each one's position in `rows`
+    texts: pa.Table  # as in `LabelledData`, but without the labels
+    label_rows: list[LabelRow]
+    label_row_of_text: NDArray[Any]  # [texts]: a position in `label_rows`
 
-    def label_cells(self) -> list[Any]:
-        return [row.cells.get(self.columns.labels[0]) for row in self.rows]
+    def label_cells(self, column: str | None = None) -> list[Any]:
+        """Returns one column's cell in each of the label rows. The default is the first label column."""
+        key = self.columns.labels[0] if column is None else column
+        return [row.cells.get(key) for row in self.label_rows]
+
+    def with_label_rows(self, is_kept: NDArray[np.bool_]) -> Self:
+        """Returns the split with only the texts of the label rows that is_kept [label rows] marks."""
+        is_text_kept = is_kept[self.label_row_of_text]
+        new_positions = is_kept.cumsum() - 1
+        return replace(
+            self,
+            texts=filtered(self.texts, is_text_kept),
+            label_rows=list(compress(self.label_rows, is_kept)),
+            label_row_of_text=new_positions[self.label_row_of_text[is_text_kept]],
+        )
 
 
 def first_split(splits: dict[str, Split]) -> Split:
+    """Returns the split that the others follow, which is the training split if there is one."""
     return next(iter(splits.values()))
 
 
-def read_split(table: Table, options: ReadOptions) -> Split:
-    filled = replace(table, rows=lambda: (row for row in table.rows() if not all(map(is_empty, row.cells.values()))))
-    if next(filled.rows(), None) is None:
-        raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
-    filled, columns = choose_columns(filled, options, labelled=True)
-    filled = without_unreadable(_accepted(filled, columns), options, needs_text=True)
-    numbers: dict[str, int] = {}
-    distinct: list[LabelCells] = []
-    codes = array("i")
-
-    def examples() -> Iterator[Example]:
-        for row in filled.rows():
-            for key in columns.labels:
-                check_saved(row, key)
-            cells = {key: row.cells.get(key) for key in columns.labels}
-            codes.append(numbers.setdefault(repr(list(cells.values())), len(numbers)))
-            if len(numbers) > len(distinct):
-                distinct.append(LabelCells(row.place, cells, 0))
-            yield to_example(row, columns)
-
-    def to_batch(window: list[Example]) -> pa.RecordBatch:
-        places, texts, pairs, ids, rows, _ = zip(*window, strict=True)
-        cells = {"place": places, "text": texts, "text_pair": columns.pair and pairs}
-        cells["id"] = columns.id and list(map(as_text, ids))
-        strings = {name: pa.array(values, pa.large_string()) for name, values in cells.items() if values}
-        sources = {"row": [row.number for row in rows], "id_is_number": [type(one) is int for one in ids]}
-        return pa.record_batch(strings | sources)
-
-    texts = mapped_table(map(to_batch, windows(examples())))
-    counted = [row._replace(copies=count) for row, count in zip(distinct, np.bincount(codes).tolist(), strict=True)]
-    return Split(table, columns, texts, counted, np.array(codes))
-
-
-def _accepted(table: Table, columns: Columns) -> Table:
-    """An annotation tool's `answer` says whether a row's label was found right."""
-    if not columns.labels or "answer" not in table.columns.keys() - {*columns.text, columns.pair, *columns.labels}:
-        return table
-    answers = Counter(as_text(row.cells.get("answer"))[:20].strip().casefold() for row in table.rows())
-    accepted = answers.pop("accept", 0)
-    if not answers.keys() & _NOT_ACCEPTED or answers.keys() - _NOT_ACCEPTED - {""}:
-        return table
-    counts = ", ".join(f"{count:,} {answer or 'empty'}" for answer, count in answers.items())
-    if not accepted:
-        raise GraphpoolError(f"{table.name} has no row whose answer is accept ({counts}). Label some rows first.")
-    logger.warning(f"{table.name}: leaving out {answers.total():,} row(s) whose answer is not accept ({counts}).")
-    return replace(
-        table,
-        rows=lambda: (row for row in table.rows() if as_text(row.cells.get("answer")).strip().casefold() == "accept"),
-    )
-
-
 def read_splits(tables: dict[str, Table], options: ReadOptions) -> dict[str, Split]:
-    """Train comes first, and the other splits follow its columns."""
-    usual = ["train", "validation", "test"]
-    first, *others = sorted(tables, key=lambda name: usual.index(name) if name in usual else len(usual))
+    """Returns every split, with train first. The other splits take the columns that were chosen for the first."""
+    usual = [name for name in _USUAL_SPLITS if name in tables]
+    unusual = [name for name in tables if name not in _USUAL_SPLITS]
+    first, *others = usual + unusual
     splits = {first: read_split(tables[first], options)}
-    columns = splits[first].columns
     for name in others:
-        table = tables[name]
-        same_labels = set(columns.labels) <= table.columns.keys()
-        like_first = replace(
-            options,
-            trained_on=vars(columns),
-            label_column=options.label_column if same_labels else None,
-            id_column=options.id_column if columns.id in table.columns else None,
-        )
-        split = splits[name] = read_split(table, like_first)
-        if (split.columns.pair is None) != (columns.pair is None):
-            raise GraphpoolError(f"Only one of {tables[first].name} and {table.name} holds pairs. Give both the same.")
-        if not same_labels and not {"label", "labels"} & set(split.columns.labels):
-            split.columns = replace(split.columns, labels=())
+        splits[name] = _read_like(splits[first], tables[name], options)
     return splits
 
 
-def has_labels(split: Split, problem_type: ProblemType, classes: tuple[str, ...]) -> bool:
-    """False for a split without a label column, or with GLUE's -1 or nothing in all of it."""
-    if len(split.columns.labels) != 1:
-        return bool(split.columns.labels)
-    cells = split.label_cells()
-    if all(as_number(cell) == -1 for cell in cells):
-        return "-1" in classes
-    return problem_type is MULTI_LABEL or not all(map(is_empty, cells))
+def _read_like(first: Split, table: Table, options: ReadOptions) -> Split:
+    """Returns a further split, read with the first split's columns wherever it has them."""
+    has_same_labels = set(first.columns.labels) <= table.columns.keys()
+    like_first = replace(
+        options,
+        trained_on=vars(first.columns),
+        label_column=options.label_column if has_same_labels else None,
+        id_column=options.id_column if first.columns.id in table.columns else None,
+    )
+    split = read_split(table, like_first)
+    if (split.columns.pair is None) != (first.columns.pair is None):
+        raise GraphpoolError(f"Only one of {first.table.name} and {table.name} holds pairs. Give both the same.")
+    # Without the first split's label columns, only a column that is plainly called so holds labels.
+    if not has_same_labels and not {"label", "labels"} & set(split.columns.labels):
+        split.columns = replace(split.columns, labels=())
+    return split
 
 
-def without_unlabelled(split: Split) -> Split:
-    if len(split.columns.labels) > 1:
-        return split
-    is_label = np.array([as_number(cell) != -1 for cell in split.label_cells()])
-    if (kept := is_label[split.codes]).all():
-        return split
-    logger.warning(f"{split.table.name}: leaving out {(~kept).sum():,} row(s) with the label -1, which means no label.")
-    rows, codes = list(compress(split.rows, is_label)), (is_label.cumsum() - 1)[split.codes[kept]]
-    return replace(split, texts=filtered(split.texts, kept), rows=rows, codes=codes)
+def read_split(table: Table, options: ReadOptions) -> Split:
+    """Returns a table's texts and label cells, without its blank rows and those that an annotator rejected."""
+    usable = replace(table, rows=lambda: (row for row in table.rows() if not all(map(is_empty, row.cells.values()))))
+    if next(usable.rows(), None) is None:
+        raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
+    usable, columns = choose_columns(usable, options, labelled=True)
+    usable = _accepted_rows(usable, columns)
+    usable = without_unreadable(usable, options, needs_text=True)
+
+    label_rows: list[LabelRow] = []
+    position_of_cells: dict[str, int] = {}
+    label_row_of_text = array("i")
+
+    def examples() -> Iterator[Example]:
+        for row in usable.rows():
+            for key in columns.labels:
+                check_saved(row, key)
+            cells = {key: row.cells.get(key) for key in columns.labels}
+            # A cell may be a list, which cannot be hashed.
+            position = position_of_cells.setdefault(repr(list(cells.values())), len(label_rows))
+            if position == len(label_rows):
+                label_rows.append(LabelRow(row.place, cells, copies=0))
+            label_row_of_text.append(position)
+            yield to_example(row, columns)
+
+    texts = mapped_table(_to_batch(window, columns) for window in windows(examples()))
+    copies = np.bincount(label_row_of_text).tolist()
+    counted = [row._replace(copies=count) for row, count in zip(label_rows, copies, strict=True)]
+    return Split(table, columns, texts, counted, np.array(label_row_of_text))
+
+
+def _to_batch(examples: list[Example], columns: Columns) -> pa.RecordBatch:
+    strings: dict[str, list[Any]] = {
+        "place": [example.place for example in examples],
+        "text": [example.text for example in examples],
+    }
+    if columns.pair:
+        strings["text_pair"] = [example.pair for example in examples]
+    if columns.id:
+        strings["id"] = [as_text(example.id) for example in examples]
+    arrays = {name: pa.array(values, pa.large_string()) for name, values in strings.items()}
+    arrays["row"] = pa.array([example.row.number for example in examples if example.row])
+    arrays["id_is_number"] = pa.array([type(example.id) is int for example in examples])
+    return pa.record_batch(arrays)
+
+
+def _accepted_rows(table: Table, columns: Columns) -> Table:
+    """Returns the rows whose label was found right, if the table has an annotation tool's column called answer."""
+    unused_columns = table.columns.keys() - {*columns.text, columns.pair, *columns.labels}
+    if not columns.labels or "answer" not in unused_columns:
+        return table
+
+    def answer_in(row: Row) -> str:
+        return as_text(row.cells.get("answer")).strip().casefold()
+
+    # A column of long answers is not from such a tool, and need not be held in memory to find that out.
+    others = Counter(answer_in(row)[:20] for row in table.rows())
+    accepted = others.pop("accept", 0)
+    verdicts = others.keys() - {""}
+    if not verdicts or not verdicts <= _NOT_ACCEPTED:
+        return table
+    counts = ", ".join(f"{count:,} {answer or 'empty'}" for answer, count in others.items())
+    if not accepted:
+        raise GraphpoolError(f"{table.name} has no row whose answer is accept ({counts}). Label some rows first.")
+    logger.warning(f"{table.name}: leaving out {others.total():,} row(s) whose answer is not accept ({counts}).")
+    return replace(table, rows=lambda: (row for row in table.rows() if answer_in(row) == "accept"))
 
 
 def check_texts(split: Split) -> None:
-    for what, name, keys in (
-        ("text", "text", split.columns.text),
-        ("second text", "text_pair", as_names(split.columns.pair)),
-    ):
-        if not keys:
-            continue
-        empty = pc.or_(pc.utf8_is_space(split.texts[name]), pc.equal(split.texts[name], ""))
-        places = split.texts["place"].filter(empty).to_pylist()
-        if places and split.table.editable:
-            raise missing_values(
-                f"{what} (column {listing(split.table.columns[key] for key in keys)})",
-                places,
-                len(places),
-                "Fill it in or remove the row.",
-            )
-        if places:
-            logger.warning(f"{len(places):,} row(s) have an empty {what} and are kept; the first is {places[0]}.")
+    """Refuses rows whose text is empty. In data that the user cannot edit, it only warns of them."""
+    _check_text_column(split, "text", "text", split.columns.text)
+    if split.columns.pair is not None:
+        _check_text_column(split, "text_pair", "second text", [split.columns.pair])
+
+
+def _check_text_column(split: Split, name: str, role: str, source_keys: Sequence[str]) -> None:
+    is_blank = pc.or_(pc.utf8_is_space(split.texts[name]), pc.equal(split.texts[name], ""))
+    places = split.texts["place"].filter(is_blank).to_pylist()
+    if not places:
+        return
+    if split.table.editable:
+        headers = listing(split.table.columns[key] for key in source_keys)
+        raise missing_values(f"{role} (column {headers})", places, len(places), "Fill it in or remove the row.")
+    logger.warning(f"{len(places):,} row(s) have an empty {role} and are kept; the first is {places[0]}.")
+
+
+def missing_values(what: str, places: Sequence[str], count: int, fix: str) -> GraphpoolError:
+    """Returns the error for `count` rows that lack something, the first of which are at `places`."""
+    message = f"{places[0]} lacks its {what}."
+    if count > 1:
+        example = f", such as {places[1]}" if len(places) > 1 else ""
+        message += f" So do {count - 1:,} more rows{example}."
+    return GraphpoolError(f"{message} {fix}")

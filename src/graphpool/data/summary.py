@@ -4,58 +4,68 @@ import logging
 import statistics
 from typing import Any
 
-import numpy as np
-
-from ..readers.table import shorten
-from ..task import MULTI_LABEL, REGRESSION
-from .cell_kinds import word_count
+from .cells import word_count
 from .labelled_data import LabelledData
+from .labels import label_kind
+from .labels.label_kind import LabelSummary
 
 logger = logging.getLogger(__name__)
 
-_LENGTH_SAMPLE, _MOST_LABELS, _START_CHARACTERS = 2000, 20, 200
+# Lengths are measured on about this many texts.
+_LENGTH_SAMPLE = 2000
+_CHARACTERS_SHOWN = 200
 
 
-def summarize(data: LabelledData) -> dict[str, Any]:
-    """Say it, and return it."""
-    task, references = data.task, data.references("train")
-    step = max(1, len(references) // _LENGTH_SAMPLE)
-    words = [round(word_count(f"{one.text} {one.pair or ''}")) for one in data.examples("train", step)]
-    summary: dict[str, Any] = {
-        "rows": {split: len(rows) for split, rows in data.splits.items()},
+class DataSummary(LabelSummary):
+    """What a dry run understood of the data. It is a plain dict.
+
+    Args:
+        rows: The number of rows in each split.
+        columns: The columns that were chosen, under "text", "pair" and "labels".
+        problem_type: "single-label", "multi-label" or "regression".
+        words: The "least", "median" and "most" words in a training text.
+        first_text: The start of the first training text.
+        labels: How many training texts have each label. A regression does not have this key.
+        targets: The "least", "median" and "most" of the training targets. Only a regression has this key.
+
+    Example:
+        >>> summary = graphpool.train("tickets.csv", dry_run=True)
+        >>> summary["problem_type"]
+        'single-label'
+    """
+
+    rows: dict[str, int]
+    columns: dict[str, Any]
+    problem_type: str
+    words: dict[str, int]
+    first_text: str
+
+
+def summarize(data: LabelledData) -> DataSummary:
+    """Logs a summary of the data, and returns it."""
+    rows = {split: len(table) for split, table in data.splits.items()}
+    label_summary, label_sentence = label_kind(data.task.problem_type).summarize(data.references("train"), data.task)
+    words, length_sentence = _summarize_lengths(data)
+    first_text = next(data.examples("train")).text[:_CHARACTERS_SHOWN]
+
+    row_counts = ", ".join(f"{count:,} {split}" for split, count in rows.items())
+    logger.info(f"Rows: {row_counts}.\n{label_sentence}\n{length_sentence}\nThe first text begins {first_text!r}.")
+    return {
+        "rows": rows,
         "columns": data.columns.as_record(),
-        "problem_type": task.problem_type.short_name,
-        "words": {"least": min(words), "median": statistics.median_low(words), "most": max(words)},
-        "first_text": next(data.examples("train")).text[:_START_CHARACTERS],
+        "problem_type": data.task.problem_type.short_name,
+        "words": words,
+        "first_text": first_text,
+        **label_summary,
     }
-    if task.problem_type is REGRESSION:
-        summary["targets"] = {
-            name: float(of(references)) for name, of in (("least", min), ("median", np.median), ("most", max))
-        }
-        labels = "Targets: from {least:g} to {most:g}, with a median of {median:g}.".format(**summary["targets"])
-    else:
-        counts = (
-            references.sum(axis=0)
-            if task.problem_type is MULTI_LABEL
-            else np.bincount(references, minlength=len(task.labels))
-        )
-        summary["labels"] = dict(zip(task.labels, counts.tolist(), strict=False))
-        shown = [
-            f"{shorten(name)} {count:,}" for name, count in sorted(summary["labels"].items(), key=lambda one: -one[1])
-        ]
-        half, hidden = _MOST_LABELS // 2, len(shown) - _MOST_LABELS
-        labels = (
-            "Label counts: "
-            + ", ".join([*shown[:half], f"{hidden:,} more", *shown[-half:]] if hidden > 0 else shown)
-            + "."
-        )
-    lines = [
-        "Rows: " + ", ".join(f"{count:,} {split}" for split, count in summary["rows"].items()) + ".",
-        labels,
-        "Lengths: from {least:,} to {most:,} words, with a median of {median:,}".format(**summary["words"])
-        + f", in {len(words):,} sampled texts" * (step > 1)
-        + ".",
-        f"The first text begins {summary['first_text']!r}.",
-    ]
-    logger.info("\n".join(lines))
-    return summary
+
+
+def _summarize_lengths(data: LabelledData) -> tuple[dict[str, int], str]:
+    """Returns the least, median and most words in a sample of the training texts, and a sentence that says so."""
+    step = max(1, len(data.splits["train"]) // _LENGTH_SAMPLE)
+    counts = [round(word_count(f"{example.text} {example.pair or ''}")) for example in data.examples("train", step)]
+    words = {"least": min(counts), "median": statistics.median_low(counts), "most": max(counts)}
+    sentence = "Lengths: from {least:,} to {most:,} words, with a median of {median:,}".format(**words)
+    if step > 1:
+        sentence += f", in {len(counts):,} sampled texts"
+    return words, f"{sentence}."

@@ -1,4 +1,4 @@
-"""Texts from a table, for training and, one at a time, for prediction."""
+"""The text of each row of a table, for training and, as a stream, for prediction."""
 
 import hashlib
 import logging
@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
+from ..keywords import Column
 from ..readers.sources import open_source
 from ..readers.split_names import pick_split
 from ..readers.table import (
@@ -23,27 +24,31 @@ from ..readers.table import (
     shorten,
 )
 from ..runtime.messages import option
+from .cells import as_text
 from .columns import Columns, choose_columns, given_columns
-from .label_values import as_text
 from .unused_options import report_unused_label_column, report_unused_problem_type
 
 logger = logging.getLogger(__name__)
 
 _WINDOW_TEXTS = 2048
 WINDOW_CHARACTERS = 1_000_000
+# This stands between the cells of a text that has several columns.
+_JOINER = "\n\n"
 
 
 class Example(NamedTuple):
+    """One text, or one pair of texts, and where it came from."""
+
     place: str  # the file and the row, for messages
     text: str
     pair: str | None = None
     id: Any = None
     row: Row | None = None  # its source, for the number, the error and the cells that a result carries
-    pages: Sequence[tuple[int, int | None]] = ()  # from where in the text each page number holds
+    pages: Sequence[tuple[int, int | None]] = ()  # each page's first character in the text, and its number
 
 
 def windows(examples: Iterable[Example], most_characters: int = WINDOW_CHARACTERS) -> Iterator[list[Example]]:
-    """Runs of consecutive examples that are few and short enough to hold in memory."""
+    """Yields runs of consecutive examples that are few and short enough to hold in memory."""
     window: list[Example] = []
     characters = 0
     for example in examples:
@@ -51,34 +56,50 @@ def windows(examples: Iterable[Example], most_characters: int = WINDOW_CHARACTER
         characters += len(example.text) + len(example.pair or "")
         if len(window) >= _WINDOW_TEXTS or characters >= most_characters:
             yield window
-            window, characters = [], 0
+            window = []
+            characters = 0
     if window:
         yield window
 
 
 def to_example(row: Row, columns: Columns) -> Example:
+    """Returns the example in a row. Several text columns are joined, without those that are empty."""
     pair = None if columns.pair is None else _text(row, columns.pair)
-    identifier = row.cells.get(columns.id or "")
-    if not isinstance(identifier, str | int | None):
-        identifier = None if is_empty(identifier) else as_text(identifier)
-    if isinstance(identifier, str):
-        check_unicode(identifier, row.place)
+    identifier = None if columns.id is None else _identifier(row, columns.id)
     parts = [_text(row, column) for column in columns.text]
-    text = parts[0] if len(parts) == 1 else "\n\n".join(part for part in parts if not is_empty(part))
-    return Example(row.place, text, pair, identifier, row, _pages(row, columns.text, parts) if row.documents else ())
+    text = parts[0] if len(parts) == 1 else _JOINER.join(part for part in parts if not is_empty(part))
+    pages = _pages(row.documents, columns.text, parts) if row.documents else ()
+    return Example(row.place, text, pair, identifier, row, pages)
 
 
-def _pages(row: Row, keys: Sequence[str], parts: list[str]) -> list[tuple[int, int | None]]:
+def _identifier(row: Row, column: str) -> str | int | None:
+    """Returns a row's id. A whole number stays one, and anything else becomes text."""
+    cell = row.cells.get(column)
+    if isinstance(cell, int):
+        return cell
+    if not isinstance(cell, str):
+        if is_empty(cell):
+            return None
+        cell = as_text(cell)
+    check_unicode(cell, row.place)
+    return cell
+
+
+def _pages(documents: dict[str, Document], keys: Sequence[str], parts: list[str]) -> list[tuple[int, int | None]]:
+    """Returns where each page starts in the joined parts, with its number. A part starts on no page, which is None."""
     pages: list[tuple[int, int | None]] = []
     offset = 0
     for key, part in zip(keys, parts, strict=True):
-        starts = (row.documents or {}).get(key, Document()).pages
-        pages += [(offset, None), *((offset + start, number) for number, start in enumerate(starts, start=1))]
-        offset += 0 if is_empty(part) else len(part) + 2
+        pages.append((offset, None))
+        if key in documents:
+            pages += [(offset + start, number) for number, start in enumerate(documents[key].pages, start=1)]
+        if not is_empty(part):
+            offset += len(part) + len(_JOINER)
     return pages
 
 
 def _text(row: Row, column: str) -> str:
+    """Returns the text in one cell, or in the document that it names."""
     if row.documents and column in row.documents:
         return row.documents[column].text
     check_saved(row, column)
@@ -96,7 +117,7 @@ def _text(row: Row, column: str) -> str:
 
 
 def check_pairing(table: Table, columns: Columns, pairs: bool | None) -> None:
-    """Refuse single texts for a model of pairs, and the reverse. `pairs` is None when that is not known."""
+    """Refuses single texts for a model of pairs, and the reverse. `pairs` is None when that is not known."""
     if pairs and columns.pair is None:
         raise GraphpoolError(
             f"The model reads pairs of texts, but no second text was found in {table.name}. "
@@ -109,17 +130,27 @@ def check_pairing(table: Table, columns: Columns, pairs: bool | None) -> None:
 
 
 def without_unreadable(table: Table, options: ReadOptions, needs_text: bool) -> Table:
-    """Refuse all the documents that cannot be read at once, or leave them out if the user asked for that."""
+    """Returns the table without its unreadable documents, if the user asked for that, and otherwise refuses them.
 
-    def problem(row: Row) -> str | None:
-        is_blank = needs_text and row.documents and all(is_empty(one.text) for one in row.documents.values())
-        return row.error or (f"{row.place} has no text." if is_blank else None)
+    With `needs_text`, a document that has no text counts as unreadable.
+    """
+
+    def problem_in(row: Row) -> str | None:
+        if row.error:
+            return row.error
+        if needs_text and row.documents and all(is_empty(document.text) for document in row.documents.values()):
+            return f"{row.place} has no text."
+        return None
 
     first = next(table.rows(), None)
-    if not (first and first.documents and (problems := list(filter(None, map(problem, table.rows()))))):
+    if first is None or not first.documents:
+        return table
+    problem_of_row = [problem_in(row) for row in table.rows()]
+    problems = [problem for problem in problem_of_row if problem]
+    if not problems:
         return table
     listed = "".join(f"\n  {problem}" for problem in problems)
-    if len(problems) == sum(1 for _ in table.rows()):
+    if len(problems) == len(problem_of_row):
         raise GraphpoolError(f"No document of {table.name} can be read:{listed}")
     if not options.skip_unreadable:
         raise GraphpoolError(
@@ -127,29 +158,32 @@ def without_unreadable(table: Table, options: ReadOptions, needs_text: bool) -> 
             f"Mend them, or leave them out with {option('skip_unreadable', True)}:{listed}"
         )
     logger.warning(f"Leaving out {len(problems):,} document(s) that cannot be read:{listed}")
-    return replace(table, rows=lambda: (row for row in table.rows() if not problem(row)))
+    return replace(table, rows=lambda: (row for row in table.rows() if not problem_in(row)))
 
 
 class Texts(NamedTuple):
-    """The rows to predict for."""
+    """The rows that a model is to be run on."""
 
     examples: Iterator[Example]
     id_name: str | None  # what a result calls its id
-    kept: dict[str, str]  # the columns to copy to the results: from key to header
-    unreadable: int
+    kept: dict[str, str]  # the headers of the columns that are copied to the results, by key
+    unreadable: int  # how many rows are documents that cannot be read
     total: int
-    digest: str  # changes with anything that the results depend on
+    digest: str  # changes with anything in the rows that the results depend on
 
 
 def stream_examples(
-    source: Any,
+    source: object,
     options: ReadOptions,
     split: str | None,
     pairs: bool | None,
-    keep_columns: Any = None,
+    keep_columns: Column | Sequence[Column] | None = None,
     keeps_errors: bool = False,
 ) -> Texts:
-    """An example for every row, empty texts included. With `keeps_errors`, also for a document that cannot be read."""
+    """Returns an example for every row, even an empty one. With `keeps_errors`, an unreadable document gets one too.
+
+    Every row is checked first, so that a bad one stops the run before any result is written.
+    """
     report_unused_problem_type(options, "a trained model has its own")
     table = pick_split(open_source(source, options, allow_prose=True), split)
     report_unused_label_column(table, options)
@@ -161,16 +195,38 @@ def stream_examples(
         check_pairing(table, columns, pairs)
     if table.columns.keys() - {"text", "text_pair"}:
         logger.info(f"Columns of {table.name}: {columns.describe(table)}.")
-    # A first pass, so that a bad row stops the run before any result is written.
-    empty = unreadable = total = 0
+    checked = _check_rows(table, columns, kept)
+
+    id_name = columns.id
+    id_is_file_name = columns.id is not None and columns.id in (*columns.text, columns.pair)
+    if id_is_file_name and not options.id_column:
+        id_name = "id"
+    examples = (to_example(row, columns) for row in table.rows())
+    return Texts(examples, id_name, kept, checked.unreadable, checked.total, checked.digest)
+
+
+class _CheckedRows(NamedTuple):
+    total: int
+    unreadable: int
+    digest: str
+
+
+def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _CheckedRows:
+    """Reads every row once, to refuse a bad one and to warn of those without a text."""
+    total = 0
+    empty = 0
+    unreadable = 0
+    # A stopped job stores this digest, and resumes only if it is the same. So what goes into it must not change.
     digest = hashlib.sha256(repr((columns.id, kept)).encode())
     for row in table.rows():
         example = to_example(row, columns)
-        empty += is_empty(example.text) and not row.error
-        unreadable += bool(row.error)
         total += 1
-        others = len(example.text), example.pair, example.id, row.number, bool(row.error), *map(row.cells.get, kept)
-        digest.update(repr(others).encode() + example.text.encode())
+        if row.error:
+            unreadable += 1
+        elif is_empty(example.text):
+            empty += 1
+        details = (len(example.text), example.pair, example.id, row.number, bool(row.error), *map(row.cells.get, kept))
+        digest.update(repr(details).encode() + example.text.encode())
         for key in kept:
             check_saved(row, key)
             check_unicode(as_text(row.cells.get(key)), row.place)
@@ -178,6 +234,4 @@ def stream_examples(
         logger.warning(f"{empty:,} row(s) of {table.name} have no text. Each still gets a result.")
     if unreadable:
         logger.warning(f"{unreadable:,} document(s) cannot be read. Their results have an error in place of scores.")
-    is_file_name = columns.id in (*columns.text, columns.pair) and columns.id and not options.id_column
-    examples = (to_example(row, columns) for row in table.rows())
-    return Texts(examples, "id" if is_file_name else columns.id, kept, unreadable, total, digest.hexdigest())
+    return _CheckedRows(total, unreadable, digest.hexdigest())

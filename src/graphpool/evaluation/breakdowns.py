@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import metrics
 
-from ..data.cell_kinds import word_count
+from ..data.cells import word_count
 from ..task import MULTI_LABEL
 from .metrics import compute_metric, widen
 from .scoring import Evaluation

@@ -7,7 +7,7 @@ from itertools import pairwise
 import py3langid
 import sentencex
 
-from ..data.cell_kinds import word_count
+from ..data.cells import word_count
 
 _MOST_WORDS, _MOST_WORDS_WITHOUT_STOP, _MOST_CHARACTERS = 100, 40, 1000
 _LANGUAGE_SAMPLE = 1000
