@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from graphpool import load_metric
 from graphpool.evaluation import intervals
 from graphpool.evaluation.intervals import difference_intervals
-from graphpool.evaluation.metrics import compute_metric, metric_names
+from graphpool.evaluation.metrics import compute_metric
 from graphpool.evaluation.thresholds import tune_thresholds
 from graphpool.finetuning.objective import Loss
 from graphpool.task import MULTI_LABEL, SINGLE_LABEL
@@ -89,7 +89,7 @@ def test_the_interval_matches_scipys_paired_bootstrap(random):
 def test_a_difference_is_that_of_scikit_learns_scores(problem_type, classes, shape, random, monkeypatch):
     monkeypatch.setattr(intervals, "RESAMPLES", 10)
     truth, first, second = random.integers(classes, size=(3, *shape))
-    for metric in metric_names(problem_type, classes):
+    for metric in problem_type.metric_names(classes):
         draws, differences = np.random.default_rng(0), []
         for _ in range(10):
             rows = draws.integers(40, size=40)

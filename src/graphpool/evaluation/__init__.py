@@ -1,1 +1,1 @@
-"""Metrics, thresholds and intervals."""
+"""Judging a model by labelled data: metrics, intervals, thresholds, mistakes, and the answers to review."""

@@ -1,76 +1,127 @@
-"""An evaluation by label, by confidence and by length."""
+"""An evaluation broken down by label, by confidence and by the length of the texts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import metrics
 
 from ..data.cells import word_count
-from ..task import MULTI_LABEL
-from .metrics import compute_metric, widen
+from .metrics import compute_metric, pad_unseen_labels
 from .scoring import Evaluation
 
-_BINS, _LENGTH_BINS, _FEWEST_IN_BIN = 10, 6, 10
+_CALIBRATION_BINS = 10
+_MOST_LENGTH_GROUPS = 6
+_FEWEST_TEXTS_IN_GROUP = 10
 
 
 class LabelScores(NamedTuple):
+    """How well one label is predicted."""
+
     name: str
     precision: float
     recall: float
     f1: float
+    texts: int  # that have the label
+    found: int  # true positives
+    false_alarms: int  # false positives
+
+
+class Confusion(NamedTuple):
+    """How many texts of one label were given another."""
+
+    true: str
+    predicted: str
     texts: int
-    found: int
-    false_alarms: int
+
+
+class CalibrationBin(NamedTuple):
+    """The claims whose probabilities fall in one range."""
+
+    mean_probability: float
+    share_true: float
+    claims: int
+
+
+class LengthGroup(NamedTuple):
+    """The score of the texts whose lengths fall in one range."""
+
+    fewest_words: int
+    most_words: int
+    texts: int
+    score: float
 
 
 def label_scores(evaluation: Evaluation) -> list[LabelScores]:
-    names, truth = evaluation.data.label_names, evaluation.references
-    both = truth, widen(evaluation.predictions, truth)
-    *scores, support = metrics.precision_recall_fscore_support(*both, labels=range(len(names)), zero_division=0)
-    matrices = metrics.multilabel_confusion_matrix(*both, labels=range(len(names)))
-    columns = *scores, support.astype(int), matrices[:, 1, 1], matrices[:, 0, 1]
-    return list(map(LabelScores, names, *(column.tolist() for column in columns)))
+    """Returns the scores of each label, including the labels that the model lacks."""
+    names = evaluation.data.label_names
+    numbers = range(len(names))
+    references = evaluation.references
+    predictions = pad_unseen_labels(evaluation.predictions, references)
+    precision, recall, f1, support = metrics.precision_recall_fscore_support(
+        references, predictions, labels=numbers, zero_division=0
+    )
+    # [labels, whether it is true, whether it is predicted]
+    matrices = metrics.multilabel_confusion_matrix(references, predictions, labels=numbers)
+    return [
+        LabelScores(
+            name,
+            precision=float(precision[label]),
+            recall=float(recall[label]),
+            f1=float(f1[label]),
+            texts=int(support[label]),
+            found=int(matrices[label, 1, 1]),
+            false_alarms=int(matrices[label, 0, 1]),
+        )
+        for label, name in enumerate(names)
+    ]
 
 
 def confusion_matrix(evaluation: Evaluation) -> sparse.csr_array:
-    """[true label, predicted label], for single-label."""
-    cells, size = (evaluation.references, evaluation.predictions), len(evaluation.data.label_names)
-    return sparse.csr_array((np.ones(len(cells[0]), int), cells), (size, size))
+    """Returns the number of texts [true label, predicted label] of a single-label evaluation."""
+    size = len(evaluation.data.label_names)
+    ones = np.ones(len(evaluation.references), dtype=int)
+    return sparse.csr_array((ones, (evaluation.references, evaluation.predictions)), shape=(size, size))
 
 
-def commonest_confusions(evaluation: Evaluation, most: int = 20) -> list[tuple[str, str, int]]:
-    """The true label, the predicted one, and the number of texts."""
-    matrix, names = confusion_matrix(evaluation).tocoo(), evaluation.data.label_names
-    cells = sorted(zip(-matrix.data, matrix.row, matrix.col, strict=True))
-    return [(names[true], names[said], -int(count)) for count, true, said in cells if true != said][:most]
-
-
-def calibration(evaluation: Evaluation) -> tuple[list[tuple[float, float, int]], float]:
-    """Each of ten bins' mean probability, share that came true, and size; and the mean gap between the first two.
-
-    Single-label counts each text's answer, and multi-label each label of each text.
-    """
-    if evaluation.data.task.problem_type is MULTI_LABEL:
-        said = evaluation.logits.sigmoid().numpy().ravel()
-        true: NDArray[Any] = evaluation.references[:, : evaluation.logits.shape[1]].ravel()
-    else:
-        said, true = evaluation.confidences(), evaluation.is_right()
-    bins = np.minimum(said * _BINS, _BINS - 1).astype(int)
-    sums = zip(np.bincount(bins, said), np.bincount(bins, true), np.bincount(bins), strict=True)
-    rows = [(float(one / size), float(other / size), int(size)) for one, other, size in sums if size]
-    return rows, sum(abs(one - other) * size for one, other, size in rows) / len(bins)
-
-
-def by_length(evaluation: Evaluation, metric: str) -> list[tuple[int, int, int, float]]:
-    """For groups of about equal size: the fewest and the most words, the texts, and the score."""
-    words = np.array([round(word_count(f"{row['text']} {row.get('text_pair', '')}")) for row in evaluation.rows()])
-    count = min(_LENGTH_BINS, max(len(words) // _FEWEST_IN_BIN, 1))
-    bins = np.quantile(words, np.arange(1, count) / count).searchsorted(words)
-    groups = [bins == number for number in np.unique(bins)]
-    scores = [compute_metric(metric, evaluation.predictions[one], evaluation.references[one]) for one in groups]
-    return [
-        (int(words[one].min()), int(words[one].max()), int(one.sum()), score)
-        for one, score in zip(groups, scores, strict=True)
+def commonest_confusions(evaluation: Evaluation, most: int = 20) -> list[Confusion]:
+    """Returns the pairs of labels that a single-label model confuses most often, the commonest first."""
+    names = evaluation.data.label_names
+    matrix = confusion_matrix(evaluation).tocoo()
+    confusions = [
+        Confusion(names[true], names[predicted], int(texts))
+        for true, predicted, texts in sorted(zip(matrix.row, matrix.col, matrix.data, strict=True))
+        if true != predicted
     ]
+    return sorted(confusions, key=lambda confusion: -confusion.texts)[:most]
+
+
+def calibration(evaluation: Evaluation) -> tuple[list[CalibrationBin], float]:
+    """Returns the bins of a reliability diagram that are not empty, and the expected calibration error."""
+    probabilities, came_true = evaluation.problem_type.calibration_pairs(
+        evaluation.logits, evaluation.predictions, evaluation.references
+    )
+    bin_numbers = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    probability_sums = np.bincount(bin_numbers, weights=probabilities)
+    true_counts = np.bincount(bin_numbers, weights=came_true)
+    bins = [
+        CalibrationBin(float(probability_sums[number] / size), float(true_counts[number] / size), int(size))
+        for number, size in enumerate(np.bincount(bin_numbers))
+        if size
+    ]
+    total_gap = sum(abs(one.mean_probability - one.share_true) * one.claims for one in bins)
+    return bins, total_gap / len(bin_numbers)
+
+
+def by_length(evaluation: Evaluation, metric: str) -> list[LengthGroup]:
+    """Returns the metric in groups of about equally many texts, from the shortest texts to the longest."""
+    words = np.array([round(word_count(f"{row['text']} {row.get('text_pair', '')}")) for row in evaluation.rows()])
+    group_count = min(_MOST_LENGTH_GROUPS, max(len(words) // _FEWEST_TEXTS_IN_GROUP, 1))
+    borders = np.quantile(words, np.arange(1, group_count) / group_count)
+    group_numbers = borders.searchsorted(words)
+    groups = []
+    for number in np.unique(group_numbers):
+        chosen = group_numbers == number
+        score = compute_metric(metric, evaluation.predictions[chosen], evaluation.references[chosen])
+        groups.append(LengthGroup(int(words[chosen].min()), int(words[chosen].max()), int(chosen.sum()), score))
+    return groups

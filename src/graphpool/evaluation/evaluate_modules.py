@@ -1,11 +1,15 @@
-"""graphpool's metrics as `evaluate` modules, which need no download."""
+"""graphpool's metrics as modules of the `evaluate` library, which need no download."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import datasets
 import evaluate
+import numpy as np
+import pyarrow as pa
 
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, parse_problem_type
+from ..data.labels import label_kind
+from ..task import parse_problem_type
 from .metrics import compute_metrics
 
 
@@ -18,26 +22,41 @@ class GraphpoolMetrics(evaluate.Metric):
         super().__init__(config_name=self.problem_type.value, keep_in_memory=True)
 
     def _info(self) -> evaluate.MetricInfo:
-        value = {
-            SINGLE_LABEL: datasets.Value("int64"),
-            MULTI_LABEL: datasets.List(datasets.Value("int64")),
-            REGRESSION: datasets.Value("float64"),
-        }[self.problem_type]
+        answer = label_kind(self.problem_type).arrow_type
         return evaluate.MetricInfo(
             description=self.__doc__,
             citation="",
             inputs_description="Class numbers, rows of 0/1 marks for multi-label, or values for regression.",
-            features=datasets.Features({"predictions": value, "references": value}),
+            features=datasets.Features.from_arrow_schema(pa.schema({"predictions": answer, "references": answer})),
         )
 
-    def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        predictions, references = list(predictions), list(references)
-        num_labels = self.num_labels or 0
-        if self.problem_type is SINGLE_LABEL and not num_labels:
-            num_labels = max(1, *predictions, *references) + 1
-        return compute_metrics(self.problem_type, num_labels, predictions, references)
+    def _compute(self, predictions: Iterable[Any], references: Iterable[Any]) -> dict[str, float]:
+        predicted = np.asarray(list(predictions))
+        true = np.asarray(list(references))
+        num_labels = self.num_labels
+        if not num_labels:
+            num_labels = max(self.problem_type.count_outputs(predicted), self.problem_type.count_outputs(true))
+        return compute_metrics(self.problem_type, num_labels, predicted, true)
 
 
 def load_metric(problem_type: str = "single-label", num_labels: int | None = None) -> GraphpoolMetrics:
-    """An `evaluate` module for "single-label", "multi-label" or "regression". Two labels add the binary `f1`."""
+    """Returns the metrics that `Predictor.evaluate` gives, as an `evaluate.Metric` for your own training script.
+
+    Args:
+        problem_type: "single-label", "multi-label" or "regression". The names that transformers uses work too.
+        num_labels: The number of labels. Single-label data with two labels also gets the binary `f1`. If it is not
+            given, the highest class number among the predictions and the references decides.
+
+    Returns:
+        A metric whose `compute(predictions=..., references=...)` returns the scores by name. Both arguments are class
+        numbers for single-label, rows of 0/1 marks for multi-label, and numbers for regression.
+
+    Raises:
+        GraphpoolError: If there is no such problem type.
+
+    Example:
+        >>> metric = graphpool.load_metric("single-label", num_labels=3)
+        >>> metric.compute(predictions=[0, 1, 2, 2], references=[0, 1, 2, 1])["accuracy"]
+        0.75
+    """
     return GraphpoolMetrics(problem_type, num_labels)

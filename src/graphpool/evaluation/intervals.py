@@ -1,81 +1,147 @@
-"""Bootstrap intervals, for a model's scores and for differences between models."""
+"""Bootstrap intervals, for a model's scores and for the differences between models."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..task import REGRESSION
-from .metrics import compute_metric, metric_names, widen
+from ..task.problem_type import Answers
+from .metrics import compute_metric, exact_matches, pad_unseen_labels
 from .scoring import Evaluation
 
-RESAMPLES, _MANY_TEXTS = 1000, 20_000
+RESAMPLES = 1000
+# With more texts than this, a fifth of the resamples is enough.
+_MANY_TEXTS = 20_000
+_PERCENTILES = [2.5, 97.5]
+
+# Gives the metrics, by name, of a resample: the numbers [texts] of the rows that were drawn.
+Scorer = Callable[[NDArray[Any]], dict[str, float]]
 
 
 def difference_intervals(
-    metric: str, references: NDArray[Any], models: Sequence[Sequence[NDArray[Any]]]
+    metric: str, references: Answers, models: Sequence[Sequence[Answers]]
 ) -> list[tuple[float, float]]:
-    """95% intervals of the first model's mean score minus each other model's.
+    """Returns the 95% interval of the first model's mean score minus that of each other model.
 
-    A model is its predictions for each seed. Every resample draws the test texts and the seeds anew, and all models
-    share the draw, so an interval holds the luck of both.
+    A model is given as its predictions for each seed. Every resample draws both the texts and the seeds anew, and all
+    models share the draw, so an interval covers the luck of both.
     """
     random = np.random.default_rng(0)
+    scorers = [[_make_scorer([metric], predictions, references) for predictions in runs] for runs in models]
+    seed_count = len(models[0])
     scores = np.empty((RESAMPLES, len(models)))
-    scorers = [[_scorer([metric], predictions, references) for predictions in runs] for runs in models]
-    for resample in scores:
+    for resample in range(RESAMPLES):
         rows = random.integers(len(references), size=len(references))
-        seeds, counts = np.unique(random.integers(len(models[0]), size=len(models[0])), return_counts=True)
-        for index, runs in enumerate(scorers):
-            by_seed = [runs[seed](rows)[metric] for seed in seeds]
-            # A constant prediction has no correlation with anything.
-            resample[index] = np.average(np.nan_to_num(by_seed), weights=counts)
-    low, high = np.percentile(scores[:, :1] - scores[:, 1:], [2.5, 97.5], axis=0)
+        seeds, times_drawn = np.unique(random.integers(seed_count, size=seed_count), return_counts=True)
+        for model, scorer_of_seed in enumerate(scorers):
+            by_seed = [scorer_of_seed[seed](rows)[metric] for seed in seeds]
+            # The correlation of a constant prediction is NaN, and counts as 0.
+            scores[resample, model] = np.average(np.nan_to_num(by_seed), weights=times_drawn)
+    low, high = np.percentile(scores[:, :1] - scores[:, 1:], _PERCENTILES, axis=0)
     return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
 def score_intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
-    """A 95% interval for each score, from drawing the texts anew."""
-    task, references = evaluation.data.task, evaluation.references
-    names, random, size = metric_names(task.problem_type, len(task.labels)), np.random.default_rng(0), len(references)
-    draws = (random.integers(size, size=size) for _ in range(RESAMPLES if size <= _MANY_TEXTS else RESAMPLES // 5))
-    scores = list(map(_scorer(names, evaluation.predictions, references), draws))
-    low, high = np.percentile(np.nan_to_num([[one[name] for name in names] for one in scores]), [2.5, 97.5], axis=0)
-    return dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+    """Returns the 95% interval of each metric, from drawing the texts anew."""
+    names = evaluation.problem_type.metric_names(len(evaluation.data.task.labels))
+    scorer = _make_scorer(names, evaluation.predictions, evaluation.references)
+    texts = len(evaluation.references)
+    resamples = RESAMPLES if texts <= _MANY_TEXTS else RESAMPLES // 5
+    random = np.random.default_rng(0)
+    draws = [scorer(random.integers(texts, size=texts)) for _ in range(resamples)]
+    intervals = {}
+    for name in names:
+        low, high = np.percentile(np.nan_to_num([scores[name] for scores in draws]), _PERCENTILES)
+        intervals[name] = (float(low), float(high))
+    return intervals
 
 
-def _scorer(
-    names: list[str], predictions: NDArray[Any], references: NDArray[Any]
-) -> Callable[[NDArray[Any]], dict[str, float]]:
-    """What gives the named scores for a draw [texts] of row numbers."""
-    if names[0] in metric_names(REGRESSION, 1):
-        return lambda rows: {name: compute_metric(name, predictions[rows], references[rows]) for name in names}
-    # scikit-learn would take minutes for many labels.
-    found, size = widen(predictions, references), len(references)
-    truth, said = (_marks(one, max(found.max(), references.max(), 1) + 1) for one in (references, found))
-    is_right = (found == references).reshape(size, -1).all(axis=1, keepdims=True)
-    counts = sparse.hstack([truth, said, truth * said, is_right]).T.tocsr()
-    return lambda rows: _from_counts(counts @ np.bincount(rows, minlength=size), size, references.ndim > 1)
+class _Counts(NamedTuple):
+    """The counts in one resample, from which every metric of classes follows."""
+
+    true: NDArray[Any]  # [labels]: the texts that have each label
+    predicted: NDArray[Any]  # [labels]: the texts that are given it
+    both: NDArray[Any]  # [labels]: the true positives
+    right: float  # the texts whose whole answer is right
+    texts: int
+    has_every_label: bool  # whether a label that is neither true nor predicted still counts in a macro average
 
 
-def _marks(answers: NDArray[Any], width: int) -> sparse.csr_array:
-    """[texts, labels], from marks or from class numbers [texts]."""
+def _f1_by_label(counts: _Counts) -> NDArray[Any]:
+    return 2 * counts.both / np.maximum(counts.true + counts.predicted, 1)
+
+
+def _f1_macro(counts: _Counts) -> float:
+    f1 = _f1_by_label(counts)
+    if counts.has_every_label:
+        return f1.mean()
+    return f1[counts.true + counts.predicted > 0].mean()
+
+
+def _f1_micro(counts: _Counts) -> float:
+    return 2 * counts.both.sum() / max((counts.true + counts.predicted).sum(), 1)
+
+
+def _matthews_correlation(counts: _Counts) -> float:
+    covariance = counts.right * counts.texts - counts.true @ counts.predicted
+    true_variance = counts.texts**2 - counts.true @ counts.true
+    predicted_variance = counts.texts**2 - counts.predicted @ counts.predicted
+    return covariance / np.sqrt(max(predicted_variance * true_variance, 1))
+
+
+# These equal scikit-learn's metrics, which would take minutes over all the resamples when there are many labels.
+_FROM_COUNTS: dict[str, Callable[[_Counts], float]] = {
+    "accuracy": lambda counts: counts.right / counts.texts,
+    "f1_macro": _f1_macro,
+    "f1_micro": _f1_micro,
+    "f1": lambda counts: _f1_by_label(counts)[1],
+    "matthews_correlation": _matthews_correlation,
+}
+
+
+def _make_scorer(names: list[str], predictions: Answers, references: Answers) -> Scorer:
+    """Returns the scorer of the named metrics. It works from counts wherever a metric can."""
+    count = _make_counter(predictions, references) if _FROM_COUNTS.keys() & names else None
+
+    def score(rows: NDArray[Any]) -> dict[str, float]:
+        counts = count(rows) if count else None
+        scores = {}
+        for name in names:
+            if counts is not None and name in _FROM_COUNTS:
+                scores[name] = _FROM_COUNTS[name](counts)
+            else:
+                scores[name] = compute_metric(name, predictions[rows], references[rows])
+        return scores
+
+    return score
+
+
+def _make_counter(predictions: Answers, references: Answers) -> Callable[[NDArray[Any]], _Counts]:
+    """Returns a function that counts a resample [texts] with one sparse product."""
+    texts = len(references)
+    predictions = pad_unseen_labels(predictions, references)
+    classes = max(predictions.max(), references.max(), 1) + 1
+    true = _sparse_marks(references, classes)
+    predicted = _sparse_marks(predictions, classes)
+    is_right = exact_matches(predictions, references)[:, None]
+    # [3 * labels + 1, texts]: what each text adds to each count.
+    contributions = sparse.hstack([true, predicted, true * predicted, is_right]).T.tocsr()
+
+    def count(rows: NDArray[Any]) -> _Counts:
+        totals = contributions @ np.bincount(rows, minlength=texts)
+        true_counts, predicted_counts, both_counts = np.split(totals[:-1], 3)
+        # scikit-learn averages over every column of marks, but only over the class numbers that occur.
+        has_every_label = references.ndim > 1
+        return _Counts(true_counts, predicted_counts, both_counts, totals[-1], texts, has_every_label)
+
+    return count
+
+
+def _sparse_marks(answers: Answers, classes: int) -> sparse.csr_array:
+    """Returns sparse marks [texts, labels], from marks of that shape or from class numbers [texts] below `classes`."""
     if answers.ndim > 1:
         return sparse.csr_array(answers).astype(float)
-    return sparse.csr_array((np.ones(len(answers)), (np.arange(len(answers)), answers)), (len(answers), width))
-
-
-def _from_counts(counts: NDArray[Any], texts: int, is_multi_label: bool) -> dict[str, float]:
-    """counts are how often each label is true, predicted and both, and then how many texts are right."""
-    (true, said, both), right = np.split(counts[:-1], 3), counts[-1]
-    f1 = 2 * both / np.maximum(true + said, 1)
-    spread = np.sqrt(max((texts**2 - said @ said) * (texts**2 - true @ true), 1))
-    return {
-        "accuracy": right / texts,
-        "f1_macro": f1.mean() if is_multi_label else f1[true + said > 0].mean(),
-        "f1_micro": 2 * both.sum() / max((true + said).sum(), 1),
-        "f1": f1[1],
-        "matthews_correlation": (right * texts - true @ said) / spread,
-    }
+    texts = len(answers)
+    return sparse.csr_array((np.ones(texts), (np.arange(texts), answers)), shape=(texts, classes))

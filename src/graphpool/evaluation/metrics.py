@@ -1,83 +1,87 @@
-"""The scores of each problem type, from scikit-learn and SciPy."""
+"""The metrics by name, computed by scikit-learn and SciPy. A problem type says which of them apply to it."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn import metrics
 
 from ..configuration.errors import reject_unknown
 from ..settings.run_settings import Settings
-from ..task import REGRESSION, SINGLE_LABEL, ProblemType, Task
+from ..task import ProblemType, Task
+from ..task.problem_type import Answers
 
 LOWER_IS_BETTER = ("loss", "mse", "mae")
 
 
-def _f1(average: str) -> Any:
-    return lambda references, predictions: metrics.f1_score(references, predictions, average=average, zero_division=0)
-
-
-def _f1_of_second_class(references: NDArray[Any], predictions: NDArray[Any]) -> float:
+def _f1_of_second_class(references: Answers, predictions: Answers) -> float:
     return metrics.f1_score(references == 1, predictions == 1, zero_division=0)
 
 
-def _correlation(function: Any) -> Any:
-    return lambda references, predictions: function(references, predictions)[0] if len(references) > 1 else np.nan
+def _correlation(correlate: Callable[..., Any], references: Answers, predictions: Answers) -> float:
+    if len(references) < 2:
+        return np.nan
+    return correlate(references, predictions)[0]
 
 
-_FUNCTIONS: dict[str, Any] = {
+# Each takes the references, and then the predictions.
+_METRICS: dict[str, Callable[[Answers, Answers], float]] = {
     "accuracy": metrics.accuracy_score,
-    "f1_macro": _f1("macro"),
-    "f1_micro": _f1("micro"),
+    "f1_macro": partial(metrics.f1_score, average="macro", zero_division=0),
+    "f1_micro": partial(metrics.f1_score, average="micro", zero_division=0),
     "f1": _f1_of_second_class,
     "matthews_correlation": metrics.matthews_corrcoef,
-    "pearson": _correlation(stats.pearsonr),
-    "spearman": _correlation(stats.spearmanr),
+    "pearson": partial(_correlation, stats.pearsonr),
+    "spearman": partial(_correlation, stats.spearmanr),
     "mse": metrics.mean_squared_error,
     "mae": metrics.mean_absolute_error,
 }
 
 
-def metric_names(problem_type: ProblemType, num_labels: int) -> list[str]:
-    if problem_type is REGRESSION:
-        return ["pearson", "spearman", "mse", "mae"]
-    names = ["accuracy", "f1_macro", "f1_micro"]
-    if problem_type is SINGLE_LABEL:
-        names += ["f1"] * (num_labels == 2) + ["matthews_correlation"]
-    return names
+def pad_unseen_labels(predictions: Answers, references: Answers) -> Answers:
+    """Returns the predictions in the shape of the references.
 
-
-def widen(predictions: NDArray[Any], references: NDArray[Any]) -> NDArray[Any]:
-    """Marks [texts, labels] with zeros for the references' further labels, which the model cannot predict."""
+    Marks [texts, labels] get a column of zeros for each label that the references have and the model lacks.
+    """
     if references.ndim == 1:
         return predictions
-    return np.pad(predictions, ((0, 0), (0, references.shape[1] - predictions.shape[1])))
+    unseen = references.shape[1] - predictions.shape[1]
+    return np.pad(predictions, ((0, 0), (0, unseen)))
+
+
+def exact_matches(predictions: Answers, references: Answers) -> Answers:
+    """Returns whether [texts] each prediction is right. A set of labels is right when every one of its marks is."""
+    matches = pad_unseen_labels(predictions, references) == references
+    return matches.reshape(len(references), -1).all(axis=1)
 
 
 def compute_metric(name: str, predictions: ArrayLike, references: ArrayLike) -> float:
-    """Both are class numbers or values [texts], or marks [texts, labels]. NaN where a correlation is undefined."""
+    """Returns one metric, or NaN for a correlation that is undefined.
+
+    The predictions and the references are class numbers [texts], numbers [texts] or marks [texts, labels].
+    """
     references = np.asarray(references)
+    predictions = pad_unseen_labels(np.asarray(predictions), references)
     # The libraries warn about constant inputs and absent classes, which are usual early in training.
     with warnings.catch_warnings(action="ignore"):
-        return float(_FUNCTIONS[name](references, widen(np.asarray(predictions), references)))
+        return float(_METRICS[name](references, predictions))
 
 
 def compute_metrics(
     problem_type: ProblemType, num_labels: int, predictions: ArrayLike, references: ArrayLike
 ) -> dict[str, float]:
-    return {name: compute_metric(name, predictions, references) for name in metric_names(problem_type, num_labels)}
-
-
-def for_json(scores: dict[str, float]) -> dict[str, float | None]:
-    return {name: score if np.isfinite(score) else None for name, score in scores.items()}
+    """Returns every metric of the problem type, by name."""
+    return {name: compute_metric(name, predictions, references) for name in problem_type.metric_names(num_labels)}
 
 
 def selection_metric(settings: Settings, task: Task) -> str:
-    """The validation score that picks the best epoch."""
-    weighted = settings.class_weights == "balanced" and task.problem_type is SINGLE_LABEL
-    default = "f1_macro" if weighted else task.problem_type.main_metric
+    """Returns the name of the validation metric that picks the best epoch. Refuses one that the task does not have."""
+    problem_type = task.problem_type
+    default = problem_type.balanced_metric if settings.class_weights == "balanced" else problem_type.main_metric
     name = (settings.training.get("metric_for_best_model") or default).removeprefix("eval_")
-    reject_unknown([name], ["loss", *metric_names(task.problem_type, len(task.labels))], "metric_for_best_model")
+    reject_unknown([name], ["loss", *problem_type.metric_names(len(task.labels))], "metric_for_best_model")
     return name

@@ -1,4 +1,4 @@
-"""Where a model and the labels disagree: its mistakes, and the labels that may be wrong."""
+"""Where a model and the labels disagree: the model's mistakes, and the labels that may be wrong."""
 
 import logging
 from collections import defaultdict
@@ -6,73 +6,83 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from ..data.labelled_data import LabelledData
-from ..task import MULTI_LABEL, REGRESSION
 from .scoring import Evaluation
 
 logger = logging.getLogger(__name__)
 
-_MOST_NAMED = 10
+# A warning lists at most this many texts, and this many copies of each.
+_MOST_LISTED = 10
 
 
 def mistakes(evaluation: Evaluation, most: int | None = None) -> list[dict[str, Any]]:
-    """The most confident first; for regression, the largest."""
-    is_regression = evaluation.data.task.problem_type is REGRESSION
-    sizes = abs(evaluation.predictions - evaluation.references) if is_regression else evaluation.confidences()
+    """Returns a record of each wrong answer, the most confident first. For regression, the largest error is first."""
+    problem_type = evaluation.problem_type
+    sizes = problem_type.mistake_sizes(evaluation.logits, evaluation.predictions, evaluation.references)
     wrong = np.flatnonzero(~evaluation.is_right())
-    chosen = np.sort(wrong[np.argsort(-sizes[wrong], kind="stable")[:most]])
-    found = [
-        {key: row[key] for key in ("id", "row") if key in row}
-        | {"label": evaluation.named(evaluation.references[index])}
-        | {"predicted": evaluation.named(evaluation.predictions[index])}
-        | {"error" if is_regression else "score": float(sizes[index])}
-        | {key: row[key] for key in ("text", "text_pair") if key in row}
-        for index, row in zip(chosen, evaluation.data.rows(evaluation.split, evaluation.positions[chosen]), strict=True)
-    ]
-    return [found[index] for index in np.argsort(-sizes[chosen], kind="stable")]
+    worst_first = wrong[np.argsort(-sizes[wrong], kind="stable")[:most]]
+
+    # The rows can be read only in ascending order.
+    ascending = np.sort(worst_first)
+    rows = evaluation.data.rows(evaluation.split, evaluation.positions[ascending])
+    records = {}
+    for index, row in zip(ascending, rows, strict=True):
+        record: dict[str, Any] = {key: row[key] for key in ("id", "row") if key in row}
+        record["label"] = evaluation.named(evaluation.references[index])
+        record["predicted"] = evaluation.named(evaluation.predictions[index])
+        record[problem_type.mistake_field] = float(sizes[index])
+        record |= {key: row[key] for key in ("text", "text_pair") if key in row}
+        records[index] = record
+    return [records[index] for index in worst_first]
 
 
 def doubts(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
-    """A record for every row, with a score that is higher the less its label fits the held-out logits."""
-    for row, score, label, suggested in zip(
-        evaluation.rows(), _doubt(evaluation).tolist(), evaluation.references, evaluation.predictions, strict=True
-    ):
-        answers = {"label": evaluation.named(label), "suggested": evaluation.named(suggested), "score": score}
-        yield {"id": row.get("id", row["row"]), **answers, "row": row["row"], "split": evaluation.split}
-
-
-def _doubt(evaluation: Evaluation) -> NDArray[Any]:
-    """[texts]: 1 less the probability of the label, or of the least likely mark; for regression, the error."""
-    problem_type, references = evaluation.data.task.problem_type, evaluation.references
-    if problem_type is REGRESSION:
-        return abs(evaluation.predictions - references)
-    unseen = len(evaluation.data.label_names) - evaluation.logits.shape[1]
-    scores = torch.nn.functional.pad(problem_type.scores(evaluation.logits.double()), (0, unseen)).numpy()
-    if problem_type is MULTI_LABEL:
-        return abs(references - scores).max(axis=1)
-    return 1 - scores[np.arange(len(scores)), references]
+    """Yields a record for every row, whose score is higher the worse its label fits the held-out logits."""
+    scores = evaluation.problem_type.doubts(evaluation.logits, evaluation.references).tolist()
+    for index, row in enumerate(evaluation.rows()):
+        yield {
+            "id": row.get("id", row["row"]),
+            "label": evaluation.named(evaluation.references[index]),
+            "suggested": evaluation.named(evaluation.predictions[index]),
+            "score": scores[index],
+            "row": row["row"],
+            "split": evaluation.split,
+        }
 
 
 def report_conflicts(data: LabelledData) -> None:
-    """Warn of copies of a text that have different labels, whatever their case and spacing."""
-
-    def keyed() -> Iterator[tuple[int, dict[str, Any]]]:
-        for row in (row for split in data.splits for row in data.rows(split)):
-            yield hash(tuple(" ".join(row.get(key, "").casefold().split()) for key in ("text", "text_pair"))), row
-
-    first: dict[int, Any] = {}
-    conflicts = {key for key, row in keyed() if first.setdefault(key, row["label"]) != row["label"]}
-    places = defaultdict(list)
-    for key, row in keyed() if conflicts else ():
-        if key in conflicts:
-            label, names = row["label"], data.label_names
-            named = [names[one] for one in label] if isinstance(label, list) else names[label] if names else label
-            places[key].append(f"{row['place']} has {named!r}")
-    if places:
-        lines = "".join(f"\n  {'; '.join(one[:_MOST_NAMED])}" for one in list(places.values())[:_MOST_NAMED])
-        logger.warning(f"{len(places):,} text(s) have duplicates with different labels, among them:{lines}")
-    else:
+    """Warns of copies of a text that have different labels. Letter case and spacing are ignored."""
+    conflicts = _conflicting_texts(data)
+    if not conflicts:
         logger.info("No text has a duplicate with a different label.")
+        return
+    copies = defaultdict(list)
+    for split in data.splits:
+        for row, reference in zip(data.rows(split), data.references(split), strict=True):
+            key = _text_key(row)
+            if key in conflicts:
+                label = data.task.problem_type.named(reference, data.label_names)
+                copies[key].append(f"{row['place']} has {label!r}")
+    lines = [f"{len(copies):,} text(s) have duplicates with different labels, among them:"]
+    for places in list(copies.values())[:_MOST_LISTED]:
+        lines.append("  " + "; ".join(places[:_MOST_LISTED]))
+    logger.warning("\n".join(lines))
+
+
+def _conflicting_texts(data: LabelledData) -> set[int]:
+    """Returns the keys of the texts that occur with more than one label."""
+    first_label: dict[int, object] = {}
+    conflicts = set()
+    for split in data.splits:
+        for row in data.rows(split):
+            key = _text_key(row)
+            if first_label.setdefault(key, row["label"]) != row["label"]:
+                conflicts.add(key)
+    return conflicts
+
+
+def _text_key(row: dict[str, Any]) -> int:
+    """Returns a number that the copies of a row's text, or of its pair of texts, have in common."""
+    texts = [row["text"], row.get("text_pair", "")]
+    return hash(tuple(" ".join(text.casefold().split()) for text in texts))

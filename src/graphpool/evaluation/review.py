@@ -1,54 +1,58 @@
-"""Which answers a person should review, so that the others reach some accuracy."""
+"""Which answers a person should review, so that the other answers reach a given accuracy."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-
-from ..task import MULTI_LABEL, ProblemType
 
 logger = logging.getLogger(__name__)
 
-_CUTS = 100
-# One-sided 95%.
+_MOST_CUTS = 100
+# The standard normal quantile of a one-sided 95% bound.
 _Z = 1.645
 
 
-def confidences(logits: Tensor, decisions: Any, problem_type: ProblemType) -> NDArray[np.float64]:
-    """The probability [texts] that all of each decision is right, from logits [texts, labels] and `decide`'s result."""
-    scores = problem_type.scores(logits.double())
-    if problem_type is MULTI_LABEL:
-        return torch.where(torch.as_tensor(decisions).bool(), scores, 1 - scores).prod(dim=1).numpy()
-    return scores.amax(dim=1).numpy()
-
-
 def coverage_curve(confidence: NDArray[Any], is_right: NDArray[Any]) -> list[tuple[float, int, int]]:
-    """From the highest cut down: the cut, the texts that reach it, and the right ones among them. Both are [texts]."""
-    cuts = np.unique(np.quantile(confidence, np.arange(_CUTS) / _CUTS, method="lower"))[::-1]
-    return [(float(cut), int((confidence >= cut).sum()), int(is_right[confidence >= cut].sum())) for cut in cuts]
+    """Returns how many answers are right above each cut in confidence. Both arguments are [texts].
+
+    Each point is a cut, the number of texts that reach it, and the number of those that are right. The highest cut
+    comes first, and the last one admits every text.
+    """
+    cuts = np.unique(np.quantile(confidence, np.arange(_MOST_CUTS) / _MOST_CUTS, method="lower"))
+    curve = []
+    for cut in cuts[::-1]:
+        reaches = confidence >= cut
+        curve.append((float(cut), int(reaches.sum()), int(is_right[reaches].sum())))
+    return curve
 
 
-def least_confidence(curve: list[Any], accuracy: float) -> float:
-    """The lowest cut above which held-out texts reach the accuracy, with a margin for their number."""
-    bounds = [_wilson_bound(right, count) for _, count, right in curve]
-    total = curve[-1][1]
-    if reaching := [row for row, bound in zip(curve, bounds, strict=True) if bound >= accuracy]:
-        cut, count, right = reaching[-1]
-        logger.info(
-            f"Answers with a confidence under {cut:.4f} are marked for review. Of {total:,} held-out texts that was "
-            f"{1 - count / total:.0%}, and {right / count:.1%} of the others were right."
+def least_confidence(curve: Sequence[Sequence[Any]], accuracy: float) -> float:
+    """Returns the lowest cut of a `coverage_curve` above which the accuracy is reached, or infinity if there is none.
+
+    The held-out texts are only a sample, so it is the lower bound of their accuracy that has to reach it.
+    """
+    bounds = [_wilson_lower_bound(right, count) for _, count, right in curve]
+    _, total, _ = curve[-1]
+    reaching = [point for point, bound in zip(curve, bounds, strict=True) if bound >= accuracy]
+    if not reaching:
+        # It is rounded down, so that asking for this much succeeds.
+        supported = int(1000 * max(bounds)) / 1000
+        logger.warning(
+            f"An accuracy of {accuracy:g} cannot be reached: {total:,} held-out texts support at most "
+            f"{supported:g}. Every row is marked for review. Ask for less, or train on more texts."
         )
-        return cut
-    logger.warning(
-        f"An accuracy of {accuracy:g} cannot be reached: {total:,} held-out texts support at most "
-        f"{int(1000 * max(bounds)) / 1000:g}. Every row is marked for review. Ask for less, or train on more texts."
+        return np.inf
+    cut, count, right = reaching[-1]
+    logger.info(
+        f"Answers with a confidence under {cut:.4f} are marked for review. Of {total:,} held-out texts that was "
+        f"{1 - count / total:.0%}, and {right / count:.1%} of the others were right."
     )
-    return np.inf
+    return cut
 
 
-def _wilson_bound(right: int, count: int) -> float:
+def _wilson_lower_bound(right: int, count: int) -> float:
+    """Returns the lower end of Wilson's score interval for the share right / count."""
     spread = _Z * (right * (count - right) / count + _Z**2 / 4) ** 0.5
     return (right + _Z**2 / 2 - spread) / (count + _Z**2)

@@ -1,4 +1,4 @@
-"""Scoring a trained model on labelled data."""
+"""A model's answers on labelled data, beside the true labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,48 +10,71 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from ..data.labelled_data import LabelledData
-from ..task import REGRESSION, decide
-from .metrics import compute_metric, compute_metrics, for_json, widen
-from .review import confidences
+from ..task import ProblemType, decide
+from ..task.problem_type import Answers, NamedAnswer
+from .metrics import compute_metric, exact_matches
 
 
 @dataclass
 class Evaluation:
+    """What a model answered for some rows of one split, and what their labels are.
+
+    Args:
+        data: The data that the rows are in.
+        predictions: The model's decisions, in the form of `references` but with only the model's own labels.
+        references: The true class numbers [texts], numbers [texts] or marks [texts, labels].
+        logits: The model's outputs [texts, outputs].
+        split: The name of the split.
+        positions: Which rows [texts] of the split were answered, in ascending order.
+
+    Example:
+        >>> evaluation = predictor.evaluate("test.csv").evaluation
+        >>> sklearn.metrics.confusion_matrix(evaluation.references, evaluation.predictions)
+    """
+
     data: LabelledData
-    predictions: NDArray[Any]  # as `references`, but with only the model's labels
-    references: NDArray[Any]  # class numbers or targets [texts], or marks [texts, labels]
-    logits: Tensor  # [texts, labels]
-    split: str  # of `data`
-    positions: NDArray[Any]  # [texts]: which of its rows, ascending
+    predictions: Answers
+    references: Answers
+    logits: Tensor
+    split: str
+    positions: NDArray[Any]
+
+    @property
+    def problem_type(self) -> ProblemType:
+        """The problem type of the data."""
+        return self.data.task.problem_type
 
     def rows(self) -> Iterator[dict[str, Any]]:
+        """Yields the rows that were answered."""
         return self.data.rows(self.split, self.positions)
 
     def is_right(self) -> NDArray[np.bool_]:
-        """[texts]. A multi-label answer is right when every label is."""
-        return (widen(self.predictions, self.references) == self.references).reshape(len(self.logits), -1).all(axis=1)
+        """Returns whether [texts] each answer is right. A multi-label answer is right when every label is."""
+        return exact_matches(self.predictions, self.references)
 
     def confidences(self) -> NDArray[np.float64]:
-        return confidences(self.logits, self.predictions, self.data.task.problem_type)
+        """Returns the probability [texts] that the model gives to each of its answers."""
+        return self.problem_type.confidences(self.logits, self.predictions)
 
-    def named(self, answer: NDArray[Any]) -> Any:
-        """One of the predictions or references as a result shows it."""
-        if self.data.task.problem_type is REGRESSION:
-            return float(answer)
-        names = self.data.label_names
-        return [names[index] for index in np.flatnonzero(answer)] if answer.ndim else names[answer]
+    def named(self, answer: Answers) -> NamedAnswer:
+        """Returns one row of the predictions or the references as a label, a list of labels or a number."""
+        return self.problem_type.named(answer, self.data.label_names)
 
     def scores(self) -> dict[str, float | None]:
-        task = self.data.task
-        return for_json(compute_metrics(task.problem_type, len(task.labels), self.predictions, self.references))
+        """Returns every metric by name. One that is undefined is None."""
+        return {name: self._score(name) for name in self.problem_type.metric_names(len(self.data.task.labels))}
 
     def main_score(self) -> float | None:
-        metric = self.data.task.problem_type.main_metric
-        return for_json({metric: compute_metric(metric, self.predictions, self.references)})[metric]
+        """Returns the problem type's main metric, or None if it is undefined."""
+        return self._score(self.problem_type.main_metric)
+
+    def _score(self, metric: str) -> float | None:
+        score = compute_metric(metric, self.predictions, self.references)
+        # JSON has no NaN.
+        return score if np.isfinite(score) else None
 
 
 def evaluate_logits(logits: Tensor, config: PreTrainedConfig, data: LabelledData, split: str) -> Evaluation:
-    """Compare logits [texts, labels] with a split's labels."""
-    return Evaluation(
-        data, decide(logits, config).numpy(), data.references(split), logits, split, np.arange(len(logits))
-    )
+    """Returns the evaluation of a whole split, from the logits [texts, outputs] of the model that has this config."""
+    predictions = decide(logits, config).numpy()
+    return Evaluation(data, predictions, data.references(split), logits, split, np.arange(len(logits)))

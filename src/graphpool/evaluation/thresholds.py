@@ -1,4 +1,4 @@
-"""Decision thresholds for multi-label models."""
+"""Choosing the probability from which each label of a multi-label model applies."""
 
 from typing import Any
 
@@ -11,24 +11,36 @@ _FEWEST_POSITIVES = 10
 
 
 def tune_thresholds(scores: NDArray[Any], marks: NDArray[Any]) -> list[float]:
-    """For scores and marks [texts, labels]: each label's threshold of best F1, or for a rare label that of micro-F1."""
-    marks, shared = marks[:, : scores.shape[1]], shared_threshold(scores, marks)
-    return [
-        _best_threshold(column, truth) if truth.sum() >= _FEWEST_POSITIVES else shared
-        for column, truth in zip(scores.T, marks.T, strict=True)
-    ]
+    """Returns the threshold of best F1 for each label, from scores and marks [texts, labels].
+
+    A rare label gets the `shared_threshold`. The marks may have further columns, for labels that the model lacks.
+    """
+    shared = shared_threshold(scores, marks)
+    thresholds = []
+    for label in range(scores.shape[1]):
+        if marks[:, label].sum() >= _FEWEST_POSITIVES:
+            thresholds.append(_best_threshold(scores[:, label], marks[:, label]))
+        else:
+            thresholds.append(shared)
+    return thresholds
 
 
 def shared_threshold(scores: NDArray[Any], marks: NDArray[Any]) -> float:
-    """The one threshold of best micro-F1. For calibrated scores [texts, labels], one for each label only adds noise."""
+    """Returns the one threshold that gives the best micro-F1, from scores and marks [texts, labels].
+
+    Where the scores are calibrated, a threshold for each label would only add noise.
+    """
     return _best_threshold(scores.ravel(), marks[:, : scores.shape[1]].ravel())
 
 
 def _best_threshold(scores: NDArray[Any], marks: NDArray[Any]) -> float:
+    """Returns the threshold of best F1 for scores and marks [texts], or 0.5 if nothing is marked."""
     if not marks.any():
         return 0.5
     precision, recall, cuts = precision_recall_curve(marks, scores)
-    best = int(np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1]))
-    # Halfway to the next lower score, so that a score just under the lowest positive one still passes.
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    # The curve's last point has no cut.
+    best = int(np.argmax(f1[:-1]))
+    # It lies halfway to the next lower score, so that a score just under the lowest positive one still passes.
     below = cuts[best - 1] if best else 0.0
     return (float(cuts[best]) + float(below)) / 2

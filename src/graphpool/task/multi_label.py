@@ -46,7 +46,7 @@ class MultiLabel(ProblemType):
         return {"labels": marked, "scores": dict(zip(labels, scores, strict=True))}
 
     def named(self, answer: Any, labels: Sequence[str]) -> list[str]:
-        return [labels[index] for index in np.flatnonzero(answer)]
+        return [labels[index] for index in np.flatnonzero(answer).tolist()]
 
     def confidences(self, logits: Tensor, decisions: Tensor | Answers) -> NDArray[np.float64]:
         scores = self.scores(logits.double())
