@@ -30,9 +30,9 @@ from transformers import AutoTokenizer
 
 from graphpool import GraphpoolError, load_data
 from graphpool.experiments.comparison_table import markdown_table
-from graphpool.readers.file_kinds import read_file
+from graphpool.readers.files import read_file
 from graphpool.readers.raw_file import RawFile
-from graphpool.readers.table import ReadOptions
+from graphpool.readers.reading import Reading
 
 Example = dict[str, str]
 Splits = dict[str, list[Example]]
@@ -68,7 +68,7 @@ def _label_folders(folder: Path, labels: Iterable[str], encoding: str) -> list[E
 
 
 def _table_rows(path: Path) -> Iterator[dict[str, Any]]:
-    return (row.cells for row in read_file(RawFile(path), ReadOptions(), allow_prose=False).rows())
+    return (row.cells for row in read_file(RawFile(path), Reading()).rows())
 
 
 def hyperpartisan(sources: Sources) -> Splits:

@@ -14,7 +14,7 @@ import openpyxl
 import pypdfium2
 
 import graphpool
-from graphpool.readers.extraction import READERS
+from graphpool.readers.formats.pdf import Pdf
 
 from .measuring import GRAPHPOOL, TWO_LAYER_BERT, Row, Setup, seconds, watch, write_lines
 
@@ -62,7 +62,7 @@ def pdfs(setup: Setup) -> list[Row]:
             path.write_bytes(contents[number % len(contents)])
         graphpool.load_data(paths[0])
         ours, pages = seconds(partial(graphpool.load_data, name)), sum(len(pypdfium2.PdfDocument(one)) for one in paths)
-        alone = seconds(lambda: [READERS["pdf"](path, None, []) for path in paths])
+        alone = seconds(lambda: [Pdf().extract(path, None) for path in paths])
     return [Row(f"`load_data`, {_PDFS:,} PDFs of {pages:,} pages", ours, "PDFium in one loop", alone)]
 
 

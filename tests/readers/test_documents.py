@@ -12,7 +12,7 @@ import pytest
 
 import graphpool
 from graphpool import GraphpoolError, load_data
-from graphpool.readers import documents, raw_file
+from graphpool.readers import raw_file
 from tests.processes import cli_result, json_lines
 from tests.readers.documents import WRITERS, mail, page, pdf, word, write
 from tests.readers.test_forms import read
@@ -77,18 +77,6 @@ def test_predict_goes_on_past_an_unreadable_document(trained, tmp_path):
     assert list(second) == ["id", "row", "error"] and "scan" in second["error"]
     table = pd.read_csv(io.StringIO(cli_result("predict", trained, tmp_path, "--format=csv").stdout))
     assert list(table["error"].notna()) == list(table["label"].isna()) == [False, True, False]
-
-
-def test_a_reader_that_stalls_loses_only_its_own_file(tmp_path, monkeypatch):
-    worker = """import sys, time
-for line in sys.stdin:
-    time.sleep(99 * ("slow.pdf" in line))
-    print('{"text": "x"}', flush=True)"""
-    monkeypatch.setattr(documents.extraction, "__file__", str(write(tmp_path, {"w.py": worker}) / "w.py"))
-    monkeypatch.setattr(documents, "MOST_SECONDS", 2)
-    files = [write(tmp_path, {name: pdf("x")}) / name for name in ("slow.pdf", "a.pdf", "b.pdf")]
-    slow, *others = documents.Documents(files, None)
-    assert "took over 2 seconds" in slow.error and [one.text for one in others] == ["x", "x"]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

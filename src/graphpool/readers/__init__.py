@@ -1,1 +1,1 @@
-"""From a file, a folder, a Hub id or a frame to rows, with one file for each form."""
+"""Reads a file, a folder, a Hub dataset or data in memory as tables. `sources.open_source` is the way in."""

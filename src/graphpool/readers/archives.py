@@ -1,51 +1,86 @@
-"""zip and tar archives, unpacked into a temporary folder."""
+"""Reads an archive as the folder that it holds, which is unpacked into a temporary one."""
 
 import lzma
 import shutil
-import stat
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import IO, BinaryIO
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import first_line
-from .extraction import guess_encoding
+from .files import read_file
+from .folders import entries, read_folder
+from .formats.base import ArchiveFormat
 from .raw_file import RawFile, check_expansion
-from .table import shorten
+from .reading import Reading
+from .table import Row, Table, shorten
 
 # What each entry counts for beside its content, so that millions of empty ones reach the limit too.
 _ENTRY_BYTES = 512
-_IS_ENCRYPTED, _HAS_UTF8_NAME = 0x1, 0x800
-# An entry's name and size, and its content unless it is a link or a device.
-Entry = tuple[str, int, IO[bytes] | None]
+_DAMAGE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, NotImplementedError)
 
 
-def unpack(raw: RawFile, kind: str, folder: Path) -> None:
-    """Only plain files are written, and only below `folder`."""
-    stored, expanded = raw.path.stat().st_size if raw.path and raw.path.is_file() else raw.size(), 0
+def read_archive(raw: RawFile, archive_format: ArchiveFormat, reading: Reading) -> dict[str, Table]:
+    """Returns a table for each split in an archive. The unpacked files last as long as any of those tables."""
+    scratch = tempfile.TemporaryDirectory(prefix="graphpool-")
+    try:
+        # The folder is named like the archive, so that messages show where a file came from.
+        folder = Path(scratch.name) / Path(raw.name).name
+        folder.mkdir()
+        _unpack(raw, archive_format, folder)
+        tables = _read_unpacked(folder, reading)
+    except BaseException:
+        scratch.cleanup()
+        raise
+    return {split: _keeping_alive(scratch, table) for split, table in tables.items()}
+
+
+def _read_unpacked(folder: Path, reading: Reading) -> dict[str, Table]:
+    inside = entries(folder)
+    if len(inside) == 1 and inside[0].is_dir():
+        return _read_unpacked(inside[0], reading)
+    if len(inside) == 1 and not reading.allow_prose:
+        return {"train": read_file(RawFile(inside[0], reading.options.encoding), reading)}
+    return read_folder(folder, reading)
+
+
+def _keeping_alive(scratch: object, table: Table) -> Table:
+    """Returns the same table, whose rows hold a reference to the temporary folder that they are read from."""
+
+    def rows(_scratch: object = scratch) -> Iterator[Row]:
+        yield from table.rows()
+
+    return replace(table, rows=rows)
+
+
+def _unpack(raw: RawFile, archive_format: ArchiveFormat, folder: Path) -> None:
+    """Writes an archive's files. Only plain files are written, and only below `folder`."""
+    # The limit goes by the size on disk, where any gzip has not been undone.
+    stored_bytes = raw.path.stat().st_size if raw.path and raw.path.is_file() else raw.size()
+    expanded_bytes = 0
     try:
         with raw.open() as stream:
-            for name, size, content in (
-                _zip_entries(stream, raw.name, stored) if kind == "zip" else _tar_entries(stream)
-            ):
-                # Read so, both kinds of slash divide a name, and a drive shows.
-                path = PureWindowsPath(name)
-                if content is None or path.root or ".." in path.parts or (path.drive and name[2:3] in "/\\"):
+            for entry in archive_format.entries(stream, raw.name, stored_bytes):
+                if entry.content is None or _leads_outside(entry.name):
                     raise GraphpoolError(
-                        f"{raw.name} holds {shorten(name)}, which is a link or leads outside the archive. "
+                        f"{raw.name} holds {shorten(entry.name)}, which is a link or leads outside the archive. "
                         "Pack plain files under relative names."
                     )
-                check_expansion(raw.name, stored, expanded := expanded + size + _ENTRY_BYTES)
-                target = folder.joinpath(*name.replace("\\", "/").split("/"))
+                expanded_bytes += entry.size + _ENTRY_BYTES
+                check_expansion(raw.name, stored_bytes, expanded_bytes)
+                target = folder.joinpath(*entry.name.replace("\\", "/").split("/"))
                 if not target.is_relative_to(folder) or target.exists():
-                    raise GraphpoolError(f"{raw.name} holds {shorten(name)} twice, or on another drive. Pack it again.")
+                    raise GraphpoolError(
+                        f"{raw.name} holds {shorten(entry.name)} twice, or on another drive. Pack it again."
+                    )
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with content, target.open("xb") as copy:
-                    shutil.copyfileobj(content, copy)
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, NotImplementedError) as error:
+                with entry.content, target.open("xb") as copy:
+                    shutil.copyfileobj(entry.content, copy)
+    except _DAMAGE_ERRORS as error:
         raise GraphpoolError(
             f"{raw.name} is a damaged archive ({first_line(error)}). Copy or pack it again."
         ) from error
@@ -55,25 +90,8 @@ def unpack(raw: RawFile, kind: str, folder: Path) -> None:
         ) from error
 
 
-def _zip_entries(stream: BinaryIO, name: str, stored: int) -> Iterator[Entry]:
-    parts = zipfile.ZipFile(stream).infolist()
-    check_expansion(name, stored, sum(part.file_size for part in parts))
-    if any(part.flag_bits & _IS_ENCRYPTED for part in parts):
-        raise GraphpoolError(f"{name} is encrypted. Unpack it with its password, and name the folder.")
-    # macOS writes names in UTF-8 without saying so.
-    names = b"\n".join(part.filename.encode("cp437") for part in parts if not part.flag_bits & _HAS_UTF8_NAME)
-    archive = zipfile.ZipFile(stream, metadata_encoding=guess_encoding(names, last="cp437"))
-    for part in archive.infolist():
-        if not part.filename.endswith(("/", "\\")):
-            yield part.filename, part.file_size, None if stat.S_ISLNK(part.external_attr >> 16) else archive.open(part)
-
-
-def _tar_entries(stream: BinaryIO) -> Iterator[Entry]:
-    with tarfile.open(fileobj=stream) as archive:
-        for part in archive:
-            if not part.isdir():
-                yield part.name, part.size, archive.extractfile(part) if part.isfile() else None
-        # A tar file that is cut between two entries would otherwise just end early.
-        archive.fileobj.seek(archive.offset)
-        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("it is cut short")
+def _leads_outside(name: str) -> bool:
+    # As a Windows path, the name is divided by both kinds of slash, and shows any drive.
+    path = PureWindowsPath(name)
+    starts_with_drive = bool(path.drive) and name[2:3] in ("", "/", "\\")
+    return bool(path.root) or ".." in path.parts or starts_with_drive

@@ -8,19 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import first_line, option
-from .raw_file import RawFile, check_expansion
 from .table import Row, Table, column_key, index_columns, listing
 
-_BATCH_ROWS = 64
+BATCH_ROWS = 64
 # Without it, two threads could restore each other's value of the setting for download counts.
 _DOWNLOAD_COUNTS_LOCK = threading.RLock()
 
 
-def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
+def arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
     columns = index_columns(schema.names)
     class_names = {}
     # Only `datasets` names classes, in the schema's metadata.
@@ -41,39 +39,9 @@ def _arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[An
     return Table(name, columns, rows, class_names, editable, header_is_certain=True)
 
 
-def read_parquet(raw: RawFile) -> Table:
-    stored = raw.size()
-
-    def damaged(error: Exception) -> GraphpoolError:
-        return GraphpoolError(f"{raw.name} is a damaged Parquet file ({error}). Copy or export it again.")
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        expanded = 0
-        try:
-            with raw.open() as stream:
-                for batch in parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20).iter_batches(
-                    _BATCH_ROWS
-                ):
-                    # The stated sizes do not count the repeats of a dictionary's values.
-                    expanded += batch.nbytes
-                    check_expansion(raw.name, stored, expanded)
-                    yield batch
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(error) from error
-
-    try:
-        with raw.open() as stream:
-            file = parquet.ParquetFile(stream)
-            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-            check_expansion(raw.name, stored, sum(group.total_byte_size for group in groups))
-            return _arrow_table(raw.name, file.schema_arrow, batches)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from error
-
-
 def dataset_table(name: str, dataset: Any, editable: bool) -> Table:
     arrow = dataset.with_format("arrow")
-    return _arrow_table(name, dataset.features.arrow_schema, lambda: arrow.iter(_BATCH_ROWS), editable)
+    return arrow_table(name, dataset.features.arrow_schema, lambda: arrow.iter(BATCH_ROWS), editable)
 
 
 def _dataset_tables(name: str, loaded: Any, editable: bool) -> dict[str, Table]:

@@ -1,11 +1,11 @@
-"""What a folder holds: splits, one table, or documents."""
+"""Works out what a folder holds, and reads it: splits, the parts of one table, or documents."""
 
 import glob
 import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,233 +15,308 @@ from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .arrow_tables import is_saved_dataset, read_saved_dataset
 from .documents import read_documents
-from .file_kinds import read_file
-from .formats import TABLE_EXTENSIONS, extension
+from .files import read_file
+from .formats import has_table_extension
 from .named_files import names_files
-from .raw_file import RawFile
+from .raw_file import RawFile, extension
+from .reading import Reading
 from .shards import are_shards, check_shards, joined
 from .split_names import pick_split, split_in_name, split_name, with_usual_names
-from .table import ReadOptions, Table, column_key, listing
+from .table import Row, Table, column_key, listing
 
 logger = logging.getLogger(__name__)
 
-_MOST_UNPACKED = 8
+_MOST_UNPACKED_FILES = 8
+_MOST_SHEETS_TRIED = 20
 _SYSTEM_FILES = re.compile(
     r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|_success|_(common_)?metadata|_(committed|started)_.*"
 )
 
 
 def entries(folder: Path) -> list[Path]:
+    """Returns a folder's files and sub-folders in order, without the hidden ones and those that programs leave."""
     return _in_order(folder.iterdir())
 
 
 def matching(pattern: Path) -> list[Path]:
-    found = map(Path, glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207 (any pattern)
-    return _in_order(path for path in found if path.is_file())
+    """Returns the files that match a glob pattern, in order."""
+    # Unlike pathlib's methods, these functions take any pattern.
+    names = glob.glob(os.path.expanduser(pattern), recursive=True)  # noqa: PTH111, PTH207
+    return _in_order(path for path in map(Path, names) if path.is_file())
 
 
 def _in_order(paths: Iterable[Path]) -> list[Path]:
-    # Numbers in names sort by value, as file managers show them.
-    return sorted(
-        (path for path in paths if not _SYSTEM_FILES.fullmatch(path.name.casefold())),
-        key=lambda path: (re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), str(path)),
-    )
+    def sort_key(path: Path) -> tuple[str, str]:
+        # Numbers in names sort by value, as file managers show them.
+        padded = re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+        return padded, str(path)
 
-
-def read_several(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
-    """Files that the user chose: the parts of one table, or documents."""
-    if (tables := sum(extension(path) in TABLE_EXTENSIONS for path in paths)) == 0:
-        return read_documents(Path(), paths, options.encoding, labelled=False)
-    if tables < len(paths):
-        raise GraphpoolError(f"{listing(map(str, paths))} are tables and documents. Name those of one kind.")
-    return _joined_files(paths, options, allow_prose)
+    return sorted((path for path in paths if not _SYSTEM_FILES.fullmatch(path.name.casefold())), key=sort_key)
 
 
 def _files_below(folder: Path) -> list[Path]:
     paths = entries(folder)
     # A browser saves a page's scripts and pictures beside it.
     assets = {f"{path.stem}_files" for path in paths if extension(path) in (".html", ".htm")}
-    return [
-        file for path in paths if path.name not in assets for file in (_files_below(path) if path.is_dir() else [path])
-    ]
+    files = []
+    for path in paths:
+        if path.name not in assets:
+            files += _files_below(path) if path.is_dir() else [path]
+    return files
 
 
 def _is_table(path: Path) -> bool:
-    return path.is_file() and extension(path) in TABLE_EXTENSIONS
+    return path.is_file() and has_table_extension(path)
 
 
-def read_folder(folder: Path, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
+def read_several(paths: list[Path], reading: Reading) -> Table:
+    """Returns the table of some files that the user chose, which are either the parts of one table or documents."""
+    tables = [path for path in paths if has_table_extension(path)]
+    if not tables:
+        return read_documents(Path(), paths, reading, labelled=False)
+    if len(tables) < len(paths):
+        raise GraphpoolError(f"{listing(map(str, paths))} are tables and documents. Name those of one kind.")
+    return _read_and_join(paths, reading)
+
+
+def read_folder(folder: Path, reading: Reading) -> dict[str, Table]:
+    """Returns a table for each split in a folder. A folder without splits is "train"."""
     if is_saved_dataset(folder):
         return with_usual_names(read_saved_dataset(folder))
-    splits = _find_splits(entries(folder))
-    if not splits and (inner := _subset_folder(folder, options.subset)):
-        folder, options, splits = inner, replace(options, subset=None), _find_splits(entries(inner))
-    if not splits:
-        return {"train": _read_unsplit_folder(folder, options, allow_prose)}
+    splits = _find_splits(folder)
+    if splits:
+        return _read_splits(folder, splits, reading)
+    subset_folder = _find_subset_folder(folder, reading.options.subset)
+    if subset_folder is None:
+        return {"train": _read_unsplit_folder(folder, reading)}
+    # The option has chosen the folder, and does not apply to the files inside it.
+    reading = replace(reading, options=replace(reading.options, subset=None))
+    return _read_splits(subset_folder, _find_splits(subset_folder), reading)
 
+
+def _read_splits(folder: Path, splits: dict[str, list[Path]], reading: Reading) -> dict[str, Table]:
     tables = {}
     for split, paths in splits.items():
         if len(paths) > 1 and not are_shards(paths):
             names = listing(path.name for path in paths)
             raise GraphpoolError(f"{folder} has more than one {split} split: {names}. Keep one of them.")
         if paths[0].is_dir():
-            tables[split] = _read_unsplit_folder(paths[0], options, allow_prose)
+            tables[split] = _read_unsplit_folder(paths[0], reading)
         else:
-            tables[split] = _read_tables(paths, options, allow_prose)
-    unread = [path for path in entries(folder) if path not in set(chain(*splits.values()))]
-    if unread and names_files(next(iter(tables.values())), options):
-        unread = list(filter(_is_table, unread))
+            tables[split] = _read_parts(paths, reading)
+    read_paths = set(chain(*splits.values()))
+    unread = [path for path in entries(folder) if path not in read_paths]
+    first_table = next(iter(tables.values()))
+    if unread and names_files(first_table, reading.options):
+        # The other files and folders may be the documents that the tables name.
+        unread = [path for path in unread if _is_table(path)]
     _report_unread(folder, unread)
     return tables
 
 
-def _subset_folder(folder: Path, subset: str | None) -> Path | None:
-    """The layout of a dataset repository cloned from the Hub: splits in data/, or in a folder for each subset."""
+def _find_splits(folder: Path) -> dict[str, list[Path]]:
+    """Returns the files or the sub-folder of each split in a folder."""
     paths = entries(folder)
-    if not subset and (folder / "data").is_dir() and _find_splits(entries(folder / "data")):
-        return folder / "data"
-    inner = [
-        path
-        for parent in (paths, entries(folder / "data") if (folder / "data").is_dir() else [])
-        for path in parent
-        if path.is_dir()
-    ]
-    found = {
-        path.name: path
-        for path in inner
-        if any(
-            _is_table(one) or (one.is_dir() and any(map(_is_table, entries(one))))
-            for one in chain(*_find_splits(entries(path)).values())
-        )
-    }
-    if not found or (any(map(_is_table, paths)) and subset not in found):
-        return None
-    if subset not in found and (subset or len(found) > 1):
-        raise GraphpoolError(
-            f"{folder} has the subsets {listing(found, 40)}. Choose one, as with {option('subset', next(iter(found)))}."
-        )
-    return found[subset] if subset else next(iter(found.values()))
-
-
-def _find_splits(paths: list[Path]) -> dict[str, list[Path]]:
-    named = {path: split for path in paths if (split := split_name(path.name))} or _named_alike(paths)
+    split_by_path = {}
+    for path in paths:
+        split = split_name(path.name)
+        if split:
+            split_by_path[path] = split
+    if not split_by_path:
+        split_by_path = _splits_named_alike(paths)
     # A text file or a folder of them may be called "test" by chance, as a document or as a label.
-    has_train = any(split == "train" and not _holds_only_documents(path) for path, split in named.items())
-    is_certain = has_train or len(named) == len(paths)
+    has_train = any(split == "train" and not _holds_only_documents(path) for path, split in split_by_path.items())
+    is_certain = has_train or len(split_by_path) == len(paths)
     splits: dict[str, list[Path]] = {}
-    for path, split in named.items():
+    for path, split in split_by_path.items():
         if _is_table(path) or (is_certain and (path.is_dir() or extension(path) == ".txt")):
             splits.setdefault(split, []).append(path)
     return splits
 
 
-def _named_alike(paths: list[Path]) -> dict[Path, str]:
-    """Splits such as reviews-train and reviews-test, whose names differ only in that word."""
-    found = {path: one for path in paths if (one := split_in_name(path.name)) and not _holds_only_documents(path)}
-    if len({rest for _, rest in found.values()}) != 1 or not {"train"} < {split for split, _ in found.values()}:
-        return {}
-    return {path: split for path, (split, _) in found.items()}
+def _splits_named_alike(paths: list[Path]) -> dict[Path, str]:
+    """Returns the splits of names such as reviews-train and reviews-test, which differ only in that word."""
+    split_by_path = {}
+    remainders = set()
+    for path in paths:
+        found = split_in_name(path.name)
+        if found and not _holds_only_documents(path):
+            split, remainder = found
+            split_by_path[path] = split
+            remainders.add(remainder)
+    splits = set(split_by_path.values())
+    if len(remainders) == 1 and "train" in splits and len(splits) > 1:
+        return split_by_path
+    return {}
 
 
 def _holds_only_documents(path: Path) -> bool:
     return path.is_dir() and not any(entry.is_dir() or _is_table(entry) for entry in entries(path))
 
 
-def _read_tables(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
-    if are_shards(paths):
-        check_shards(paths)
-    return _joined_files(paths, options, allow_prose)
+def _find_subset_folder(folder: Path, subset: str | None) -> Path | None:
+    """Returns where a dataset that was cloned from the Hub has its splits: in data/, or in a subset's own folder."""
+    paths = entries(folder)
+    candidates = list(paths)
+    data_folder = folder / "data"
+    if data_folder.is_dir():
+        if not subset and _find_splits(data_folder):
+            return data_folder
+        candidates += entries(data_folder)
+    subsets = {path.name: path for path in candidates if path.is_dir() and _has_splits_of_tables(path)}
+    if subset in subsets:
+        return subsets[subset]
+    if not subsets or any(map(_is_table, paths)):
+        return None
+    first_name = next(iter(subsets))
+    if subset or len(subsets) > 1:
+        raise GraphpoolError(
+            f"{folder} has the subsets {listing(subsets, 40)}. Choose one, as with {option('subset', first_name)}."
+        )
+    return subsets[first_name]
 
 
-def _joined_files(paths: list[Path], options: ReadOptions, allow_prose: bool) -> Table:
-    def read(path: Path, announce: bool = True) -> Table:
-        return read_file(RawFile(path, options.encoding, announce), options, allow_prose)
-
-    def shard(path: Path) -> Table:
-        # Thousands of unpacked copies would fill the disk, so each exists only while it is read.
-        is_packed = len(paths) > _MOST_UNPACKED and path.suffix.casefold() == ".gz"
-        return replace(read(path), rows=lambda: read(path, announce=False).rows()) if is_packed else read(path)
-
-    # Spark writes a file even for a part without rows.
-    return joined(list(map(shard, [path for path in paths if not path.is_file() or path.stat().st_size] or paths)))
+def _has_splits_of_tables(folder: Path) -> bool:
+    for path in chain(*_find_splits(folder).values()):
+        files = entries(path) if path.is_dir() else [path]
+        if any(map(_is_table, files)):
+            return True
+    return False
 
 
-def _read_unsplit_folder(folder: Path, options: ReadOptions, allow_prose: bool) -> Table:
+def _read_unsplit_folder(folder: Path, reading: Reading) -> Table:
     if is_saved_dataset(folder):
         return pick_split(read_saved_dataset(folder), None)
     files = _files_below(folder)
-    tables = [path for path in files if path.parent == folder and _is_table(path)]
-    loose = [path for path in files if path.parent == folder and not _is_table(path)]
-    nested = [path for path in files if path.parent != folder]
-    documents = [file for file in nested if not _is_table(file)]
-    if (documents or loose) and (sheet := _sheet_of_files(folder, tables, options)):
-        return sheet
-    if documents and (len(documents) > len(loose) or not allow_prose):
-        _report_unread(folder, [*tables, *loose, *(file for file in nested if _is_table(file))])
-        _check_depth(folder, documents)
-        return read_documents(folder, documents, options.encoding, labelled=True)
-    if tables and (len(loose) <= 1 or not allow_prose):
-        # To predict for, any tables are parts of one.
-        if len(tables) > 1 and not are_shards(tables) and (options.prefers_table or not allow_prose):
+    top_tables = [path for path in files if path.parent == folder and _is_table(path)]
+    top_documents = [path for path in files if path.parent == folder and not _is_table(path)]
+    lower_files = [path for path in files if path.parent != folder]
+    lower_tables = [path for path in lower_files if _is_table(path)]
+    lower_documents = [path for path in lower_files if not _is_table(path)]
+    documents = [*top_documents, *lower_documents]
+
+    if documents:
+        sheet = _read_sheet_that_names_files(folder, top_tables, reading)
+        if sheet is not None:
+            return sheet
+
+    has_label_folders = lower_documents and (len(lower_documents) > len(top_documents) or not reading.allow_prose)
+    if has_label_folders:
+        _report_unread(folder, [*top_tables, *top_documents, *lower_tables])
+        _report_labels_further_down(folder, lower_documents)
+        return read_documents(folder, lower_documents, reading, labelled=True)
+
+    if top_tables and (len(top_documents) <= 1 or not reading.allow_prose):
+        # Only for predictions may any tables be taken as the parts of one.
+        needs_one_table = reading.options.prefers_table or not reading.allow_prose
+        if needs_one_table and len(top_tables) > 1 and not are_shards(top_tables):
             raise GraphpoolError(
-                f"{folder} holds several tables: {listing(path.name for path in tables)}. "
+                f"{folder} holds several tables: {listing(path.name for path in top_tables)}. "
                 "Name one of them, or call them train, validation and test."
             )
-        _report_unread(folder, [*loose, *nested])
-        return _read_tables(tables, options, allow_prose)
-    if nested and all(_is_table(path) and "=" in path.parent.name for path in nested):
-        _report_unread(folder, loose)
-        return joined([_read_partition(folder, path, options) for path in nested])
+        _report_unread(folder, [*top_documents, *lower_files])
+        return _read_parts(top_tables, reading)
+
+    is_partitioned = lower_tables and not lower_documents and all("=" in path.parent.name for path in lower_tables)
+    if is_partitioned:
+        _report_unread(folder, top_documents)
+        return joined([_read_partition(folder, path, reading) for path in lower_tables])
+
     # Tables further down are more likely the data than is a README above them.
-    if loose and allow_prose and len(loose) + len(documents) > len(nested) - len(documents):
-        _report_unread(folder, list(filter(_is_table, files)))
-        return read_documents(folder, [*loose, *documents], options.encoding, labelled=False)
-    below = f" It has tables further down, such as {nested[0]}: name one, or its folder." if nested else ""
-    raise GraphpoolError(
+    if top_documents and reading.allow_prose and len(documents) > len(lower_tables):
+        _report_unread(folder, [path for path in files if _is_table(path)])
+        return read_documents(folder, documents, reading, labelled=False)
+
+    message = (
         f"{folder} holds no data to read. It needs files called train, validation and test, such as train.csv, "
-        f"a sub-folder of documents for each label, or a sheet that names its documents.{below}"
+        "a sub-folder of documents for each label, or a sheet that names its documents."
     )
+    if lower_files:
+        message += f" It has tables further down, such as {lower_files[0]}: name one, or its folder."
+    raise GraphpoolError(message)
 
 
-def _sheet_of_files(folder: Path, paths: list[Path], options: ReadOptions) -> Table | None:
-    """The one table beside some documents that names them."""
+def _read_parts(paths: list[Path], reading: Reading) -> Table:
+    """Returns the one table of some files that were found together. If they are numbered, none may be missing."""
+    if are_shards(paths):
+        check_shards(paths)
+    return _read_and_join(paths, reading)
+
+
+def _read_and_join(paths: list[Path], reading: Reading) -> Table:
+    # Spark writes a file even for a part without rows.
+    filled_paths = [path for path in paths if not path.is_file() or path.stat().st_size > 0]
+    tables = []
+    for path in filled_paths or paths:
+        if len(paths) > _MOST_UNPACKED_FILES and path.suffix.casefold() == ".gz":
+            tables.append(_read_without_keeping(path, reading))
+        else:
+            tables.append(read_file(RawFile(path, reading.options.encoding), reading))
+    return joined(tables)
+
+
+def _read_without_keeping(path: Path, reading: Reading) -> Table:
+    """Returns a table that unpacks its file anew for each pass. Thousands of unpacked copies would fill the disk."""
+
+    def read(announce: bool) -> Table:
+        return read_file(RawFile(path, reading.options.encoding, announce), reading)
+
+    return replace(read(announce=True), rows=lambda: read(announce=False).rows())
+
+
+def _read_sheet_that_names_files(folder: Path, paths: list[Path], reading: Reading) -> Table | None:
+    """Returns the one of some tables whose cells name the documents beside it, or None if none does."""
+    reading = replace(reading, allow_prose=False)
     sheets = []
-    for path in paths[:20]:
+    for path in paths[:_MOST_SHEETS_TRIED]:
         try:
-            table = read_file(RawFile(path, options.encoding, announce=False), options, allow_prose=False)
-            sheets += [(path, table)] * names_files(table, options)
+            table = read_file(RawFile(path, reading.options.encoding, announce=False), reading)
+            if names_files(table, reading.options):
+                sheets.append(path)
         except GraphpoolError:
-            # Not a sheet of these documents. The caller reads it, or says that it does not.
+            # This is no sheet of these documents. The caller reads it, or says that it does not.
             continue
-    if len(sheets) > 1:
-        raise GraphpoolError(
-            f"{folder} holds several sheets that name files: {listing(path.name for path, _ in sheets)}. "
-            "Name one of them."
-        )
     if not sheets:
         return None
-    _report_unread(folder, [path for path in paths if path != sheets[0][0]])
-    logger.info(f"Reading {sheets[0][0]}, and only the documents that it names.")
-    return _read_tables([sheets[0][0]], options, allow_prose=False)
+    if len(sheets) > 1:
+        raise GraphpoolError(
+            f"{folder} holds several sheets that name files: {listing(path.name for path in sheets)}. Name one of them."
+        )
+    _report_unread(folder, [path for path in paths if path not in sheets])
+    logger.info(f"Reading {sheets[0]}, and only the documents that it names.")
+    return _read_parts(sheets, reading)
 
 
-def _read_partition(folder: Path, path: Path, options: ReadOptions) -> Table:
-    """Spark and Arrow keep a column in the folders' names, as in label=pos/part-0.parquet."""
-    table = read_file(RawFile(path, options.encoding), options, allow_prose=False)
-    pairs = [unquote(part).partition("=") for part in path.relative_to(folder).parent.parts if "=" in part]
-    cells = {column_key(key): None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
-    columns = table.columns | {column_key(key): key for key, _, _ in pairs}
-    return replace(table, columns=columns, rows=lambda: (row._replace(cells=row.cells | cells) for row in table.rows()))
+def _read_partition(folder: Path, path: Path, reading: Reading) -> Table:
+    """Returns a file's table, with the columns that Spark and Arrow keep in folders' names, such as label=pos/."""
+    table = read_file(RawFile(path, reading.options.encoding), replace(reading, allow_prose=False))
+    columns = dict(table.columns)
+    cells = {}
+    for name in path.relative_to(folder).parent.parts:
+        if "=" in name:
+            header, _, value = unquote(name).partition("=")
+            columns[column_key(header)] = header
+            cells[column_key(header)] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+
+    def rows() -> Iterator[Row]:
+        for row in table.rows():
+            yield row._replace(cells=row.cells | cells)
+
+    return replace(table, columns=columns, rows=rows)
 
 
-def _check_depth(folder: Path, documents: list[Path]) -> None:
-    levels = {path.relative_to(folder).parts[:-1][:2] for path in documents}
-    inner = Counter(level[1] for level in levels if len(level) > 1)
-    if all(len(level) > 1 for level in levels) and len(inner) > 1 and min(inner.values()) > 1:
-        outer = sorted({level[0] for level in levels})
+def _report_labels_further_down(folder: Path, documents: list[Path]) -> None:
+    """Warns if the label folders hold sub-folders of the same names, which are more likely the labels."""
+    folder_pairs = {path.relative_to(folder).parent.parts[:2] for path in documents}
+    if any(len(pair) < 2 for pair in folder_pairs):
+        return
+    inner_names = Counter(inner for _, inner in folder_pairs)
+    if len(inner_names) > 1 and min(inner_names.values()) > 1:
+        outer_names = {outer for outer, _ in folder_pairs}
         logger.warning(
-            f"{folder}: the labels are {listing(outer)}, though each holds the folders {listing(sorted(inner))}. "
-            "If those are the labels, call the outer folders train, validation and test."
+            f"{folder}: the labels are {listing(sorted(outer_names))}, though each holds the folders "
+            f"{listing(sorted(inner_names))}. If those are the labels, call the outer folders train, validation and "
+            "test."
         )
 
 

@@ -1,125 +1,175 @@
-"""Tables from grids of cells, as delimited files and spreadsheets hold them: title rows, a header, then the data."""
+"""Makes tables from the grids of cells in delimited files and spreadsheets: any title rows, a header, and the data."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import dropwhile, islice
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
 from . import column_names
-from .table import (
-    ReadOptions,
-    Row,
-    Table,
-    check_width,
-    column_key,
-    index_columns,
-    is_empty,
-    is_position,
-    shorten,
-)
+from .table import ReadOptions, Row, Table, check_width, column_key, index_columns, is_empty, is_position, shorten
 
 logger = logging.getLogger(__name__)
 
-# A row's number in the file, and its cells.
-Record = tuple[int, Sequence[Any]]
 SAMPLE_ROWS = 40
-_LONGEST_HEADER = 200
+_LONGEST_COLUMN_NAME = 200
+# A header with familiar names is looked for in this many rows.
+_HEADER_SEARCH_ROWS = 10
 
 
-def non_empty(records: Iterator[Record]) -> Iterator[Record]:
-    return (record for record in records if not all(map(is_empty, record[1])))
+class Record(NamedTuple):
+    """One row of a grid."""
+
+    number: int  # in the file, from 1
+    cells: Sequence[Any]
+
+
+def non_empty(records: Iterable[Record]) -> Iterator[Record]:
+    """Returns the records that have a filled cell."""
+    return (record for record in records if not all(map(is_empty, record.cells)))
 
 
 def header_keys(cells: Sequence[Any]) -> set[str]:
-    return {column_key(cell) for cell in cells if isinstance(cell, str) and len(cell) <= _LONGEST_HEADER}
+    """Returns the column keys that a row would give if it were the header."""
+    return {column_key(cell) for cell in cells if isinstance(cell, str) and len(cell) <= _LONGEST_COLUMN_NAME}
 
 
 def used_width(cells: Sequence[Any]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if not is_empty(cell)), default=0)
+    """Returns the number of a row's cells, without the empty ones at its end."""
+    width = len(cells)
+    while width and is_empty(cells[width - 1]):
+        width -= 1
+    return width
 
 
 def find_header(sample: list[Record], named: set[str]) -> int:
-    """Which of a file's first non-empty rows is the header. The rows above it are a title."""
-    filled = [sum(not is_empty(cell) for cell in cells) for _, cells in sample]
-    usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
-    first_full = next(index for index, count in enumerate(filled) if count >= usual)
-    for index, (_, cells) in enumerate(sample[:10]):
-        keys = header_keys(cells)
-        known = keys & (named | column_names.FAMILIAR)
-        # One familiar word may be a title or a label, so it takes two, or a name that can only be a header's.
-        unmistakable = keys & (named | {"text"}) and filled[index] >= min(usual, 2) and index <= first_full + 2
-        if unmistakable or (len(known) >= 2 and keys & (named | column_names.ANY_TEXT)):
+    """Returns the header's index among a file's first non-empty rows. The rows above it are a title.
+
+    `named` holds the keys of the columns that the user named.
+    """
+    filled_cells = [sum(not is_empty(cell) for cell in record.cells) for record in sample]
+    frequencies = Counter(filled_cells)
+    usual = max(frequencies, key=lambda count: (frequencies[count], count))
+    first_full_row = next(index for index, count in enumerate(filled_cells) if count >= usual)
+    for index, record in enumerate(sample[:_HEADER_SEARCH_ROWS]):
+        keys = header_keys(record.cells)
+        # One familiar word may be a title or a label, so it takes a name that can only be a header's, or else two.
+        is_placed_like_header = filled_cells[index] >= min(usual, 2) and index <= first_full_row + 2
+        if keys & (named | {"text"}) and is_placed_like_header:
             return index
-    # A title has one cell, so a fuller row above the first usual one is a header with some names missing.
-    return next((index for index in range(first_full) if filled[index] > 1 == usual), first_full)
+        if len(keys & (named | column_names.FAMILIAR)) >= 2 and keys & (named | column_names.ANY_TEXT):
+            return index
+    return first_full_row
 
 
-def has_header(first: Sequence[Any], options: ReadOptions) -> bool:
-    """As the user says. Naming the text by its position says no, unless the first row has the usual names."""
+def has_header(first_row: Sequence[Any], options: ReadOptions) -> bool:
+    """Returns whether a grid has a header.
+
+    It has one unless the user says otherwise, or gives the text by its position while the first row looks like data.
+    """
     if options.header is not None:
         return options.header
-    is_numbered = all(is_position(str(cell)) for cell in first if not is_empty(cell))
-    return (
-        not options.gives_text_by_position()
-        or is_numbered
-        or len(header_keys(first) & column_names.FAMILIAR) >= min(used_width(first), 2)
-        or "text" in header_keys(first)
-    )
+    if not options.gives_text_by_position():
+        return True
+    keys = header_keys(first_row)
+    is_numbered = all(is_position(str(cell)) for cell in first_row if not is_empty(cell))
+    has_familiar_names = len(keys & column_names.FAMILIAR) >= min(used_width(first_row), 2)
+    return is_numbered or has_familiar_names or "text" in keys
+
+
+def empty_grid(name: str) -> GraphpoolError:
+    """Returns the error for a file without any cells."""
+    return GraphpoolError(f"{name} is empty. It needs a header row and then one row for each text.")
 
 
 def grid_table(
     name: str, records: Callable[[], Iterator[Record]], options: ReadOptions, advice: Callable[[], str] | None = None
 ) -> Table:
-    """The table under the header. A grid may leave out a row's last cells, unless it has `advice` for that case."""
+    """Returns the table below a grid's header.
+
+    A spreadsheet leaves out the empty cells at a row's end. In delimited text every row must have all its cells, and
+    `advice` gives the end of the message about one that has not.
+    """
     sample = list(islice(non_empty(records()), SAMPLE_ROWS))
     if not sample:
-        raise GraphpoolError(f"{name} is empty. It needs a header row and then one row for each text.")
-    check_width(max(len(cells) for _, cells in sample), name)
-    is_headed = has_header(sample[0][1], options)
+        raise empty_grid(name)
+    check_width(max(len(record.cells) for record in sample), name)
+    is_headed = has_header(sample[0].cells, options)
     if is_headed:
-        skipped = find_header(sample, options.named_columns())
-        header_number, header = sample[skipped]
-        if skipped:
-            logger.info(f"{name}: the header is row {header_number}; the rows above it are read as a title.")
+        title_rows = find_header(sample, options.named_columns())
+        header = sample[title_rows]
+        if title_rows:
+            logger.info(f"{name}: the header is row {header.number}; the rows above it are read as a title.")
     else:
-        width = max(used_width(cells) for _, cells in sample[: 1 if advice else None])
-        header_number, header = sample[0][0] - 1, range(1, max(width, len(sample[0][1]) if advice else 0) + 1)
-    columns = index_columns(header[: used_width(header)])
-    # Some programs end every line twice.
-    is_spaced = len(sample) > 2 and all(number % 2 == sample[0][0] % 2 for number, _ in sample)
+        width = len(sample[0].cells) if advice else max(used_width(record.cells) for record in sample)
+        header = Record(sample[0].number - 1, range(1, width + 1))
+    columns = index_columns(header.cells[: used_width(header.cells)])
+    is_double_spaced = len(sample) > 2 and len({record.number % 2 for record in sample}) == 1
+    grid = _Grid(name, records, header, columns, is_headed, is_double_spaced, advice)
+    return Table(name, columns, grid.rows, header_is_certain=options.header is not None or not is_headed)
 
-    def misfit(number: int, cells: Sequence[Any]) -> GraphpoolError:
-        count = sum(used_width(others) > len(columns) for later, others in records() if later >= number)
-        if used_width(cells) > len(columns) and (len(cells) <= len(header) or not advice):
-            return GraphpoolError(
-                f"{name}: text spills into unnamed columns in {count:,} row(s). The first is row {number}, with "
-                f"{shorten(cells[used_width(cells) - 1])}. Join those cells to their text, or name every column."
-            )
-        return GraphpoolError(
-            f"{name}, row {number} has {len(cells)} cell(s), but the {'header' if is_headed else 'first row'} has "
-            f"{len(columns)}. It begins {shorten(cells[0])}. "
-            + f"In all, {count:,} rows have too many. " * (count > 1)
-            + (advice() if advice else "")
-        )
 
-    def rows() -> Iterator[Row]:
-        # Empty rows keep their places, apart from those at the very end.
-        empty: list[int] = []
-        for number, cells in dropwhile(lambda record: record[0] <= header_number, records()):
-            if all(map(is_empty, cells)):
-                is_blank_line = advice and len(cells) < 2 and (len(columns) > 1 or (is_spaced and not cells))
-                empty += [] if is_blank_line else [number]
+@dataclass(frozen=True)
+class _Grid:
+    """A grid whose header is known."""
+
+    name: str
+    records: Callable[[], Iterator[Record]]
+    header: Record  # the positions of the columns, if the file has no header
+    columns: dict[str, str]
+    is_headed: bool
+    is_double_spaced: bool  # some programs end every line twice
+    advice: Callable[[], str] | None  # only delimited text has any
+
+    def rows(self) -> Iterator[Row]:
+        """Yields the rows below the header. Empty rows keep their places, apart from those at the very end."""
+        empty_rows: list[int] = []
+        for record in self.records():
+            number, cells = record
+            if number <= self.header.number:
                 continue
-            yield from (Row(f"{name}, row {blank}", {}, blank) for blank in empty)
-            empty = []
-            if used_width(cells) > len(columns) or (len(cells) < len(columns) and advice):
-                raise misfit(number, cells)
-            if is_headed and list(cells) == list(header) and len(columns) > 1:
+            width = used_width(cells)
+            if width == 0:
+                if not self._is_blank_line(cells):
+                    empty_rows.append(number)
+                continue
+            for empty_row in empty_rows:
+                yield Row(f"{self.name}, row {empty_row}", {}, empty_row)
+            empty_rows.clear()
+            if width > len(self.columns) or (self.advice and len(cells) < len(self.columns)):
+                raise self._wrong_width(record)
+            if self.is_headed and len(self.columns) > 1 and cells == self.header.cells:
                 raise GraphpoolError(
-                    f"{name}, row {number} repeats the header, as when files are joined. Remove that row."
+                    f"{self.name}, row {number} repeats the header, as when files are joined. Remove that row."
                 )
-            yield Row(f"{name}, row {number}", dict(zip(columns, cells, strict=False)), number)
+            yield Row(f"{self.name}, row {number}", dict(zip(self.columns, cells, strict=False)), number)
 
-    return Table(name, columns, rows, header_is_certain=options.header is not None or not is_headed)
+    def _is_blank_line(self, cells: Sequence[Any]) -> bool:
+        """Returns whether an empty record is only a blank line in delimited text, and so no row at all."""
+        if not self.advice or len(cells) > 1:
+            return False
+        # With one column, a blank line is usually an empty text.
+        return len(self.columns) > 1 or (self.is_double_spaced and not cells)
+
+    def _wrong_width(self, record: Record) -> GraphpoolError:
+        number, cells = record
+        width = used_width(cells)
+        wide_rows = sum(used_width(one.cells) > len(self.columns) for one in self.records() if one.number >= number)
+        is_below_empty_headers = not self.advice or len(cells) <= len(self.header.cells)
+        if width > len(self.columns) and is_below_empty_headers:
+            return GraphpoolError(
+                f"{self.name}: text spills into unnamed columns in {wide_rows:,} row(s). The first is row {number}, "
+                f"with {shorten(cells[width - 1])}. Join those cells to their text, or name every column."
+            )
+        first_row = "header" if self.is_headed else "first row"
+        message = (
+            f"{self.name}, row {number} has {len(cells)} cell(s), but the {first_row} has {len(self.columns)}. "
+            f"It begins {shorten(cells[0])}. "
+        )
+        if wide_rows > 1:
+            message += f"In all, {wide_rows:,} rows have too many. "
+        if self.advice:
+            message += self.advice()
+        return GraphpoolError(message)

@@ -13,10 +13,10 @@ from typing import Any
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
 from .documents import Documents
-from .formats import DOCUMENT_EXTENSIONS, extension
+from .formats import DOCUMENT_EXTENSIONS, REFUSED_EXTENSIONS
+from .raw_file import extension
 from .table import ReadOptions, Row, Table, is_empty, shorten
 
-_OTHER_EXTENSIONS = {".doc", ".rtf", ".odt", ".msg", ".pptx", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 _LONGEST_NAME, _SAMPLE_ROWS = 1000, 200
 
 
@@ -28,7 +28,7 @@ def _could_be_name(cell: Any) -> bool:
 
 def look_like_files(cells: Sequence[Any]) -> bool:
     """Whether most of these cells end as documents' names do."""
-    known = DOCUMENT_EXTENSIONS | _OTHER_EXTENSIONS
+    known = DOCUMENT_EXTENSIONS | REFUSED_EXTENSIONS
     return 2 * sum(_could_be_name(cell) and extension(Path(cell)) in known for cell in cells) > len(cells)
 
 

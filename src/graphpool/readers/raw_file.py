@@ -16,7 +16,7 @@ from typing import IO, BinaryIO
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
-from .extraction import guess_encoding
+from .charsets import guess_encoding
 from .table import MAX_CELL_CHARACTERS, cell_too_long
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,11 @@ _ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION = 256 << 20, 100
 _BLOCK = 1 << 20
 _LARGEST_HELD = 64 << 20
 _WIDE_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def extension(path: Path) -> str:
+    """Returns a file's extension in lower case. For "a.csv.gz", that is ".csv"."""
+    return Path(path.name.strip().casefold().removesuffix(".gz")).suffix.strip()
 
 
 def check_expansion(name: str, stored: int, expanded: int) -> None:
@@ -50,7 +55,9 @@ class RawFile:
     def __init__(self, path: Path | None, encoding: str | None = None, announce: bool = True) -> None:
         self.path = path
         self.name = "standard input" if path is None else str(path)
-        self._chosen_encoding, self._announce = encoding, announce
+        self.extension = "" if path is None else extension(path)
+        self._chosen_encoding = encoding
+        self._announce = announce
         self._copy: IO[bytes] | None = None
         if path is None:
             self._copy = _copied(sys.stdin.buffer)
@@ -147,6 +154,11 @@ class RawFile:
                     f"{self.name}, line {line}: not valid {encoding.replace('_', '-').upper()}. "
                     f"Name the file's encoding with {option('encoding')}, or save it as UTF-8."
                 ) from None
+
+    def first_character(self) -> str:
+        """Returns the first character that is not white space, or "" if there is none near the start."""
+        with self.open_text() as text:
+            return text.read(1 << 16).lstrip()[:1]
 
     def lines(self) -> Iterator[str]:
         # JSON may spend six characters on one.

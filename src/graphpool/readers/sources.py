@@ -1,108 +1,99 @@
-"""From what a user names as DATA to one table for each split."""
+"""Opens what a user gives as data, and returns a table for each of its splits."""
 
 import logging
 import os
 import re
-import tempfile
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..configuration.errors import GraphpoolError
-from .archives import unpack
+from .archives import read_archive
 from .arrow_tables import read_hub_dataset
-from .file_kinds import read_file
-from .folders import entries, matching, read_folder, read_several
-from .formats import DATA_EXTENSIONS, extension, file_kind
+from .files import read_file
+from .folders import matching, read_folder, read_several
+from .formats import find_format, has_data_extension
+from .formats.base import ArchiveFormat
 from .frames import read_objects
 from .nested import flattened
 from .raw_file import RawFile
+from .reading import Reading
 from .split_names import with_usual_names
-from .table import ReadOptions, Row, Table, shorten
+from .table import ReadOptions, Table, shorten
 
 logger = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<subset>[\w.-]+))?")
+_LONGEST_PATTERN = 1000
 
 
 def open_source(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
-    """Tables by split. Data without splits is "train". With `allow_prose`, text files may be the texts themselves."""
-    return {split: flattened(table) for split, table in _open(source, options, allow_prose).items()}
+    """Returns a table for each split of a source. Data without splits is "train".
+
+    A source is a path, a list of paths, a glob pattern, "-" for standard input, a Hub id, or data in memory. With
+    `allow_prose`, a text file may itself be the text.
+    """
+    reading = Reading(options, allow_prose)
+    return {split: flattened(table) for split, table in _open(source, reading).items()}
 
 
-def _open(source: Any, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
+def _open(source: Any, reading: Reading) -> dict[str, Table]:
     if isinstance(source, list | tuple) and source and all(isinstance(item, os.PathLike) for item in source):
-        return {"train": read_several(list(map(Path, source)), options, allow_prose)}
+        return {"train": read_several([Path(item) for item in source], reading)}
     if not isinstance(source, str | os.PathLike):
-        return with_usual_names(read_objects(source, options))
+        return with_usual_names(read_objects(source, reading.options))
     name = os.fspath(source)
+    if name == "-":
+        return _open_file(None, reading)
     path = Path(name).expanduser()
-    if name != "-" and path.is_dir():
-        return read_folder(path, options, allow_prose)
-    if name == "-" or path.exists():
-        raw = RawFile(None if name == "-" else path, options.encoding)
-        if (kind := file_kind(raw)) in ("zip", "tar"):
-            return _read_archive(raw, kind, options, allow_prose)
-        return {"train": read_file(raw, options, allow_prose)}
+    if path.is_dir():
+        return read_folder(path, reading)
+    if path.exists():
+        return _open_file(path, reading)
     if re.search(r"[*?[]", name):
-        if not (matches := matching(path)):
+        paths = matching(path)
+        if not paths:
             raise GraphpoolError(f"No file matches {name!r}. Check the pattern.")
-        return {"train": read_several(matches, options, allow_prose)}
+        return {"train": read_several(paths, reading)}
     hub_id = _HUB_ID.fullmatch(name)
-    if hub_id is None or extension(path) in DATA_EXTENSIONS or path.parent.is_dir():
+    if hub_id is None or has_data_extension(path) or path.parent.is_dir():
         raise GraphpoolError(
             f"There is no file or folder {name!r}. Check the path, or give a Hub dataset's full id, as in owner/name."
         )
-    return with_usual_names(read_hub_dataset(hub_id["repository"], options.subset or hub_id["subset"]))
+    return with_usual_names(read_hub_dataset(hub_id["repository"], reading.options.subset or hub_id["subset"]))
 
 
-def _read_archive(raw: RawFile, kind: str, options: ReadOptions, allow_prose: bool) -> dict[str, Table]:
-    scratch = tempfile.TemporaryDirectory(prefix="graphpool-")
-    try:
-        # Named like the archive, so that messages show where a file came from.
-        folder = Path(scratch.name) / Path(raw.name).name
-        folder.mkdir()
-        unpack(raw, kind, folder)
-        while len(inside := entries(folder)) == 1 and inside[0].is_dir():
-            folder = inside[0]
-        if len(inside) == 1 and not allow_prose:
-            tables = {"train": read_file(RawFile(inside[0], options.encoding), options, allow_prose)}
-        else:
-            tables = read_folder(folder, options, allow_prose)
-    except BaseException:
-        scratch.cleanup()
-        raise
-
-    def holding_the_folder(table: Table) -> Table:
-        def rows(_: object = scratch) -> Iterator[Row]:
-            yield from table.rows()
-
-        return replace(table, rows=rows)
-
-    return {split: holding_the_folder(table) for split, table in tables.items()}
+def _open_file(path: Path | None, reading: Reading) -> dict[str, Table]:
+    raw = RawFile(path, reading.options.encoding)
+    file_format = find_format(raw)
+    if isinstance(file_format, ArchiveFormat):
+        return read_archive(raw, file_format, reading)
+    return {"train": read_file(raw, reading)}
 
 
 def is_one_text(texts: Any) -> bool:
-    """Whether `texts` is a string to classify. It is a path only if it both looks like one and exists."""
+    """Returns whether `texts` is a string to classify. A string is a path only if it looks like one and exists."""
     if not isinstance(texts, str) or isinstance(texts, os.PathLike):
         return False
-    if "*" in texts and len(texts) < 1000 and "\0" not in texts and extension(Path(texts)) in DATA_EXTENSIONS:
+    is_named_like_data = has_data_extension(Path(texts))
+    if is_named_like_data and "*" in texts and len(texts) < _LONGEST_PATTERN and "\0" not in texts:
         return not matching(Path(texts))
     has_folder = bool(re.search(r"\w", texts) and re.search(r"[/\\]", texts))
-    looks_like_path = has_folder or extension(Path(texts)) in DATA_EXTENSIONS
-    return not (looks_like_path and os.path.exists(os.path.expanduser(texts)))  # noqa: PTH110, PTH111 (never raises)
+    if not has_folder and not is_named_like_data:
+        return True
+    # Unlike pathlib's methods, these functions raise no error for a string that cannot be a path.
+    return not os.path.exists(os.path.expanduser(texts))  # noqa: PTH110, PTH111
 
 
 def as_source(texts: Any, pairs: Any = None) -> Any:
-    """What `open_source` takes, from the texts of a call and any second texts."""
+    """Returns the source that `open_source` takes, from the texts of a call and any second texts."""
     if is_one_text(texts):
-        if extension(Path(texts)) in DATA_EXTENSIONS and len(texts.split()) == 1:
+        if has_data_extension(Path(texts)) and len(texts.split()) == 1:
             logger.warning(f"There is no file {shorten(texts)}, so that name is itself taken as the text.")
         texts = [texts]
     if pairs is None:
         return texts
-    firsts, seconds = ([value] if isinstance(value, str) else list(value) for value in (texts, pairs))
+    firsts = [texts] if isinstance(texts, str) else list(texts)
+    seconds = [pairs] if isinstance(pairs, str) else list(pairs)
     if len(firsts) != len(seconds) or not all(isinstance(text, str) for text in (*firsts, *seconds)):
         raise GraphpoolError("texts must be a string or a list of strings, and pairs as many strings again.")
     return {"text": firsts, "text_pair": seconds}

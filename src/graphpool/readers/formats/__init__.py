@@ -1,64 +1,110 @@
-"""What a file is, by its first bytes and its name."""
+"""Lists the file formats, and finds the one that a file has.
+
+To add a format, write a file with a subclass of one of the classes in `base.py`, and add a line to `FORMATS`.
+"""
 
 import zipfile
 from pathlib import Path
 
 from ...configuration.errors import GraphpoolError
-from ..raw_file import RawFile, check_expansion
+from ..raw_file import RawFile, check_expansion, extension
+from ..reading import Reading
+from .base import ZIP_SIGNATURES, DocumentFormat, FileClues, FileFormat, RefusedFormat, TableFormat, TextTableFormat
+from .delimited import Delimited
+from .fasttext import FastText
+from .json_records import Json
+from .mail import Mail
+from .parquet import Parquet
+from .pdf import Pdf
+from .plain_text import PlainText
+from .refused import REFUSED_FORMATS
+from .tar_archive import TarArchive
+from .web_page import WebPage
+from .word import Word
+from .workbook import Workbook
+from .zip_archive import ZipArchive
 
-JSON_EXTENSIONS, DELIMITED_EXTENSIONS = {".json", ".jsonl", ".ndjson"}, {".csv", ".tsv", ".tab"}
-TABLE_EXTENSIONS = JSON_EXTENSIONS | DELIMITED_EXTENSIONS | {".parquet", ".xlsx"}
-_DOCUMENT_KINDS = {".pdf": "pdf", ".docx": "docx", ".eml": "mail"} | dict.fromkeys((".html", ".htm", ".xhtml"), "html")
-DOCUMENT_EXTENSIONS = {*_DOCUMENT_KINDS, ".txt", ".text", ".md", ".markdown"}
-ARCHIVE_EXTENSIONS = {".zip", ".tar", ".tgz", ".tbz2", ".txz"}
-DATA_EXTENSIONS = TABLE_EXTENSIONS | DOCUMENT_EXTENSIONS | ARCHIVE_EXTENSIONS
-_UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as .xlsx or .docx, without a password",
-    b"{\\rtf": "an RTF file. Save it as .docx or as text",
-    b"BZh9": "compressed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-    b"7z\xbc\xaf": "a 7z archive. Unpack it, or use zip",
-    b"Rar!\x1a": "a RAR archive. Unpack it, or use zip",
-    b"version https://git-lfs": "only a Git LFS pointer. Run `git lfs pull`",
-    **dict.fromkeys((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"), "a picture. Run OCR on it first"),
-}
-
-
-def extension(path: Path) -> str:
-    """The extension under any .gz, in lower case."""
-    return Path(path.name.strip().casefold().removesuffix(".gz")).suffix.strip()
-
-
-def file_kind(raw: RawFile) -> str:
-    """ "workbook", "parquet", "zip", "tar", one of `extraction.READERS`, or "text" for all else that can be read."""
-    head, suffix = raw.head(), "" if raw.path is None else extension(raw.path)
-    is_packed_tar = head.startswith((b"BZh", b"\xfd7zXZ")) and (
-        ".tar." in raw.name.casefold() or suffix in ARCHIVE_EXTENSIONS
-    )
-    if head[257:263] in (b"ustar\0", b"ustar ") or is_packed_tar:
-        return "tar"
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _zip_kind(raw, suffix)
-    if head.startswith(b"PAR1") and (suffix == ".parquet" or b"\0" in head):
-        return "parquet"
-    for magic, what in _UNSUPPORTED.items():
-        if head.startswith(magic):
-            raise GraphpoolError(f"{raw.name} is {what}.")
-    return "pdf" if head.startswith(b"%PDF-") else _DOCUMENT_KINDS.get(suffix, "text")
+PLAIN_TEXT = PlainText()
+# The first format that recognises a file has it.
+FORMATS: list[FileFormat] = [
+    TarArchive(),
+    ZipArchive(),
+    Word(),
+    Workbook(),
+    Parquet(),
+    Pdf(),
+    WebPage(),
+    Mail(),
+    Json(),
+    FastText(),
+    Delimited(),
+    PLAIN_TEXT,
+    *REFUSED_FORMATS,
+]
 
 
-def _zip_kind(raw: RawFile, suffix: str) -> str:
+def _extensions(*kinds: type[FileFormat]) -> frozenset[str]:
+    return frozenset(suffix for one in FORMATS if isinstance(one, kinds) for suffix in one.extensions)
+
+
+JSON_EXTENSIONS = frozenset(Json.extensions)
+DOCUMENT_EXTENSIONS = _extensions(DocumentFormat, PlainText)
+# These are not read, but a cell that ends in one is still the name of a file, and not a text.
+REFUSED_EXTENSIONS = _extensions(RefusedFormat)
+
+
+def _format_by_extension(suffix: str) -> FileFormat | None:
+    return next((one for one in FORMATS if suffix in one.extensions), None)
+
+
+def has_table_extension(path: Path) -> bool:
+    """Returns whether a file is named like a table."""
+    return isinstance(_format_by_extension(extension(path)), TableFormat)
+
+
+def has_data_extension(path: Path) -> bool:
+    """Returns whether a file is named like one that can be read: a table, a document or an archive."""
+    file_format = _format_by_extension(extension(path))
+    return file_format is not None and not isinstance(file_format, RefusedFormat)
+
+
+def find_format(raw: RawFile) -> FileFormat:
+    """Returns a file's format by its signature, or else by a document's extension. Any other file is `PLAIN_TEXT`.
+
+    A file in one of the refused formats raises an error that says how to convert it.
+    """
+    clues = _clues(raw)
+    signed = next((one for one in FORMATS if one.has_signature(clues)), None)
+    if isinstance(signed, RefusedFormat):
+        raise GraphpoolError(f"{raw.name} is {signed.name}. {signed.advice}")
+    if signed is not None:
+        return signed
+    named = _format_by_extension(raw.extension)
+    return named if isinstance(named, DocumentFormat) else PLAIN_TEXT
+
+
+def find_text_format(raw: RawFile, reading: Reading) -> FileFormat:
+    """Returns the format of the table that a text file holds, or `PLAIN_TEXT` if it holds none."""
+    named = _format_by_extension(raw.extension)
+    if isinstance(named, TextTableFormat):
+        return named
+    for one in FORMATS:
+        if isinstance(one, TextTableFormat) and one.matches_text(raw, reading):
+            return one
+    return PLAIN_TEXT
+
+
+def _clues(raw: RawFile) -> FileClues:
+    clues = FileClues(raw.name, raw.extension, raw.head())
+    if not clues.head.startswith(ZIP_SIGNATURES):
+        return clues
     try:
         with raw.open() as stream:
-            parts = {part.filename: part.file_size for part in zipfile.ZipFile(stream).infolist()}
+            sizes = {part.filename: part.file_size for part in zipfile.ZipFile(stream).infolist()}
     except zipfile.BadZipFile:
-        # Its own reader names the damage.
-        return {".docx": "docx", ".zip": "zip"}.get(suffix, "workbook")
-    if not parts.keys() & {"[Content_Types].xml", "mimetype"}:
-        return "zip"
-    check_expansion(raw.name, raw.size(), sum(parts.values()))
-    for folder, kind in (("xl/", "workbook"), ("word/", "docx")):
-        if any(name.startswith(folder) for name in parts):
-            return kind
-    raise GraphpoolError(f"{raw.name} is an office file of another kind. Save it as .xlsx, .docx or PDF.")
+        return clues._replace(is_damaged_zip=True)
+    # Microsoft's formats have the first of these parts, and OpenDocument's have the second.
+    if "[Content_Types].xml" not in sizes and "mimetype" not in sizes:
+        return clues
+    check_expansion(raw.name, raw.size(), sum(sizes.values()))
+    return clues._replace(office_parts=list(sizes))
