@@ -1,4 +1,4 @@
-"""Low-rank adapters: training them in an ordinary model, and loading those that PEFT saved."""
+"""Trains low-rank adapters inside an ordinary model, and loads those that PEFT saved."""
 
 from pathlib import Path
 from types import ModuleType
@@ -11,8 +11,12 @@ from ..configuration.errors import GraphpoolError
 from ..families import encoder_of
 from ..modeling.classification import forget_labels
 
+# A name that starts with one of these is a path, and cannot be a Hub id.
+_PATH_STARTS = (".", "/", "\\", "~")
+
 
 def _peft() -> ModuleType:
+    """Returns the module peft, which is an extra."""
     try:
         import peft
     except ImportError as error:
@@ -21,13 +25,13 @@ def _peft() -> ModuleType:
 
 
 def add_lora(model: PreTrainedModel, rank: int) -> None:
-    """Of the encoder, only the adapters then learn."""
+    """Puts adapters into the encoder's linear layers, and freezes the encoder's own weights."""
     config = _peft().LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
     _peft().inject_adapter_in_model(config, encoder_of(model))
 
 
 def merge_lora(model: PreTrainedModel, weights: Path) -> PreTrainedModel:
-    """The model with these weights, and without adapters."""
+    """Loads a file of weights into a model that has adapters, and returns the model with those merged away."""
     model.load_state_dict(load(weights.read_bytes()), strict=False)
     for name, module in list(model.named_modules()):
         if isinstance(module, _peft().tuners.lora.LoraLayer):
@@ -37,16 +41,17 @@ def merge_lora(model: PreTrainedModel, weights: Path) -> PreTrainedModel:
 
 
 def load_adapted(name: str) -> tuple[PreTrainedModel, str]:
-    """The adapter merged into its base, and that base's name. The adapter's classifier sets the number of labels."""
+    """Returns the saved adapter `name` merged into its base model, and the name of that base."""
     peft = _peft()
     base = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
-    if not base or (base[0] in "./\\~" and not Path(base).exists()):
+    if not base or (base.startswith(_PATH_STARTS) and not Path(base).exists()):
         raise GraphpoolError(
             f"The adapter {name} was trained on {base or 'an unsaved model'}, which is not there. "
             "Put its folder or Hub id in adapter_config.json, as base_model_name_or_path."
         )
     weights = load(Path(cached_file(name, "adapter_model.safetensors")).read_bytes())
-    biases = [one for key, one in weights.items() if key.endswith(("model.classifier.bias", "out_proj.bias"))]
+    # The adapter's classifier sets the number of labels, which may differ from that of its base.
+    biases = [bias for key, bias in weights.items() if key.endswith(("model.classifier.bias", "out_proj.bias"))]
     has_config = cached_file(name, "config.json", _raise_exceptions_for_missing_entries=False)
     config = AutoConfig.from_pretrained(name if has_config else base, trust_remote_code=False)
     if biases:
@@ -56,6 +61,7 @@ def load_adapted(name: str) -> tuple[PreTrainedModel, str]:
     model, report = AutoModelForSequenceClassification.from_pretrained(
         base, config=config, ignore_mismatched_sizes=True, trust_remote_code=False, output_loading_info=True
     )
-    if report["missing_keys"] and not any(".classifier." in key or ".score." in key for key in weights):
+    has_classifier = any(".classifier." in key or ".score." in key for key in weights)
+    if report["missing_keys"] and not has_classifier:
         raise GraphpoolError(f"Neither {name} nor its base has a classifier. Train it with task_type='SEQ_CLS'.")
     return peft.PeftModel.from_pretrained(model, name).merge_and_unload().requires_grad_(), base

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase, set_seed
 
 from ..configuration.errors import GraphpoolError
@@ -77,11 +76,6 @@ def _graph_fields(settings: Settings) -> dict[str, Any]:
     tokenizer = with_prefix(load_stock_tokenizer(settings.encoder), settings.prefix)
     prefix_ids, suffix_ids = enclosing_token_ids(tokenizer)
     return {"chunk_prefix_ids": prefix_ids, "chunk_suffix_ids": suffix_ids} | settings.graph
-
-
-def encoder_parameters(model: PreTrainedModel) -> list[torch.nn.Parameter]:
-    """Returns the parameters that `learning_rate` and freezing apply to. All others are the head's."""
-    return list(encoder_of(model).parameters())
 
 
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:

@@ -1,4 +1,4 @@
-"""The families of models. All that differs between HiPool, VISPool and the plain head is in their classes."""
+"""This package holds all that differs between HiPool, VISPool and the plain head, in a class for each family."""
 
 from transformers import PreTrainedConfig, PreTrainedModel
 
@@ -16,7 +16,7 @@ FAMILIES: dict[str, Family] = {**GRAPH_FAMILIES, PLAIN.name: PLAIN}
 
 def family_of(config: PreTrainedConfig) -> Family:
     """Returns the family of the model that has this config."""
-    # By name, as a checkpoint's own code has other classes than the installed ones.
+    # This goes by name, as a checkpoint's own code has other classes than the installed ones.
     return GRAPH_FAMILIES.get(config.model_type, PLAIN)
 
 

@@ -1,4 +1,4 @@
-"""What every family of models has to provide."""
+"""Says what every family of models has to provide."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from ..onnx.traced_parts import TracedReader
 
 
 class Between(NamedTuple):
-    """The range of numbers in which `tune` searches a setting."""
+    """`tune` searches a setting in this range of numbers."""
 
     low: float
     high: float
@@ -21,7 +21,7 @@ class Between(NamedTuple):
 
 
 class OneOf(NamedTuple):
-    """The values among which `tune` chooses a setting."""
+    """`tune` chooses a setting among these values."""
 
     choices: list[Any]
 
@@ -34,7 +34,7 @@ LEARNING_RATES = {
 
 
 class Family(ABC):
-    """A kind of model that graphpool trains and runs."""
+    """A family is a kind of model that graphpool trains and runs."""
 
     name: str  # the value of `model=`
     title: str  # for messages and cards
@@ -82,7 +82,7 @@ class Family(ABC):
 
 
 class GraphFamily(Family):
-    """A family whose classes are graphpool's own. Its name is also their `model_type`."""
+    """The classes of such a family are graphpool's own. Its name is also their `model_type`."""
 
     has_graph = True
     config_class: Any

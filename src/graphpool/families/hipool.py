@@ -1,4 +1,4 @@
-"""The HiPool family, which reads documents of any length in chunks."""
+"""Holds the HiPool family, which reads documents of any length in chunks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ _SEARCH_SPACE: SearchSpace = {
 
 
 class HiPool(GraphFamily):
-    """Its graph's nodes are the chunks of a text."""
+    """The nodes of HiPool's graph are the chunks of a text."""
 
     name = "hipool"
     title = "HiPool"

@@ -1,4 +1,4 @@
-"""The plain family: an encoder under the classification head that transformers gives it."""
+"""Holds the plain family, which is an encoder under the classification head that transformers gives it."""
 
 from typing import Any
 

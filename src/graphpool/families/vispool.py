@@ -1,11 +1,11 @@
-"""The VISPool family, which reads sentences and pairs."""
+"""Holds the VISPool family, which reads sentences and pairs."""
 
 from ..configuration.configuration_vispool import VISPoolConfig
 from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
 from ..onnx.traced_parts import TokenReader
 from .family import Between, GraphFamily, OneOf, SearchSpace
 
-# The VISPool paper's Table 4.
+# This is the VISPool paper's Table 4.
 _SEARCH_SPACE: SearchSpace = {
     "learning_rate": Between(1e-5, 1e-4),
     "criterion": OneOf(["natural", "horizontal"]),
@@ -18,7 +18,7 @@ _SEARCH_SPACE: SearchSpace = {
 
 
 class VISPool(GraphFamily):
-    """Its graph's nodes are the tokens of a text."""
+    """The nodes of VISPool's graph are the tokens of a text."""
 
     name = "vispool"
     title = "VISPool"

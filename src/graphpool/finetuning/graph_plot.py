@@ -1,4 +1,4 @@
-"""The VISPool paper's Figure 2: how one text's graph changes in training."""
+"""Draws how one text's graph changes in training, as in the VISPool paper's Figure 2."""
 
 import os
 from importlib.util import find_spec
@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
+from transformers import PreTrainedTokenizerBase, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..configuration.errors import GraphpoolError
+from ..families import family_of
 from ..runtime.storage import whole_file
 
 if TYPE_CHECKING:
@@ -19,8 +20,19 @@ if TYPE_CHECKING:
 class GraphPlotCallback(TrainerCallback):
     """Draws a text's visibility graph and adjacency matrix before training and after each epoch.
 
-    The pictures are `epoch-N.png` in `folder`, by default `graphs` in the Trainer's output folder. `densities` holds,
-    by epoch, the share of all pairs of tokens that are joined.
+    Args:
+        tokenizer: The tokenizer of the VISPool model that is trained.
+        text: The text whose graph is drawn.
+        text_pair: The second text, for a model of pairs.
+        folder: Where the pictures `epoch-N.png` go. The default is `graphs` in the Trainer's output folder.
+
+    Attributes:
+        densities: The share of all pairs of tokens that are joined, by epoch.
+
+    Example:
+        callback = graphpool.GraphPlotCallback(tokenizer, "The parcel came late and broken.")
+        Trainer(model, args, train_dataset=dataset, processing_class=tokenizer, callbacks=[callback]).train()
+        print(callback.densities)
     """
 
     def __init__(
@@ -38,45 +50,56 @@ class GraphPlotCallback(TrainerCallback):
         self.densities: dict[float, float] = {}
 
     def on_train_begin(
-        self, args: TrainingArguments, state: Any, control: Any, model: Any = None, **kwargs: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, model: Any = None, **kwargs: Any
     ) -> None:
-        if model.config.model_type != "vispool":
+        """Draws the untrained model's graph, unless the run is a resumed one. Trainer calls this."""
+        family = family_of(model.config)
+        if not family.has_graph or family.reads_in_chunks:
             raise GraphpoolError("GraphPlotCallback draws VISPool's graph. For HiPool's levels, use graphpool.explain.")
         if state.global_step == 0:
             self.on_epoch_end(args, state, control, model)
 
     @torch.no_grad()
-    def on_epoch_end(self, args: TrainingArguments, state: Any, control: Any, model: Any = None, **kwargs: Any) -> None:
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, model: Any = None, **kwargs: Any
+    ) -> None:
+        """Draws the graph as it is now, and notes its density. Trainer calls this."""
         was_training = model.training
         inputs = {name: tensor.to(args.device) for name, tensor in self._inputs.items()}
         # Every process runs the model, as a sharded one needs them all.
-        weights = model.eval()(**inputs, output_graphs=True, return_dict=True).graphs[0][0].float().cpu()
+        outputs = model.eval()(**inputs, output_graphs=True, return_dict=True)
         model.train(was_training)
-        epoch, count = round(state.epoch or 0, 2), len(weights)
-        self.densities[epoch] = int(weights.triu(1).count_nonzero()) / max(count * (count - 1) // 2, 1)
+        adjacency = outputs.graphs[0][0].float().cpu()
+
+        epoch = round(state.epoch or 0, 2)
+        token_pairs = len(adjacency) * (len(adjacency) - 1) // 2
+        density = int(adjacency.triu(1).count_nonzero()) / max(token_pairs, 1)
+        self.densities[epoch] = density
         if state.is_world_process_zero:
             folder = Path(self._folder or Path(args.output_dir) / "graphs")
+            figure = self._draw(adjacency, f"Epoch {epoch:g}: density {density:.3f}")
             with whole_file(folder / f"epoch-{epoch:g}.png") as partial:
-                self._draw(weights, f"Epoch {epoch:g}: density {self.densities[epoch]:.3f}").savefig(
-                    partial, format="png"
-                )
+                figure.savefig(partial, format="png")
 
-    def _draw(self, weights: Tensor, title: str) -> "Figure":
-        """weights is [tokens, tokens]."""
+    def _draw(self, adjacency: Tensor, title: str) -> "Figure":
+        """Returns a figure that shows adjacency [tokens, tokens] as arcs between the tokens, and as a matrix."""
         from matplotlib.figure import Figure
         from matplotlib.patches import Arc
 
-        figure, count = Figure(figsize=(12, 4.8), layout="constrained"), len(weights)
+        count = len(adjacency)
+        figure = Figure(figsize=(12, 4.8), layout="constrained")
         figure.suptitle(title)
         graph, matrix = figure.subplots(1, 2, width_ratios=(3, 2))
-        for i, j in weights.triu(1).nonzero().tolist():
-            graph.add_patch(Arc(((i + j) / 2, 0), j - i, j - i, theta2=180, color="#0072b2", alpha=0.6))
+        for left, right in adjacency.triu(1).nonzero().tolist():
+            centre = ((left + right) / 2, 0)
+            diameter = right - left
+            graph.add_patch(Arc(centre, diameter, diameter, theta2=180, color="#0072b2", alpha=0.6))
         graph.set(xlim=(-1, count), ylim=(0, count / 2), yticks=[])
         graph.spines[["left", "top", "right"]].set_visible(False)
-        matrix.imshow(weights.numpy(), cmap="Greys", vmin=0)
-        # Without parse_math, a token such as $ would be read as a formula.
-        labels = {"fontsize": min(10, 280 / count), "parse_math": False}
+        matrix.imshow(adjacency.numpy(), cmap="Greys", vmin=0)
+        # With parse_math, a token such as $ would be read as a formula.
+        label_style = {"fontsize": min(10, 280 / count), "parse_math": False}
         for axes in (graph, matrix):
-            axes.set_xticks(range(count), self._tokens, rotation=90, **labels)
-        matrix.set_yticks(range(count), self._tokens, **labels)
+            axes.set_xticks(range(count), self._tokens, rotation=90, **label_style)
+        matrix.set_yticks(range(count), self._tokens, **label_style)
         return figure

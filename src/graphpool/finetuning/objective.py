@@ -1,4 +1,4 @@
-"""The loss and the optimiser that a run hands to Trainer."""
+"""Holds the loss and the optimiser that a run hands to Trainer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,14 +8,16 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel, Trainer
 
-from ..assembly.new_model import encoder_parameters
 from ..configuration.errors import GraphpoolError
+from ..families import encoder_of
 from ..runtime.messages import option
 from ..task import ProblemType
 from ..task.target_scale import TargetScale
 
 
 class NonFiniteLossError(GraphpoolError):
+    """Says that training diverged. A comparison or a search catches it, and goes on with other values."""
+
     def __init__(self) -> None:
         super().__init__(
             "Training stopped because the loss is no longer finite. Lower learning_rate or head_learning_rate, "
@@ -25,7 +27,7 @@ class NonFiniteLossError(GraphpoolError):
 
 @dataclass
 class Loss:
-    """The mean over all texts of an optimiser step, however they are divided among devices and accumulation steps."""
+    """Averages over all texts of an optimiser step, however they are divided among devices and accumulation steps."""
 
     problem_type: ProblemType
     weights: Tensor | None  # [labels]
@@ -33,11 +35,11 @@ class Loss:
     scale: TargetScale = field(default_factory=TargetScale)
 
     def __call__(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | int | None = None) -> Tensor:
-        """labels are [batch], or [batch, labels]. In evaluation they may include labels that the model lacks."""
+        """Returns the loss for labels [batch] or [batch, labels], which in evaluation may be unknown to the model."""
         logits = outputs["logits"].float()
         weights = None if self.weights is None else self.weights.to(logits.device)
-        known = self.problem_type.loss_targets(labels, logits.shape[1], self.scale)
-        total = self.problem_type.total_loss(logits, known, weights, self.label_smoothing)
+        targets = self.problem_type.loss_targets(labels, logits.shape[1], self.scale)
+        total = self.problem_type.total_loss(logits, targets, weights, self.label_smoothing)
         if not total.isfinite():
             raise NonFiniteLossError
         # Under DataParallel the count comes once for each GPU, and Trainer multiplies the loss by as many.
@@ -46,28 +48,30 @@ class Loss:
 
 
 def two_rate_optimizer(trainer: Trainer, head_learning_rate: Callable[[], float]) -> tuple[Any, dict[str, Any]]:
-    """A value for `optimizer_cls_and_kwargs`. It reads both rates when a run starts, so a search can change them."""
+    """Returns a value for `optimizer_cls_and_kwargs` that gives the encoder and the head a learning rate each.
+
+    It reads both rates when a run starts, so a search can change them.
+    """
 
     def build(model: PreTrainedModel) -> torch.optim.Optimizer:
         args = trainer.args
-        in_encoder = {id(parameter) for parameter in encoder_parameters(trainer.model)}
-        decayed = set(trainer.get_decay_parameter_names(model))
-        groups: dict[tuple[bool, bool], list[Tensor]] = {}
+        encoder_ids = {id(parameter) for parameter in encoder_of(trainer.model).parameters()}
+        decayed_names = set(trainer.get_decay_parameter_names(model))
+        groups: dict[tuple[bool, bool], dict[str, Any]] = {}
         for name, parameter in model.named_parameters():
-            if parameter.requires_grad:
-                groups.setdefault((id(parameter) in in_encoder, name in decayed), []).append(parameter)
-        optimizer_class, options = trainer.get_optimizer_cls_and_kwargs(args, model)
-        return optimizer_class(
-            [
-                {
-                    "params": parameters,
-                    "lr": args.learning_rate if encoder else head_learning_rate(),
-                    "weight_decay": args.weight_decay if decay else 0.0,
+            if not parameter.requires_grad:
+                continue
+            in_encoder = id(parameter) in encoder_ids
+            is_decayed = name in decayed_names
+            if (in_encoder, is_decayed) not in groups:
+                groups[in_encoder, is_decayed] = {
+                    "params": [],
+                    "lr": args.learning_rate if in_encoder else head_learning_rate(),
+                    "weight_decay": args.weight_decay if is_decayed else 0.0,
                 }
-                for (encoder, decay), parameters in groups.items()
-            ],
-            **options,
-        )
+            groups[in_encoder, is_decayed]["params"].append(parameter)
+        optimizer_class, options = trainer.get_optimizer_cls_and_kwargs(args, model)
+        return optimizer_class(list(groups.values()), **options)
 
     # Trainer calls what is not an optimiser class to get a factory, and the factory with the model.
     return lambda: build, {}

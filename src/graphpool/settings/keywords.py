@@ -1,4 +1,4 @@
-"""The settings as keywords, in types that an editor can complete and a type checker can check.
+"""Lists the settings as keywords, in types that an editor can complete and a type checker can check.
 
 The calls that take them check each value again when they run. The manual says what each one means.
 """
@@ -12,7 +12,7 @@ Recipe = PathName | dict[str, Any]  # a packaged recipe's name, a TOML or JSON f
 
 
 class ConfigKeywords(TypedDict, total=False):
-    """The fields of `HiPoolConfig` and `VISPoolConfig`."""
+    """These are the fields of `HiPoolConfig` and `VISPoolConfig`."""
 
     # Both models
     text_config: dict[str, Any]  # changes to the encoder's config
@@ -45,14 +45,14 @@ class ConfigKeywords(TypedDict, total=False):
 
 
 class InitKeywords(ConfigKeywords, total=False):
-    """The settings that an untrained model has, which are those that `init` takes."""
+    """An untrained model has these settings, so `init` takes them."""
 
     seed: int
     prefix: str | None
 
 
 class TrainerKeywords(TypedDict, total=False):
-    """The fields of transformers' `TrainingArguments` that a caller may set, apart from `seed`."""
+    """These are the fields of transformers' `TrainingArguments` that a caller may set, apart from `seed`."""
 
     # Steps and batches
     num_train_epochs: float
@@ -163,7 +163,7 @@ class TrainerKeywords(TypedDict, total=False):
 
 
 class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
-    """Every setting of a run, apart from those that `train` lists in its signature."""
+    """These are all the settings of a run, apart from those that `train` lists in its signature."""
 
     # Both methods
     method: Literal["blend", "trainer"]
@@ -187,11 +187,11 @@ class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
 
 
 class TrainingKeywords(SettingKeywords, ReadingKeywords, total=False):
-    """The keywords that `train` takes beside those in its signature: the settings, and how to read the data."""
+    """`train` takes these beside the keywords in its signature. They are the settings, and how to read the data."""
 
 
 class ExperimentKeywords(TrainingKeywords, total=False):
-    """The keywords of `compare`, `tune` and `audit`, which also choose the model in the way that `train` does."""
+    """`compare`, `tune` and `audit` take these, and choose the model in the way that `train` does."""
 
     model: ModelName | None
     encoder: PathName | None
