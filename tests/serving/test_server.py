@@ -1,5 +1,6 @@
 """The server, on loopback, with real clients."""
 
+import http.client
 import json
 import re
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import httpx
 import numpy as np
@@ -17,8 +18,9 @@ import uvicorn
 from huggingface_hub import InferenceClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from graphpool import Predictor
-from graphpool.serving.routes import create_app
+from graphpool import GraphpoolError, Predictor, serve
+from graphpool.serving.app import create_app
+from graphpool.serving.settings import ServerSettings
 from tests import tiny
 from tests.explanations.test_explain import load
 from tests.pages.browser import MARKUP, assert_suits_a_phone_and_the_dark, chromium
@@ -31,7 +33,7 @@ LONG = "blue " * 2000
 
 @contextmanager
 def serving(predictor, api_key=None, max_queue=256):
-    app = create_app(predictor, False, api_key, 20_000, max_queue)
+    app = create_app(predictor, ServerSettings(fast=False, max_body_bytes=20_000, max_queue=max_queue, api_key=api_key))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
         pool.submit(server.run, [listener])
@@ -108,6 +110,8 @@ def test_pairs_thresholds_and_truncation():
         ("[" * 5000, 422, "Invalid JSON"),
         (b"\xff", 422, "Invalid JSON"),
         ('{"inputs": "\\ud83d"}', 422, "Invalid JSON"),
+        ("", 422, "Invalid JSON"),
+        ("null", 422, "Send JSON such as"),
         ("{}", 422, "inputs: Field required"),
         ('{"inputs": [1]}', 422, "inputs"),
         ('{"inputs": []}', 422, "inputs"),
@@ -116,11 +120,50 @@ def test_pairs_thresholds_and_truncation():
         ("x" * 20_001, 413, "at most 20,000 bytes"),
         ([b"x" * 15_000] * 2, 413, "at most 20,000 bytes"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_bad_requests(client, body, status, message):
     response = client.post("/predict", content=body)
     assert response.status_code == status and message in response.json()["error"]
+
+
+@pytest.mark.parametrize("content_type", [None, "text/plain", "application/x-www-form-urlencoded"])
+def test_a_body_is_json_whatever_its_content_type(client, predictor, content_type):
+    headers = {"Content-Type": content_type} if content_type else {}
+    response = client.post("/predict", content='{"inputs": "blue"}', headers=headers)
+    assert response.json() == ranked(predictor.predict("blue")[0])
+
+
+def status_without_the_body(client, path, size, key):
+    """Announces a body of this size, and waits for the answer without sending any of it."""
+    with closing(http.client.HTTPConnection("127.0.0.1", client.base_url.port, timeout=60)) as connection:
+        connection.request("POST", path, headers={"Content-Length": size, "Authorization": f"Bearer {key}"})
+        return connection.getresponse().status
+
+
+def test_the_key_and_then_the_size_are_checked_before_the_body_is_read(predictor):
+    with serving(predictor, api_key="secret") as client:
+        for path in ("/", "/predict", "/embed", "/explain", "/document?name=a.txt"):
+            assert status_without_the_body(client, path, 100, key="wrong") == 401
+            assert status_without_the_body(client, path, 20_001, key="wrong") == 401
+            assert status_without_the_body(client, path, 20_001, key="secret") == 413
+        assert [client.head(path).status_code for path in ("/", "/health", "/metrics", "/info")] == [200, 200, 200, 401]
+
+
+def test_a_failure_is_counted_and_its_message_reaches_neither_the_client_nor_the_log(predictor, monkeypatch, caplog):
+    def fail(self, texts, **options):
+        raise ValueError(texts)
+
+    monkeypatch.setattr(Predictor, "logits", fail)
+    with serving(predictor) as client:
+        response = client.post("/predict", json={"inputs": "private"})
+        assert client.get("/unknown").status_code == 404
+        assert client.get("/predict").status_code == 405
+        counts = [line for line in client.get("/metrics").text.splitlines() if line.startswith("graphpool_requests_t")]
+    assert response.json() == {"error": "The model failed with ValueError.", "error_type": "Backend"}
+    assert counts == ['graphpool_requests_total{path="/predict",status="500"} 1.0']
+    assert "A request to /predict failed with ValueError." in caplog.text
+    assert "private" not in caplog.text
 
 
 def test_waiting_requests_form_a_batch_a_full_queue_refuses_and_long_work_holds_up_nothing(predictor, monkeypatch):
@@ -179,6 +222,19 @@ def test_the_page_takes_a_key_a_text_and_a_dropped_document(predictor):
         page.evaluate(drop, ["scan.pdf", list(pdf(None))])
         page.get_by_text("scan.pdf has no text").wait_for()
         assert all(url.startswith(str(client.base_url)) for url in requests)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"top_k": 1}, TypeError, "'top_k'"),
+        ({"max_queue": 0}, GraphpoolError, "max_queue= takes a whole number"),
+        ({"port": "any"}, GraphpoolError, "Choose another port="),
+    ],
+)
+def test_serve_names_an_option_that_it_cannot_use(predictor, options, error, message):
+    with pytest.raises(error, match=message):
+        serve(predictor, **{"port": 0, **options})
 
 
 def test_a_port_in_use(trained):

@@ -1,1 +1,1 @@
-"""HTTP over a Predictor."""
+"""An HTTP server that answers with a `Predictor`."""

@@ -1,0 +1,91 @@
+"""Checks a request's key and then its size, before anything is parsed."""
+
+import hmac
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+
+from .errors import TooLargeError, WrongKeyError
+from .settings import ServerSettings
+
+_ANY_JSON: TypeAdapter[object] = TypeAdapter(Any)
+
+
+class _ApiKey(HTTPBearer):
+    """A dependency that refuses a request without the server's key. A server without a key lets every request in.
+
+    The base class tells FastAPI how to describe the key. The header is compared whole, because what the base class
+    accepts as a bearer token differs between versions.
+    """
+
+    async def __call__(self, request: HTTPConnection) -> None:
+        settings: ServerSettings = request.app.state.settings
+        if not settings.api_key:
+            return
+        # Starlette decodes headers as Latin-1, so this gives back the bytes that were sent.
+        given = request.headers.get("authorization", "").encode("latin-1")
+        if not hmac.compare_digest(given, f"Bearer {settings.api_key}".encode()):
+            raise WrongKeyError("Send the API key as Authorization: Bearer KEY.")
+
+
+require_key = _ApiKey(scheme_name="ApiKey")
+
+
+async def read_body(request: Request) -> bytes:
+    """Returns the request's body. Refuses one that is too large as soon as its header or its bytes show that."""
+    settings: ServerSettings = request.app.state.settings
+    too_large = f"A request holds at most {settings.max_body_bytes:,} bytes. Send less at a time."
+    if int(request.headers.get("content-length", 0)) > settings.max_body_bytes:
+        raise TooLargeError(too_large)
+    content = bytearray()
+    async for piece in request.stream():
+        content += piece
+        if len(content) > settings.max_body_bytes:
+            raise TooLargeError(too_large)
+    return bytes(content)
+
+
+class JsonRoute(APIRoute):
+    """A route that needs the key and takes a JSON body.
+
+    FastAPI reads a declared body, whatever its size, before it runs any dependency. So this route checks the key and
+    reads the body first, and then leaves the rest to FastAPI.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def admit_and_handle(request: Request) -> Response:
+            await require_key(request)
+            content = await read_body(request)
+            return await handle(_JsonRequest(request, content))
+
+        return admit_and_handle
+
+
+class _JsonRequest(Request):
+    """A request whose body has been read, and counts as JSON whatever its content type says."""
+
+    def __init__(self, request: Request, content: bytes) -> None:
+        # `curl -d` calls every body a form, and a browser's `fetch` calls a string plain text.
+        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+        super().__init__(request.scope, request.receive)
+        self._content = content
+        try:
+            # Python's own parser lets half of a surrogate pair through, on which a tokenizer fails.
+            self._parsed = _ANY_JSON.validate_json(content)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors(include_input=False)) from None
+
+    async def body(self) -> bytes:
+        return self._content
+
+    async def json(self) -> object:
+        return self._parsed

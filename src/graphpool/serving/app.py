@@ -1,0 +1,35 @@
+"""Puts the routes, the model and the handling of errors together as one FastAPI application."""
+
+from fastapi import FastAPI
+
+from ..predictor import Predictor
+from .errors import EXCEPTION_HANDLERS, UnexpectedErrorMiddleware
+from .metrics import Metrics, MetricsMiddleware
+from .routes import ROUTERS
+from .service import Service
+from .settings import ServerSettings
+
+
+def create_app(predictor: Predictor, settings: ServerSettings) -> FastAPI:
+    """Returns an application that answers with the predictor."""
+    app = FastAPI(
+        # FastAPI's own pages load scripts from the network.
+        openapi_url=None,
+        exception_handlers=EXCEPTION_HANDLERS,
+        # Newer versions tell OpenTelemetry of errors, which may quote a user's text. Older ones ignore this.
+        telemetry={"logs": False, "operation_spans": False},
+    )
+    metrics = Metrics()
+    service = Service(predictor, settings, on_batch=metrics.batch_texts.observe)
+    for name, lane in service.lanes.items():
+        metrics.waiting_requests.labels(name).set_function(lane.count_waiting)
+
+    app.state.settings = settings
+    app.state.metrics = metrics
+    app.state.service = service
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_middleware(UnexpectedErrorMiddleware)
+    # The middleware that is added last is outermost, so failures are counted too.
+    app.add_middleware(MetricsMiddleware, metrics=metrics)
+    return app
