@@ -1,16 +1,18 @@
 """The sample that `graphpool train --demo` trains on, and the predictions that it ends with."""
 
-import itertools
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .console import print_result
+
+if TYPE_CHECKING:
+    from graphpool import Predictor
 
 logger = logging.getLogger("graphpool.demo")
 
 # Synthetic and model-labelled: a language model wrote these support messages and their labels.
-TRAINING_FILE = str(Path(__file__).with_name("synthetic_support_messages.jsonl"))
+DEMO_DATA = str(Path(__file__).with_name("synthetic_support_messages.jsonl"))
 _NEW_MESSAGES = (
     "My card was billed twice for the March subscription.",
     "The courier says delivered, but there is no parcel at my door.",
@@ -20,11 +22,17 @@ _NEW_MESSAGES = (
 
 
 def free_folder() -> Path:
-    names = itertools.chain(["graphpool-demo"], (f"graphpool-demo-{number}" for number in itertools.count(2)))
-    return next(Path(name) for name in names if not Path(name).exists())
+    """Returns the first of graphpool-demo, graphpool-demo-2 and so on that does not exist yet."""
+    folder = Path("graphpool-demo")
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = Path(f"graphpool-demo-{number}")
+    return folder
 
 
-def show_predictions(predictor: Any) -> None:
+def show_predictions(predictor: "Predictor") -> None:
+    """Prints the label, the score and the evidence for a few messages that are not in the sample."""
     logger.info("The sample is synthetic and model-labelled, so its scores say nothing about real data. Predictions:")
     for text, record in zip(_NEW_MESSAGES, predictor.predict(_NEW_MESSAGES, evidence=2), strict=True):
         evidence = [quotation["text"] for quotation in record["evidence"]]

@@ -31,6 +31,7 @@ for function in (
 
 
 def main() -> None:
+    """Runs the command that the process's arguments name."""
     # On Windows, output that is redirected would be in a code page that lacks most characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -2,117 +2,132 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import typer
 
-from . import options as o
+from . import flags
 from .console import command, print_result
+from .flags import Flag, count, switch
+
+if TYPE_CHECKING:
+    from graphpool import Predictor
+
+_UNREADABLE_DOCUMENTS_STATUS = 3
+# The flags that say how to load a model.
+_LOADING = (flags.DEVICE, flags.BACKEND)
 
 
-class _Source(str):
-    """DATA names a source, where the library would take a plain string for a text."""
+class _SourceName(str):
+    """A string that the library takes for the name of a source, and not for a text. A Path would alter a Hub id."""
 
     def __fspath__(self) -> str:
         return str(self)
 
 
-def _load(model: str, options: dict[str, Any]) -> Any:
+def _source(data: list[str]) -> _SourceName | list[Path]:
+    if len(data) == 1:
+        return _SourceName(data[0])
+    return [Path(name) for name in data]
+
+
+def _load(model: str, options: dict[str, Any]) -> "Predictor":
+    """Returns the model, and takes the options that say how to load it out of `options`."""
     from graphpool import Predictor
 
-    return Predictor.from_pretrained(model, device=options.pop("device", None), backend=options.pop("backend", None))
+    loading = {flag.keyword: options.pop(flag.keyword) for flag in _LOADING if flag.keyword in options}
+    return Predictor.from_pretrained(model, **loading)
 
 
-def _source(data: list[str]) -> Any:
-    return _Source(data[0]) if len(data) == 1 else list(map(Path, data))
-
-
-@command("fast", "resume", *o.TEXTS)
-def predict(
-    model: o.Checkpoint,
-    data: o.ManyData,
-    output: o.OutputFile = None,
-    format: o.Format = None,
-    top_k: Annotated[int | None, typer.Option(min=1, metavar="N", help="Keep only the best scores.")] = None,
-    evidence: Annotated[int | None, typer.Option(min=1, metavar="N", help="Add the best quotations.")] = None,
-    min_accuracy: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Mark the rows to review, so that the others reach this.")
-    ] = None,
-    **options: Any,
-) -> None:
+@command(
+    flags.FORMAT,
+    count("top_k", "Keep only the best scores."),
+    count("evidence", "Add the best quotations."),
+    Flag("min_accuracy", float, "Mark the rows to review, so that the others reach this.", "SHARE"),
+    flags.FAST,
+    flags.RESUME,
+    flags.OVERWRITE,
+    *_LOADING,
+    *flags.READING_TEXTS,
+)
+def predict(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputFile = None, **options: Any) -> None:
     """Write one prediction for each text, in input order. The exit status is 3 if some document cannot be read."""
-    options |= {"top_k": top_k, "evidence": evidence, "min_accuracy": min_accuracy, "format": format}
-    if _load(model, options).predict(_source(data), output=output or sys.stdout, **options).unreadable:
+    predictor = _load(model, options)
+    records = predictor.predict(_source(data), output=output or sys.stdout, **options)
+    if records.unreadable:
         sys.stdout.flush()
-        raise typer.Exit(3)
+        raise typer.Exit(_UNREADABLE_DOCUMENTS_STATUS)
 
 
-@command("html", "overwrite", "fast", "device", "backend", *o.LABELLED, "id_column", "split")
-def evaluate(
-    model: o.Checkpoint,
-    data: o.Data,
-    errors: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the mistakes as a table.")] = None,
-    **options: Any,
-) -> None:
+@command(
+    Flag("errors", Path, "Also write the mistakes as a table.", "FILE"),
+    flags.HTML,
+    flags.OVERWRITE,
+    flags.FAST,
+    *_LOADING,
+    *flags.READING_LABELLED_DATA,
+    flags.ID_COLUMN,
+    flags.SPLIT,
+)
+def evaluate(model: flags.Checkpoint, data: flags.Data, **options: Any) -> None:
     """Score a model on labelled texts."""
     from graphpool.runtime.processes import is_main_process
 
     from .score_tables import show_score_tables
 
-    scores = _load(model, options).evaluate(data, errors=errors, **options)
+    predictor = _load(model, options)
+    scores = predictor.evaluate(data, **options)
     if is_main_process():
         show_score_tables(scores.evaluation)
     print_result(scores)
 
 
-@command("html", "resume", *o.TEXTS)
-def explain(
-    model: o.Checkpoint,
-    data: o.Data,
-    label: Annotated[str | None, typer.Option(metavar="NAME", help="By default, each text's most likely.")] = None,
-    spans: Annotated[
-        Literal["sentences", "chunks", "words"] | None, typer.Option(help="HiPool has the first two.")
-    ] = None,
-    output: o.OutputFile = None,
-    **options: Any,
-) -> None:
+@command(
+    Flag("label", str, "The label to explain; by default, each text's most likely.", "NAME"),
+    Flag("spans", Literal["sentences", "chunks", "words"], "What to score. HiPool has the first two."),
+    flags.HTML,
+    flags.RESUME,
+    flags.OVERWRITE,
+    *_LOADING,
+    *flags.READING_TEXTS,
+)
+def explain(model: flags.Checkpoint, data: flags.Data, output: flags.OutputFile = None, **options: Any) -> None:
     """Score the sentences or words that decided each prediction."""
-    _load(model, options).explain(_Source(data), label=label, spans=spans, output=output or sys.stdout, **options)
+    predictor = _load(model, options)
+    predictor.explain(_source([data]), output=output or sys.stdout, **options)
 
 
-@command("resume", *o.TEXTS)
-def embed(
-    model: o.Checkpoint, data: o.ManyData, output: o.OutputFile = None, format: o.Format = None, **options: Any
-) -> None:
+@command(flags.FORMAT, flags.RESUME, flags.OVERWRITE, *_LOADING, *flags.READING_TEXTS)
+def embed(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputFile = None, **options: Any) -> None:
     """Write one vector for each text, for search and clustering."""
-    _load(model, options).embed(_source(data), output=output or sys.stdout, format=format, **options)
+    predictor = _load(model, options)
+    predictor.embed(_source(data), output=output or sys.stdout, **options)
 
 
-@command("overwrite")
-def export(
-    model: o.Checkpoint,
-    output: o.OutputFolder,
-    backend: Annotated[
-        Literal["torch", "int8"], typer.Option(help="The back end to match: torch is float32.")
-    ] = "torch",
-    pairs: Annotated[bool, typer.Option("--pairs", help="A script trained this model on pairs of texts.")] = False,
-    **options: Any,
-) -> None:
+@command(
+    Flag("backend", Literal["torch", "int8"], "The back end to match; by default torch, which is float32."),
+    switch("pairs", "A script trained this model on pairs of texts."),
+    flags.OVERWRITE,
+)
+def export(model: flags.Checkpoint, output: flags.OutputFolder, **options: Any) -> None:
     """Write the whole model as ONNX, to run without torch."""
-    _load(model, {"device": "cpu"}).export(output, backend=backend, pairs=pairs, **options)
+    from graphpool import Predictor
+
+    # An export is made on the CPU, so the model need not go to an accelerator first.
+    Predictor.from_pretrained(model, device="cpu").export(output, **options)
 
 
-@command("fast", "device", "backend")
-def serve(
-    model: o.Checkpoint,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    max_body_bytes: Annotated[int, typer.Option(min=1, metavar="N", help="A larger request gets 413.")] = 10_000_000,
-    max_queue: Annotated[int, typer.Option(min=1, metavar="N", help="With more waiting, a request gets 429.")] = 256,
-    **options: Any,
-) -> None:
+@command(
+    Flag("port", int, "The port to listen on; by default 8000. 0 takes a free one.", "N", minimum=0, maximum=65535),
+    Flag("host", str, "The address to listen on; by default 127.0.0.1. 0.0.0.0 lets other machines in.", "ADDRESS"),
+    count("max_body_bytes", "A larger request gets 413; by default 10000000."),
+    count("max_queue", "With so many waiting, the next request gets 429; by default 256."),
+    flags.FAST,
+    *_LOADING,
+)
+def serve(model: flags.Checkpoint, **options: Any) -> None:
     """Answer over HTTP. With GRAPHPOOL_API_KEY set, requests need it as a bearer token."""
     import graphpool
 
-    options |= {"host": host, "port": port, "max_body_bytes": max_body_bytes, "max_queue": max_queue}
-    graphpool.serve(_load(model, options), **options)
+    predictor = _load(model, options)
+    graphpool.serve(predictor, **options)

@@ -1,46 +1,80 @@
-"""The scores of each label and the confusion matrix, for the terminal."""
+"""Prints the scores of each label, and what was confused with what, as tables on standard error."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from graphpool.evaluation.breakdowns import commonest_confusions, confusion_matrix, label_scores
+from graphpool.evaluation.breakdowns import LabelScores, commonest_confusions, confusion_matrix, label_scores
 from graphpool.evaluation.scoring import Evaluation
 from graphpool.runtime.messages import printable
-from graphpool.task import MULTI_LABEL, REGRESSION
 
-_WIDEST_MATRIX = 30
+# With more labels, a list of the commonest confusions takes the place of the matrix.
+_MAX_MATRIX_LABELS = 30
+# If the labels' names take more characters, the columns of the matrix get numbers instead.
+_MAX_HEADER_CHARACTERS = 50
+# This is wider than any table, so that no number is cut to fit.
+_CONSOLE_WIDTH = 10_000
 
 
 def show_score_tables(evaluation: Evaluation) -> None:
-    if evaluation.data.task.problem_type is REGRESSION:
+    """Prints the tables that suit the problem type. A model without labels has none."""
+    problem_type = evaluation.data.task.problem_type
+    if not problem_type.has_labels:
         return
-    names, scores = evaluation.data.label_names, label_scores(evaluation)
-    rows: list[Any] = [[one.name, *(f"{score:.3f}" for score in one[1:4]), one.texts] for one in scores]
-    _show("Scores by label", ["Label", "Precision", "Recall", "F1", "Texts"], rows)
-
-    if evaluation.data.task.problem_type is MULTI_LABEL:
-        rows = [[one.name, one.found, one.texts - one.found, one.false_alarms] for one in scores]
-        rows = [[*row, len(evaluation.references) - sum(row[1:])] for row in rows]
-        _show("Confusion matrix of each label", ["Label", "Found", "Missed", "False alarm", "Rightly absent"], rows)
-    elif len(names) <= _WIDEST_MATRIX:
-        matrix, short = confusion_matrix(evaluation).toarray(), sum(len(name) + 2 for name in names) <= 50
-        rows = [[name if short else f"#{i + 1} {name}", *matrix[i]] for i, name in enumerate(names)]
-        header = names if short else [f"#{i + 1}" for i in range(len(names))]
-        _show("Confusion matrix: rows are true labels, columns predicted", ["", *header], rows)
+    scores = label_scores(evaluation)
+    _show_label_scores(scores)
+    if not problem_type.has_exclusive_labels:
+        _show_counts_by_label(scores, total_texts=len(evaluation.references))
+    elif len(evaluation.data.label_names) <= _MAX_MATRIX_LABELS:
+        _show_confusion_matrix(evaluation)
     else:
-        _show("Most frequent confusions", ["True", "Predicted", "Texts"], commonest_confusions(evaluation))
+        _show_table("Most frequent confusions", ["True", "Predicted", "Texts"], commonest_confusions(evaluation))
 
 
-def _show(title: str, header: list[str], rows: list[Any]) -> None:
+def _show_label_scores(scores: list[LabelScores]) -> None:
+    rows = [
+        [label.name, f"{label.precision:.3f}", f"{label.recall:.3f}", f"{label.f1:.3f}", label.texts]
+        for label in scores
+    ]
+    _show_table("Scores by label", ["Label", "Precision", "Recall", "F1", "Texts"], rows)
+
+
+def _show_counts_by_label(scores: list[LabelScores], total_texts: int) -> None:
+    rows = []
+    for label in scores:
+        missed = label.texts - label.found
+        rightly_absent = total_texts - label.texts - label.false_alarms
+        rows.append([label.name, label.found, missed, label.false_alarms, rightly_absent])
+    _show_table("Confusion matrix of each label", ["Label", "Found", "Missed", "False alarm", "Rightly absent"], rows)
+
+
+def _show_confusion_matrix(evaluation: Evaluation) -> None:
+    names = list(evaluation.data.label_names)
+    column_names = names
+    row_names = names
+    # Two characters lie between one name and the next.
+    if sum(len(name) + 2 for name in names) > _MAX_HEADER_CHARACTERS:
+        column_names = [f"#{number}" for number in range(1, len(names) + 1)]
+        row_names = [f"{number} {name}" for number, name in zip(column_names, names, strict=True)]
+    matrix = confusion_matrix(evaluation).toarray()
+    rows = [[name, *counts] for name, counts in zip(row_names, matrix, strict=True)]
+    _show_table("Confusion matrix: rows are true labels, columns predicted", ["", *column_names], rows)
+
+
+def _show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
-    # As Text, a label such as [red] is not taken for markup.
-    for index, name in enumerate(header):
-        table.add_column(Text(printable(name)), justify="right" if index else "left")
+    first_name, *other_names = header
+    table.add_column(_as_text(first_name), justify="left")
+    for name in other_names:
+        table.add_column(_as_text(name), justify="right")
     for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    # Wider than any table, so that no number is cut to fit.
-    Console(stderr=True, width=10_000).print(Text(f"\n{title}", style="bold"), table)
+        table.add_row(*map(_as_text, row))
+    Console(stderr=True, width=_CONSOLE_WIDTH).print(Text(f"\n{title}", style="bold"), table)
+
+
+def _as_text(cell: object) -> Text:
+    """Returns the cell as plain text, so that rich does not take a label such as [red] for markup."""
+    return Text(printable(str(cell)))

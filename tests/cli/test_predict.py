@@ -178,3 +178,17 @@ def test_evaluate_shows_each_labels_scores_and_the_confusion_matrix(trained, tmp
     assert ["good", "0.667", "1.000", "0.800", "2"] in rows
     assert rows[-3:] == [["bad", "1", "1", "0"], ["good", "0", "2", "0"], ["[red]\\x1b[2J", "1", "0", "0"]]
     assert json.loads(result.stdout)["accuracy"] == 0.6
+
+
+def test_evaluate_counts_each_label_of_a_multi_label_model(tmp_path):
+    # These thresholds make the model give every text the labels a and c.
+    config = {"id2label": dict(enumerate("abc")), "problem_type": "multi_label_classification"}
+    tiny.save_checkpoint(tmp_path / "model", "vispool", label_thresholds=[0, 1, 0], **config)
+    rows = [{"text": "blue", "label": marks} for marks in (["a"], ["a", "b"], ["b", "c"])]
+    result = cli("evaluate", tmp_path / "model", tiny.write_jsonl(tmp_path / "data.jsonl", rows))
+    found_missed_false_absent = [line.split() for line in result.stderr.splitlines()[-3:]]
+    assert found_missed_false_absent == [
+        ["a", "2", "0", "1", "0"],
+        ["b", "0", "2", "0", "1"],
+        ["c", "1", "0", "2", "0"],
+    ]
