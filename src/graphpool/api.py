@@ -405,7 +405,7 @@ def _plan_run(data: Data, reading: ReadOptions, request: Request, folder: Output
     finished = on_main(lambda: folder.check(RECORD_FILE))
     resumed = on_main(lambda: folder.resumed_run(RECORD_FILE))
     labelled = read_training_data(data, reading)
-    summary = cast(DataSummary, summarize(labelled))
+    summary = summarize(labelled)
     settings = settings_for_run(request, labelled, resumed)
     labelled = method_of(settings).complete_splits(labelled, settings)
     report_shared_texts(labelled)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDic
 import numpy as np
 from numpy.typing import NDArray
 
+from .data.summary import DataSummary as DataSummary
 from .pages.tables import html_table
 from .writers.table_rows import flatten_record
 
@@ -107,32 +108,6 @@ class ExplanationRecord(Prediction, total=False):
     explained_label: str | None
     spans: list[SpanRecord]
     spans_by_label: dict[str, list[SpanRecord]]
-
-
-class DataSummary(TypedDict):
-    """What a dry run of `train` understood of the data.
-
-    Attributes:
-        rows: The number of rows in each split.
-        columns: The columns that are read, by their role.
-        problem_type: The kind of answer that a model would learn to give.
-        words: Statistics of the texts' lengths, in words.
-        first_text: The start of the first text, as it was read.
-        labels: The number of training texts that have each label. Regression has none.
-        targets: Only for regression: statistics of the targets.
-
-    Example:
-        summary = graphpool.train("tickets.csv", dry_run=True)
-        print(summary["rows"], summary["labels"])
-    """
-
-    rows: dict[str, int]
-    columns: dict[str, Any]
-    problem_type: str
-    words: dict[str, int]
-    first_text: str
-    labels: NotRequired[dict[str, int]]
-    targets: NotRequired[dict[str, float]]
 
 
 class AuditRecord(TypedDict):

@@ -68,11 +68,9 @@ def load_data(
         GraphpoolError: If the data cannot be read, or could be read in two ways. The message says what to change.
 
     Example:
-        >>> data = graphpool.load_data([{"text": "Superb!", "label": "good"}, {"text": "Awful.", "label": "bad"}])
-        >>> data["train"][0]
-        {'text': 'Superb!', 'label': 1}
-        >>> data["train"].features["label"].names
-        ['bad', 'good']
+        data = graphpool.load_data([{"text": "Superb!", "label": "good"}, {"text": "Awful.", "label": "bad"}])
+        print(data["train"][0])  # {'text': 'Superb!', 'label': 1}
+        print(data["train"].features["label"].names)  # ['bad', 'good']
     """
     import datasets
 

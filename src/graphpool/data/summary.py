@@ -19,7 +19,7 @@ _CHARACTERS_SHOWN = 200
 class DataSummary(LabelSummary):
     """What a dry run understood of the data. It is a plain dict.
 
-    Args:
+    Attributes:
         rows: The number of rows in each split.
         columns: The columns that were chosen, under "text", "pair" and "labels".
         problem_type: "single-label", "multi-label" or "regression".
@@ -29,9 +29,8 @@ class DataSummary(LabelSummary):
         targets: The "least", "median" and "most" of the training targets. Only a regression has this key.
 
     Example:
-        >>> summary = graphpool.train("tickets.csv", dry_run=True)
-        >>> summary["problem_type"]
-        'single-label'
+        summary = graphpool.train("tickets.csv", dry_run=True)
+        print(summary["rows"], summary["labels"])
     """
 
     rows: dict[str, int]

@@ -55,8 +55,7 @@ def load_metric(problem_type: str = "single-label", num_labels: int | None = Non
         GraphpoolError: If there is no such problem type.
 
     Example:
-        >>> metric = graphpool.load_metric("single-label", num_labels=3)
-        >>> metric.compute(predictions=[0, 1, 2, 2], references=[0, 1, 2, 1])["accuracy"]
-        0.75
+        metric = graphpool.load_metric("single-label", num_labels=3)
+        print(metric.compute(predictions=[0, 1, 2, 2], references=[0, 1, 2, 1])["accuracy"])  # 0.75
     """
     return GraphpoolMetrics(problem_type, num_labels)

@@ -19,7 +19,7 @@ from .metrics import compute_metric, exact_matches
 class Evaluation:
     """What a model answered for some rows of one split, and what their labels are.
 
-    Args:
+    Attributes:
         data: The data that the rows are in.
         predictions: The model's decisions, in the form of `references` but with only the model's own labels.
         references: The true class numbers [texts], numbers [texts] or marks [texts, labels].
@@ -28,8 +28,8 @@ class Evaluation:
         positions: Which rows [texts] of the split were answered, in ascending order.
 
     Example:
-        >>> evaluation = predictor.evaluate("test.csv").evaluation
-        >>> sklearn.metrics.confusion_matrix(evaluation.references, evaluation.predictions)
+        evaluation = predictor.evaluate("test.csv").evaluation
+        sklearn.metrics.confusion_matrix(evaluation.references, evaluation.predictions)
     """
 
     data: LabelledData
