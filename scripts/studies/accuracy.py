@@ -17,7 +17,6 @@ from graphpool.encoding.stored_tokens import tokenize_splits
 from graphpool.evaluation.breakdowns import calibration
 from graphpool.evaluation.review import coverage_curve, least_confidence
 from graphpool.evaluation.scoring import evaluate_logits
-from graphpool.task import REGRESSION
 
 from . import peers
 from .runs import Run, read, score, side_by_side, texts, trained, with_train_rows
@@ -59,7 +58,7 @@ def documents(folder: Path) -> dict[str, Any]:
         "fast_share": float(is_sure.float().mean()),
         "terms": [term | {"test_without": score(data, without[term["name"]])} for term in result.terms],
     }
-    if data.task.problem_type is REGRESSION:
+    if not data.task.problem_type.has_labels:
         return found
     decided = test.confidences() >= least_confidence(coverage_curve(held_out.confidences(), held_out.is_right()), 0.95)
     return found | {

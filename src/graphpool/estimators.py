@@ -205,7 +205,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         """
         records = self._run(Predictor.predict, X)
         labels = self.predictor_.labels
-        if Task.of(self.predictor_.model.config).problem_type is SINGLE_LABEL:
+        if Task.of(self.predictor_.model.config).problem_type.has_exclusive_labels:
             return self.classes_[[labels.index(record["label"]) for record in records]]
         marks = [[label in record["labels"] for label in labels] for record in records]
         return np.array(marks, dtype=self._mark_type).reshape(len(records), len(labels))
