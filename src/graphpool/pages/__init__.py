@@ -1,1 +1,1 @@
-"""The HTML pages and their templates."""
+"""Renders the HTML pages and the plots, from the templates in this package."""

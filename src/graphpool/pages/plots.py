@@ -1,14 +1,32 @@
-"""Small plots of points, laid out for an SVG template."""
+"""Lays small plots of points out for an SVG template."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 384, 10, 220
+# The edges of the plotting area, in the picture's units.
+_LEFT = 52
+_RIGHT = 384
+_TOP = 10
+_BOTTOM = 220
+
+_MOST_STEPS = 5
+# A value that is a tick but for rounding must not add another tick.
+_ROUNDING = 1e-9
+
+
+class Point(NamedTuple):
+    """A point of a plot."""
+
+    x: float
+    y: float
+    caption: str  # shown on hovering
 
 
 class Axis(NamedTuple):
+    """An axis from `low` to `high`, with the text that each of its ticks shows."""
+
     name: str
     low: float
     high: float
@@ -16,34 +34,56 @@ class Axis(NamedTuple):
 
     @classmethod
     def around(cls, name: str, values: Sequence[float], percent: bool = False) -> "Axis":
-        """From one round number to another."""
-        finite = [value for value in values if math.isfinite(value)] or [0]
-        low, high = min(finite), max(finite)
-        low -= (low == high) * (abs(low) / 10 or 1)
-        unit = 10.0 ** math.floor(math.log10((high - low) / 5))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 5)
-        ticks = [number * step for number in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
-        return cls(name, ticks[0], ticks[-1], {one: f"{100 * one:g}%" if percent else f"{one:g}" for one in ticks})
+        """Returns an axis that holds all the finite values, and whose ticks are round numbers."""
+        finite = [value for value in values if math.isfinite(value)]
+        low = min(finite, default=0)
+        high = max(finite, default=0)
+        if low == high:
+            low -= abs(low) / 10 if low else 1
+        step = _round_step(high - low)
+        first = math.floor(low / step + _ROUNDING)
+        last = math.ceil(high / step - _ROUNDING)
+
+        ticks = {}
+        for number in range(first, last + 1):
+            value = number * step
+            ticks[value] = f"{100 * value:g}%" if percent else f"{value:g}"
+        return cls(name, first * step, last * step, ticks)
 
     def share(self, value: float) -> float:
+        """Returns how far along the axis a value is, from 0 at its low end to 1 at its high end."""
         return (value - self.low) / (self.high - self.low)
+
+
+def _round_step(extent: float) -> float:
+    """Returns the smallest of 1, 2 and 5 times a power of ten that covers the extent in few enough steps."""
+    power_of_ten = 10.0 ** math.floor(math.log10(extent / _MOST_STEPS))
+    for factor in (1, 2, 5):
+        if extent / (power_of_ten * factor) <= _MOST_STEPS:
+            return power_of_ten * factor
+    return power_of_ten * 10
 
 
 @dataclass
 class Plot:
+    """Points between two axes, under a title and a note."""
+
     title: str
     note: str
     x: Axis
     y: Axis
-    points: list[tuple[float, float, str]]  # each with the words that show on hovering
-    joined: bool = True
-    diagonal: bool = False
+    points: list[Point]
+    joined: bool = True  # a line runs through the points
+    diagonal: bool = False  # a dashed line runs from corner to corner
 
     def across(self, value: float) -> float:
+        """Returns how far from the picture's left edge a value of the x axis is."""
         return round(_LEFT + self.x.share(value) * (_RIGHT - _LEFT), 1)
 
     def down(self, value: float) -> float:
+        """Returns how far from the picture's top edge a value of the y axis is."""
         return round(_BOTTOM - self.y.share(value) * (_BOTTOM - _TOP), 1)
 
-    def placed(self) -> list[tuple[float, float, str]]:
-        return [(self.across(x), self.down(y), words) for x, y, words in self.points if math.isfinite(y)]
+    def placed(self) -> list[Point]:
+        """Returns the points in the picture's units, without any whose y is not finite."""
+        return [Point(self.across(x), self.down(y), caption) for x, y, caption in self.points if math.isfinite(y)]

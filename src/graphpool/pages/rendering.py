@@ -1,7 +1,6 @@
-"""The templates. All text in them is escaped."""
+"""Fills in the templates. Every value is escaped, so that a user's text stays text."""
 
 from functools import cache
-from typing import Any
 
 import jinja2
 
@@ -12,5 +11,6 @@ def _environment() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def render(name: str, **values: Any) -> str:
+def render(name: str, **values: object) -> str:
+    """Returns the template of this name, such as "report.html", filled in with the values."""
     return _environment().get_template(f"{name}.jinja").render(**values)

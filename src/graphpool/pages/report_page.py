@@ -1,114 +1,174 @@
-"""An evaluation as one page that needs no network and no script."""
+"""Shows an evaluation as one page that needs no network and no script."""
 
-from collections.abc import Iterator
+import math
 from typing import Any
 
 import numpy as np
 
 from ..evaluation import breakdowns
 from ..evaluation.intervals import score_intervals
+from ..evaluation.metrics import LOWER_IS_BETTER
 from ..evaluation.mistakes import mistakes
 from ..evaluation.review import coverage_curve
 from ..evaluation.scoring import Evaluation
-from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL
-from .plots import Axis, Plot
+from .plots import Axis, Plot, Point
 from .rendering import render
 
-_WIDEST_MATRIX, _MOST_MISTAKES, _MOST_POINTS, _ERROR_BINS = 30, 25, 1000, 20
+# With more labels than this, a list of the commonest confusions takes the place of the matrix.
+_WIDEST_MATRIX = 30
+_MOST_MISTAKES = 25
+_MOST_POINTS = 1000
+_ERROR_BINS = 20
+_METRIC_TITLES = {"mae": "Mean error", "accuracy": "Accuracy", "f1_micro": "Micro-F1"}
 
 
 def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str) -> str:
-    """`training` is the model's record, and `subject` what the texts are called."""
-    problem_type, names = evaluation.data.task.problem_type, evaluation.data.label_names
-    labels = [] if problem_type is REGRESSION else breakdowns.label_scores(evaluation)
-    is_narrow = problem_type is SINGLE_LABEL and len(names) <= _WIDEST_MATRIX
-    plots = _regression_plots(evaluation) if problem_type is REGRESSION else _class_plots(evaluation, labels)
+    """Returns the page.
+
+    Args:
+        evaluation: The model's answers, and the true ones.
+        training: The record of the model's training, which gives the blend's terms and any warnings.
+        subject: What the page calls the texts, such as "test texts".
+    """
+    problem_type = evaluation.data.task.problem_type
+    if problem_type.has_labels:
+        labels = breakdowns.label_scores(evaluation)
+        plots = [_calibration_plot(evaluation), _coverage_plot(evaluation)]
+        if problem_type.has_thresholds:
+            plots.append(_precision_recall_plot(labels))
+        plots.append(_length_plot(evaluation, problem_type.main_metric))
+    else:
+        labels = []
+        plots = [_target_plot(evaluation), _error_plot(evaluation), _length_plot(evaluation, "mae")]
+
+    matrix = None
+    confusions = None
+    if problem_type.has_exclusive_labels:
+        confusions = breakdowns.commonest_confusions(evaluation)
+        if len(labels) <= _WIDEST_MATRIX:
+            matrix = breakdowns.confusion_matrix(evaluation).toarray().tolist()
+
     return render(
         "report.html",
-        kind=problem_type.short_name,
+        problem_type=problem_type,
         subject=f"{len(evaluation.references):,} {subject}",
-        metric=problem_type.main_metric,
         scores=evaluation.scores(),
         intervals=score_intervals(evaluation),
-        plots=[*plots, _length_plot(evaluation)],
+        plots=plots,
         labels=labels,
-        matrix=breakdowns.confusion_matrix(evaluation).toarray().tolist() if is_narrow else None,
-        confusions=breakdowns.commonest_confusions(evaluation) if problem_type is SINGLE_LABEL else None,
+        matrix=matrix,
+        confusions=confusions,
         mistakes=mistakes(evaluation, _MOST_MISTAKES),
         terms=training.get("terms"),
         warnings=training.get("warnings", ()),
     )
 
 
-def _class_plots(evaluation: Evaluation, labels: list[breakdowns.LabelScores]) -> Iterator[Plot]:
-    is_multi_label = evaluation.data.task.problem_type is MULTI_LABEL
-    bins, error = breakdowns.calibration(evaluation)
-    yield Plot(
+def _percent_axis(name: str) -> Axis:
+    return Axis.around(name, [0, 1], percent=True)
+
+
+def _calibration_plot(evaluation: Evaluation) -> Plot:
+    """Returns a reliability diagram: how often the model is right, against the probability that it states."""
+    bins, mean_gap = breakdowns.calibration(evaluation)
+    points = [
+        Point(stated, came_true, f"{count:,} at {stated:.0%}: {came_true:.0%} true")
+        for stated, came_true, count in bins
+    ]
+    each_label_counts = evaluation.data.task.problem_type.has_thresholds
+    return Plot(
         "Calibration",
-        f"On the diagonal, the probabilities mean what they say. The mean gap is {error:.3f}.",
-        Axis.around("Probability of a label" if is_multi_label else "Probability of the answer", [0, 1], percent=True),
-        Axis.around("Came true", [0, 1], percent=True),
-        [(said, true, f"{size:,} at {said:.0%}: {true:.0%} true") for said, true, size in bins],
+        f"On the diagonal, the probabilities mean what they say. The mean gap is {mean_gap:.3f}.",
+        _percent_axis("Probability of a label" if each_label_counts else "Probability of the answer"),
+        _percent_axis("Came true"),
+        points,
         diagonal=True,
     )
-    curve, total = coverage_curve(evaluation.confidences(), evaluation.is_right()), len(evaluation.references)
-    points = [
-        (count / total, right / count, f"From a confidence of {cut:.3f}: {count:,} texts, {right / count:.1%} right")
-        for cut, count, right in curve
-    ]
-    yield Plot(
+
+
+def _coverage_plot(evaluation: Evaluation) -> Plot:
+    """Returns the accuracy on the texts that the model is surest of, against their share of all the texts."""
+    total = len(evaluation.references)
+    points = []
+    for cut, decided, right in coverage_curve(evaluation.confidences(), evaluation.is_right()):
+        accuracy = right / decided
+        caption = f"From a confidence of {cut:.3f}: {decided:,} texts, {accuracy:.1%} right"
+        points.append(Point(decided / total, accuracy, caption))
+    note = "It decides the texts that it is surest of."
+    if evaluation.data.task.problem_type.has_thresholds:
+        note += " Right means right in every label."
+    return Plot(
         "Accuracy by the share that the model decides",
-        "It decides the texts that it is surest of." + " Right means right in every label." * is_multi_label,
-        Axis.around("Texts decided", [0, 1], percent=True),
-        Axis.around("Accuracy", [1, *(y for _, y, _ in points)], percent=True),
+        note,
+        _percent_axis("Texts decided"),
+        Axis.around("Accuracy", [1, *(point.y for point in points)], percent=True),
         points,
     )
-    if is_multi_label:
-        yield Plot(
-            "Each label's precision and recall",
-            "A point is a label that occurs in these texts.",
-            Axis.around("Recall", [0, 1], percent=True),
-            Axis.around("Precision", [0, 1], percent=True),
-            [(one.recall, one.precision, f"{one.name}: {one.texts:,} texts") for one in labels if one.texts],
-            joined=False,
-        )
 
 
-def _regression_plots(evaluation: Evaluation) -> Iterator[Plot]:
-    true, said = evaluation.references, evaluation.predictions
-    step, span = -(-len(true) // _MOST_POINTS), [min(true.min(), said.min()), max(true.max(), said.max())]
-    yield Plot(
+def _precision_recall_plot(labels: list[breakdowns.LabelScores]) -> Plot:
+    occurring = [label for label in labels if label.texts]
+    return Plot(
+        "Each label's precision and recall",
+        "A point is a label that occurs in these texts.",
+        _percent_axis("Recall"),
+        _percent_axis("Precision"),
+        [Point(label.recall, label.precision, f"{label.name}: {label.texts:,} texts") for label in occurring],
+        joined=False,
+    )
+
+
+def _target_plot(evaluation: Evaluation) -> Plot:
+    """Returns a regression's predictions against its targets."""
+    targets = evaluation.references
+    predictions = evaluation.predictions
+    extent = [min(targets.min(), predictions.min()), max(targets.max(), predictions.max())]
+    step = math.ceil(len(targets) / _MOST_POINTS)
+    shown = zip(targets[::step], predictions[::step], strict=True)
+    note = "On the diagonal, they are equal."
+    if step > 1:
+        note += f" One text in {step} is shown."
+    return Plot(
         "Prediction against target",
-        "On the diagonal, they are equal." + f" One text in {step} is shown." * (step > 1),
-        Axis.around("Target", span),
-        Axis.around("Prediction", span),
-        [(x, y, f"{y:.4g} for {x:.4g}") for x, y in zip(true[::step], said[::step], strict=True)],
+        note,
+        Axis.around("Target", extent),
+        Axis.around("Prediction", extent),
+        [Point(target, prediction, f"{prediction:.4g} for {target:.4g}") for target, prediction in shown],
         joined=False,
         diagonal=True,
     )
-    counts, edges = np.histogram(said - true, _ERROR_BINS)
+
+
+def _error_plot(evaluation: Evaluation) -> Plot:
+    """Returns a histogram of a regression's errors."""
+    errors = evaluation.predictions - evaluation.references
+    counts, edges = np.histogram(errors, _ERROR_BINS)
     middles = (edges[:-1] + edges[1:]) / 2
-    yield Plot(
+    return Plot(
         "Errors",
-        f"Half of them are under {np.median(abs(said - true)):.3g}.",
+        f"Half of them are under {np.median(abs(errors)):.3g}.",
         Axis.around("Prediction less target", edges.tolist()),
         Axis.around("Texts", [0, counts.max()]),
-        [(x, y, f"{y:,} near {x:.3g}") for x, y in zip(middles, counts, strict=True)],
+        [Point(middle, count, f"{count:,} near {middle:.3g}") for middle, count in zip(middles, counts, strict=True)],
     )
 
 
-def _length_plot(evaluation: Evaluation) -> Plot:
-    problem_type = evaluation.data.task.problem_type
-    metric = "mae" if problem_type is REGRESSION else problem_type.main_metric
-    name = {"mae": "Mean error", "accuracy": "Accuracy", "f1_micro": "Micro-F1"}[metric]
-    groups = breakdowns.by_length(evaluation, metric)
+def _length_plot(evaluation: Evaluation, metric: str) -> Plot:
+    """Returns a metric in groups of texts, from the shortest to the longest."""
+    points = []
+    ticks: dict[float, str] = {}
+    for number, (fewest_words, most_words, texts, score) in enumerate(breakdowns.by_length(evaluation, metric)):
+        caption = f"{fewest_words:,} to {most_words:,} words, {texts:,} texts: {score:.3g}"
+        points.append(Point(number, score, caption))
+        ticks[number] = f"{most_words:,}"
+
+    title = _METRIC_TITLES[metric]
+    is_error = metric in LOWER_IS_BETTER
+    perfect_score = 0 if is_error else 1
     return Plot(
-        f"{name} by length",
-        f"Each point has about {len(evaluation.references) // len(groups):,} texts.",
-        Axis("Words, up to", -0.5, len(groups) - 0.5, {index: f"{one[1]:,}" for index, one in enumerate(groups)}),
-        Axis.around(name, [0 if metric == "mae" else 1, *(one[3] for one in groups)], percent=metric != "mae"),
-        [
-            (n, score, f"{low:,} to {high:,} words, {size:,} texts: {score:.3g}")
-            for n, (low, high, size, score) in enumerate(groups)
-        ],
+        f"{title} by length",
+        f"Each point has about {len(evaluation.references) // len(points):,} texts.",
+        Axis("Words, up to", -0.5, len(points) - 0.5, ticks),
+        Axis.around(title, [perfect_score, *(point.y for point in points)], percent=not is_error),
+        points,
     )
