@@ -20,7 +20,8 @@ from .assembly.pretrained import load_classifier
 from .configuration.errors import GraphpoolError
 from .encoding.backends import TORCH, predicting_backend
 from .explanations.evidence import Explanation
-from .jobs.call_checks import checked_keywords
+from .families import reads_layers
+from .jobs.call_checks import checked_keywords, warn_unused, warn_unused_overwrite
 from .jobs.destination import Destination, model_digest
 from .jobs.embed import EmbedJob
 from .jobs.explain import ExplainJob, check_explain_outputs
@@ -120,7 +121,10 @@ class Predictor:
         name = os.fspath(name)
         device = check_device(device)
         model, tokenizer = load_classifier(name)
-        return cls(model.to(device), tokenizer, _training_record_of(name), backend)
+        predictor = cls(model.to(device), tokenizer, _training_record_of(name), backend)
+        if backend != TORCH.name and not reads_layers(model):
+            warn_unused("this model does not run its encoder's layers", backend=backend)
+        return predictor
 
     @property
     def labels(self) -> list[str]:
@@ -173,6 +177,7 @@ class Predictor:
                 print(prediction["label"], prediction["score"])
         """
         destination = Destination(output, format, overwrite, resume)
+        warn_unused_overwrite(overwrite, output)
         options = PredictOptions(fast, top_k, evidence, min_accuracy)
         options.check(Task.of(self.model.config), self.training)
         source = read_texts(self.model.config, texts, reading, keeps_errors=True)
@@ -197,7 +202,7 @@ class Predictor:
         Example:
             best = predictor.logits(["I was charged twice.", "Where is my card?"]).argmax(dim=1)
         """
-        source = read_texts(self.model.config, texts, reading)
+        source = read_texts(self.model.config, texts, reading, gives_records=False)
         with _evaluating(self.model):
             return LogitsJob(self.model, self._runner, self.tokenizer, fast).all_logits(source.examples, source.total)
 
@@ -256,6 +261,7 @@ class Predictor:
         from .publishing.reports import Reports
 
         reports = Reports(html, errors, overwrite)
+        warn_unused_overwrite(overwrite, html, errors)
         labelled = read_labelled(self.model.config, data, split, reading)
         with _evaluating(self.model):
             job = LogitsJob(self.model, self._runner, self.tokenizer, fast)
@@ -329,7 +335,8 @@ class Predictor:
         """
         destination = Destination(output, None, overwrite, resume)
         check_explain_outputs(destination, html)
-        source = read_texts(self.model.config, texts, reading)
+        warn_unused_overwrite(overwrite, output, html)
+        source = read_texts(self.model.config, texts, reading, gives_records=output is not None)
         with _evaluating(self.model):
             job = ExplainJob(self._runner(), self.tokenizer, label, spans, html)
             if output is None:
@@ -371,7 +378,8 @@ class Predictor:
             first, second = predictor.embed(["I was charged twice.", "You billed me two times."])
         """
         destination = Destination(output, format, overwrite, resume)
-        source = read_texts(self.model.config, texts, reading, any_pairing=True)
+        warn_unused_overwrite(overwrite, output)
+        source = read_texts(self.model.config, texts, reading, any_pairing=True, gives_records=output is not None)
         with _evaluating(self.model):
             job = EmbedJob(self._runner(), self.tokenizer)
             if output is None:

@@ -15,6 +15,7 @@ from ..encoding.fingerprint import fingerprint
 from ..runtime.messages import option
 from ..writers.records import Output, choose_format
 from .blocks import compute_own_blocks, gather_in_order
+from .call_checks import warn_unused
 from .job import RecordJob
 from .journal import Journal, journal_folder
 from .source_fields import SourceFields
@@ -50,6 +51,8 @@ class Destination:
                     f"Pass {option('overwrite', True)} to replace it."
                 )
         self.file_format = choose_format(output, file_format, self.may_replace_files)
+        if output is None:
+            warn_unused(f"there is no {option('output')}", format=file_format)
 
     def deliver(
         self, job: RecordJob[Any], texts: Texts, model_identity: Callable[[], dict[str, str]]

@@ -13,6 +13,7 @@ from ..keywords import Column, ReadingKeywords
 from ..readers.sources import as_source
 from ..readers.table import ReadOptions
 from ..task import Task, trained_columns
+from .call_checks import check_file_keywords, warn_unused
 
 
 class TextKeywords(ReadingKeywords, total=False):
@@ -37,6 +38,7 @@ def read_texts(
     *,
     any_pairing: bool = False,
     keeps_errors: bool = False,
+    gives_records: bool = True,
 ) -> Texts:
     """Checks all the texts of a call, and returns them ready to be read one after another.
 
@@ -46,17 +48,27 @@ def read_texts(
         keywords: How the caller wants them read.
         any_pairing: Accept single texts and pairs alike, whichever the model was trained on.
         keeps_errors: A document that cannot be read becomes an example with an error, and does not stop the call.
+        gives_records: The call gives a record for each text, into which `keep_columns` can be copied.
     """
     source = as_source(texts, keywords.get("pairs"))
+    check_file_keywords(source, keywords)
     options = _read_options(config, keywords)
     pairs = None if any_pairing else reads_pairs(config)
-    return stream_examples(source, options, keywords.get("split"), pairs, keywords.get("keep_columns"), keeps_errors)
+    keep_columns = keywords.get("keep_columns")
+    checked = stream_examples(source, options, keywords.get("split"), pairs, keep_columns, keeps_errors)
+    if checked.kept and not gives_records:
+        warn_unused("this call gives no records to copy them into", keep_columns=keep_columns)
+    return checked
 
 
 def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywords: ReadingKeywords) -> LabelledData:
     """Returns one split of labelled data, named "test", with its labels numbered as the model has them."""
+    # Programs pass one dict of keywords to every method, so it may hold those that only `read_texts` uses.
+    given: dict[str, Any] = dict(keywords)
+    warn_unused("labelled data has its second texts in a column", pairs=given.get("pairs"))
+    check_file_keywords(data, keywords)
     options = _read_options(config, keywords)
-    return read_evaluation_data(data, options, Task.of(config), split, reads_pairs(config))
+    return read_evaluation_data(data, options, Task.of(config), split, reads_pairs(config), given.get("keep_columns"))
 
 
 def _read_options(config: PreTrainedConfig, keywords: ReadingKeywords) -> ReadOptions:
