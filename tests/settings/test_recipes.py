@@ -1,10 +1,13 @@
+import json
+from pathlib import Path
+
 import pytest
 from transformers import AutoModel
 
 import graphpool
 from graphpool import GraphpoolError
 from graphpool.settings.recipe_files import load_recipe, packaged_recipes
-from graphpool.settings.request import Request, resolve_settings
+from graphpool.settings.request import Request, resolve_settings, settings_from
 from tests import tiny
 from tests.processes import cli
 
@@ -122,3 +125,12 @@ def test_a_printed_recipe_reads_back(tmp_path):
     assert cli("recipes").stdout.split() == list(packaged_recipes())
     (tmp_path / "copy.toml").write_text(cli("recipes", "hipool").stdout)
     assert resolve(str(tmp_path / "copy.toml"), learning_rate=1e-4) == resolve(learning_rate=1e-4)
+
+
+RELEASED_RECORDS = sorted((Path(__file__).parents[1] / "released" / "f76bac2").glob("*/training.json"))
+
+
+@pytest.mark.parametrize("record", RELEASED_RECORDS, ids=lambda record: record.parent.name)
+def test_settings_are_written_as_the_release_wrote_them(record):
+    stored = json.loads(record.read_text())["settings"]
+    assert json.dumps(settings_from(stored).as_recipe()) == json.dumps(stored)
