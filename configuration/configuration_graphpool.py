@@ -4,7 +4,7 @@
 import dataclasses
 import difflib
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from huggingface_hub.dataclasses import strict
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
@@ -15,21 +15,48 @@ from .errors import GraphpoolError, reject_unknown
 FORMAT_VERSION = 2
 
 
-class BlendShape(NamedTuple):
-    """The terms that a blend has beside its graph. Layers count from 1."""
+@dataclasses.dataclass
+class BlendShape:
+    """The terms that a blend has beside its graph, and their sizes. Layers count from 1."""
 
-    outputs: int  # of label attention and of the n-grams
-    node_layers: list[int]  # what the graph and label attention read; none in a blend that has neither
-    attention: bool
-    mean_layers: list[int]
-    embeddings: bool
-    buckets: int  # 0 without n-grams
-    ngram_rows: int
-    fast_path: bool = False  # whether the last two terms also have weights for when they stand alone
+    outputs: int
+    # The layers that the graph and label attention read. A blend without a graph has none.
+    node_layers: list[int] = dataclasses.field(default_factory=list)
+    attention: bool = False
+    mean_layers: list[int] = dataclasses.field(default_factory=list)
+    embeddings: bool = False
+    buckets: int = 0  # 0 without n-grams
+    ngram_rows: int = 0
+    fast_path: bool = False  # whether the terms that need no layer also have weights for when they stand alone
+    # The fields of any other term, by its module's name. A term that reads mean vectors lists them there too, as
+    # "mean_layers" and "embeddings".
+    further_terms: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def averaged_layers(self) -> list[int]:
+        """The layers whose mean over the text some term reads."""
+        layers = set(self.mean_layers)
+        for fields in self.further_terms.values():
+            layers.update(fields.get("mean_layers", ()))
+        return sorted(layers)
+
+    @property
+    def reads_embeddings(self) -> bool:
+        """This is true if some term reads the text's mean input embedding."""
+        return self.embeddings or any(fields.get("embeddings") for fields in self.further_terms.values())
 
     @property
     def layers(self) -> list[int]:
-        return sorted({*self.node_layers, *self.mean_layers})
+        """All the layers that some term reads."""
+        return sorted({*self.node_layers, *self.averaged_layers})
+
+    def as_config(self) -> dict[str, Any]:
+        """Returns the value of a config's field `blend`."""
+        fields = dataclasses.asdict(self)
+        if not self.further_terms:
+            # Code that reads format 2 does not know this field.
+            del fields["further_terms"]
+        return fields
 
 
 def _check_format_version(version: int) -> None:

@@ -1,4 +1,4 @@
-"""The head of a blend: the model's graph beside terms that are linear in the text."""
+"""The head of a blend: the model's graph beside further terms. The classifier on top holds their weights."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,93 +7,147 @@ import torch
 from torch import Tensor, nn
 
 from ..configuration.configuration_graphpool import BlendShape, GraphpoolConfig
+from ..configuration.errors import GraphpoolError
 from .label_attention import LabelAttention
-from .token_terms import NGrams, Tokens, mean_embedding_shares
+from .mean_terms import StandardMeans, mean_embedding_shares
+from .node_layout import NodeLayout
+from .term_module import (
+    EMBEDDINGS,
+    EncoderSizes,
+    MeanSource,
+    Standardize,
+    TermInputs,
+    TermModule,
+    TokenModule,
+    Tokens,
+    consecutive_slices,
+)
+from .token_terms import NGrams
 
-
-class Standardize(nn.Module):
-    """(x - mean) / deviation, with the training texts' statistics."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("deviation", torch.ones(size))
-
-    def forward(self, x: Tensor) -> Tensor:
-        """x [..., size]."""
-        return ((x - self.mean) / self.deviation).to(self.mean.dtype)
+# Stored classifiers have their columns in this order, after the graph's. A new module goes last.
+TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams]
 
 
 class BlendHead(nn.Module):
-    """Joins [graph, label attention, layer means, mean embedding, n-grams]. The classifier holds their weights.
+    """Turns a text's nodes, as `NodeLayout` describes them, into the joined columns of all its terms."""
 
-    A node, which is a chunk or a token, is [its vector in each layer that is read, its tokens, its share of the mean
-    embedding, its share of the n-gram term].
-    """
+    fast_weight: Tensor
+    fast_bias: Tensor
 
     def __init__(self, shape: BlendShape, build_graph: Callable[[int], Any], encoder: Any) -> None:
         super().__init__()
-        self.shape, self.hidden_size = shape, encoder.config.hidden_size
-        node_size = len(shape.node_layers) * self.hidden_size
-        embedding_size = encoder.get_input_embeddings().weight.shape[1] if shape.embeddings else 0
+        _check_terms_are_known(shape)
+        self.shape = shape
+        sizes = EncoderSizes(encoder.config.hidden_size, encoder.get_input_embeddings().weight.shape[1])
+        node_size = len(shape.node_layers) * sizes.hidden
         self.node_scale = Standardize(node_size)
         self.graph = build_graph(node_size) if node_size else None
-        self.attention = LabelAttention(node_size, shape.outputs) if shape.attention else None
-        self.mean_scale = Standardize(len(shape.mean_layers) * self.hidden_size + embedding_size)
-        self.ngrams = NGrams(shape.buckets, shape.ngram_rows, shape.outputs) if shape.buckets else None
-        scored_terms = bool(self.attention) + bool(self.ngrams)
-        graph_size = self.graph.out_size if self.graph else 0
-        self.out_size = graph_size + len(self.mean_scale.mean) + scored_terms * shape.outputs
+
+        self._term_names: list[str] = []
+        for kind in TERM_MODULES:
+            module = kind.build(shape, sizes)
+            setattr(self, kind.name, module)
+            if module is not None and module.out_size:
+                self._term_names.append(kind.name)
+
+        widths = {"graph": self.graph.out_size} if self.graph is not None else {}
+        widths |= {term.name: term.out_size for term in self.terms()}
+        self.columns = consecutive_slices(widths)
+        self.out_size = sum(widths.values())
+
+        share_widths = {EMBEDDINGS: sizes.embedding} if shape.reads_embeddings else {}
+        share_widths |= {term.name: term.out_size for term in self.token_terms()}
+        self.layout = NodeLayout(shape.layers, sizes.hidden, share_widths)
         if shape.fast_path:
-            # From a text's summed `token_shares` to logits. Training leaves these as they are.
-            width = embedding_size + bool(self.ngrams) * shape.outputs
-            self.register_buffer("fast_weight", torch.zeros(shape.outputs, width))
+            # These lead from a text's summed `token_shares` to logits. Training leaves them as they are.
+            self.register_buffer("fast_weight", torch.zeros(shape.outputs, self.layout.share_width))
             self.register_buffer("fast_bias", torch.zeros(shape.outputs))
 
+    def terms(self) -> list[TermModule]:
+        """Returns the modules that the blend has beside its graph, in the order of their columns."""
+        return [getattr(self, name) for name in self._term_names]
+
+    def token_terms(self) -> list[TokenModule]:
+        """Returns the modules that are sums over tokens, in the order of their shares."""
+        return [term for term in self.terms() if isinstance(term, TokenModule)]
+
     def forward(self, nodes: Tensor | Tokens, *arguments: Any) -> Any:
-        """nodes [batch, n, width], their boolean mask [batch, n], and the graph's other arguments -> `join`.
+        """Takes nodes [batch, n, width], their boolean mask [batch, n] and the graph's other arguments. See `join`.
 
         Given `Tokens` and the input embeddings instead, this is `token_shares`: PEFT passes on only calls of forward.
         """
         if isinstance(nodes, Tokens):
             return self.token_shares(nodes, *arguments)
-        mask, *others = arguments
+        mask, *graph_arguments = arguments
+        layout = self.layout
         nodes = nodes.masked_fill(~mask[:, :, None], 0)
-        size, read = self.hidden_size, self.shape.layers
-        layers = {layer: nodes[:, :, index * size : (index + 1) * size] for index, layer in enumerate(read)}
-        sizes, shares = nodes[:, :, len(read) * size], nodes[:, :, len(read) * size + 1 :]
+        sizes = layout.sizes(nodes)
         weights = (sizes / sizes.sum(dim=1, keepdim=True).clamp(min=1))[:, :, None]
-        means = [(weights * layers[layer]).sum(dim=1) for layer in self.shape.mean_layers]
-        upper = torch.cat([layers[layer] for layer in self.shape.node_layers], dim=-1) if self.graph else None
-        return self.join(upper, sizes, mask, torch.cat([*means, shares.sum(dim=1)], dim=1), *others)
+        layer_means = {layer: (weights * layout.layer(nodes, layer)).sum(dim=1) for layer in self.shape.averaged_layers}
+        graph_nodes = None
+        if self.graph is not None:
+            graph_nodes = torch.cat([layout.layer(nodes, layer) for layer in self.shape.node_layers], dim=-1)
+        return self.join(graph_nodes, sizes, mask, layer_means, layout.shares(nodes).sum(dim=1), *graph_arguments)
 
     @torch.compiler.disable
     def token_shares(self, tokens: Tokens, embeddings: nn.Module) -> Tensor:
-        """The last part of each node: [nodes, width]."""
-        shares = [self.mean_scale.mean.new_zeros(len(tokens.starts), 0)]
-        shares += [mean_embedding_shares(tokens, embeddings)] if self.shape.embeddings else []
-        return torch.cat(shares + ([self.ngrams(tokens)] if self.ngrams else []), dim=1)
+        """Returns the last part of each node: its shares [nodes, share_width] of the sums over tokens."""
+        shares = [self.node_scale.mean.new_zeros(len(tokens.starts), 0)]
+        if self.shape.reads_embeddings:
+            shares.append(mean_embedding_shares(tokens, embeddings))
+        shares += [term.node_shares(tokens) for term in self.token_terms()]
+        return torch.cat(shares, dim=1)
 
     def join(
-        self, nodes: Tensor | None, sizes: Tensor, mask: Tensor, linear: Tensor, *others: Any
+        self,
+        graph_nodes: Tensor | None,
+        sizes: Tensor,
+        mask: Tensor,
+        layer_means: dict[int, Tensor],
+        summed_shares: Tensor,
+        *graph_arguments: Any,
     ) -> tuple[Tensor, Any]:
-        """The joined terms [batch, out_size], and what the graph gives beside its vector.
+        """Returns the columns of all the terms [batch, out_size], and what the graph gives beside its vector.
 
-        nodes are [batch, n, dim], sizes and mask [batch, n], and linear [batch, dim] the layer means and summed shares.
+        graph_nodes are [batch, n, dim], sizes and mask [batch, n], each layer's mean [batch, dim], and summed_shares
+        [batch, share_width].
         """
-        end, details = len(self.mean_scale.mean), []
-        terms = [self.mean_scale(linear[:, :end]), linear[:, end:]]
-        if self.graph:
-            nodes = self.node_scale(nodes)
-            pooled, details = self.graph(nodes, mask, *others)
-            terms = [pooled, *([self.attention(nodes, sizes, mask)] if self.attention else []), *terms]
-        return torch.cat([term.to(self.mean_scale.mean.dtype) for term in terms], dim=1), details
+        token_sums = {name: summed_shares[:, columns] for name, columns in self.layout.share_columns.items()}
+        means: dict[MeanSource, Tensor] = dict(layer_means.items())
+        if EMBEDDINGS in token_sums:
+            means[EMBEDDINGS] = token_sums.pop(EMBEDDINGS)
+
+        parts = []
+        graph_details = []
+        if self.graph is not None:
+            graph_nodes = self.node_scale(graph_nodes)
+            pooled, graph_details = self.graph(graph_nodes, mask, *graph_arguments)
+            parts.append(pooled)
+        inputs = TermInputs(graph_nodes, sizes, mask, means, token_sums)
+        parts += [term(inputs) for term in self.terms()]
+        return torch.cat([part.to(self.node_scale.mean.dtype) for part in parts], dim=1), graph_details
+
+    def training_means(self) -> dict[MeanSource, Tensor]:
+        """Returns the training texts' average [dim] in each layer that is read, and in the input embeddings."""
+        means: dict[MeanSource, Tensor] = {}
+        if self.graph is not None:
+            layers = self.shape.node_layers
+            means.update(zip(layers, self.node_scale.mean.chunk(len(layers)), strict=True))
+        for term in self.terms():
+            means |= term.training_means()
+        return means
+
+
+def _check_terms_are_known(shape: BlendShape) -> None:
+    known = {kind.name for kind in TERM_MODULES}
+    for name in shape.further_terms:
+        if name not in known:
+            raise GraphpoolError(f"This blend has a term {name!r}, which this graphpool lacks. Upgrade graphpool.")
 
 
 def build_head(config: GraphpoolConfig, build_graph: Callable[[int], Any], encoder: Any) -> Any:
-    """The graph on the encoder's last layer, or the blend that the config describes."""
+    """Returns the blend that the config describes, or else the graph on the encoder's last layer."""
     shape = config.blend_shape
-    return BlendHead(shape, build_graph, encoder) if shape else build_graph(encoder.config.hidden_size)
+    if shape is None:
+        return build_graph(encoder.config.hidden_size)
+    return BlendHead(shape, build_graph, encoder)

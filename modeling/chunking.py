@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
-from .token_terms import Tokens
+from .term_module import Tokens
 
 MAX_DOCUMENT_TOKENS = 2_000_000
 

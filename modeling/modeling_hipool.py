@@ -24,9 +24,10 @@ from .hipool_head import HiPoolHead
 from .length_groups import group_by_length, ungroup
 from .mean_vectors import mean_vectors
 from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .node_layout import NodeLayout
 from .readouts import read_out
 from .replay import needs_single_call, run_with_replay
-from .token_terms import Tokens
+from .term_module import Tokens
 from .tokenization import enclosing_token_ids, load_stock_tokenizer
 
 # A CPU is quickest on groups whose activations stay in its cache: about this many values of the hidden state.
@@ -139,7 +140,7 @@ class HiPoolModel(HiPoolPreTrainedModel):
     def blend_nodes(self, chunks: Chunks, vectors: Tensor) -> Tensor:
         """`BlendHead`'s nodes [chunks, width], from the chunks' vectors [chunks, layers * dim]."""
         shares = self.pre_classifier(chunks.tokens(self.config), self.encoder.get_input_embeddings())
-        return torch.cat([vectors, chunks.attention_mask.sum(dim=1, keepdim=True).to(vectors.dtype), shares], dim=1)
+        return NodeLayout.join([vectors], chunks.attention_mask.sum(dim=1), [shares], vectors.dtype)
 
     def read_layers(
         self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None

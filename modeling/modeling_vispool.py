@@ -20,8 +20,9 @@ from .blend_head import build_head
 from .classification import GraphClassifierOutput, classifier_output
 from .encoders import hidden_layers, position_limit, prepare_encoder, takes_token_types
 from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .node_layout import NodeLayout
 from .replay import needs_single_call, run_with_replay
-from .token_terms import Tokens
+from .term_module import Tokens
 from .vispool_head import VISPoolHead
 
 # Activation checkpointing of an encoder that has none of its own replays the batch in this many slices.
@@ -123,7 +124,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
     def _blend_nodes(self, layers: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
         """`BlendHead`'s nodes, from layers [batch, length, dim], and input_ids and mask [batch, length]."""
         shares = self.pre_classifier(self.read_tokens(input_ids, mask), self.encoder.get_input_embeddings())
-        return torch.cat([layers, mask[:, :, None].to(layers.dtype), shares.unflatten(0, mask.shape)], dim=-1)
+        return NodeLayout.join([layers], mask, [shares.unflatten(0, mask.shape)], layers.dtype)
 
     def _read(
         self, inputs: dict[str, Tensor], mask: Tensor, token_type_ids: Tensor | None, **requests: bool

@@ -1,65 +1,85 @@
-"""The terms of a blend that need no encoder layer: the mean input embedding, and hashed n-grams."""
+"""The n-gram term: TF-IDF of a text's hashed tokens and pairs of tokens, times a table of weights."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_PRIME, _PAIRING, _MIXING = 2**31 - 1, 1_000_003, 1_597_334_677
+from ..configuration.configuration_graphpool import BlendShape
+from .term_module import EncoderSizes, TokenModule, Tokens
+
+# Stored tables depend on these three numbers.
+_PRIME = 2**31 - 1
+_PAIRING = 1_000_003
+_MIXING = 1_597_334_677
 
 
-class Tokens(NamedTuple):
-    """The tokens of a batch, laid end to end."""
+class NGramCounts(NamedTuple):
+    """The distinct n-grams of each text, ordered by text and then by bucket."""
 
-    ids: Tensor  # [tokens]
-    texts: Tensor  # [tokens]: the text of each, ascending
-    starts: Tensor  # [nodes]: where each node's tokens start
+    texts: Tensor  # [distinct]
+    buckets: Tensor  # [distinct]
+    counts: Tensor  # [distinct]
 
 
-def count_ngrams(tokens: Tokens, buckets: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Hash each token, and each with the one before it.
+def count_ngrams(tokens: Tokens, buckets: int) -> tuple[NGramCounts, Tensor]:
+    """Hashes each token, and each token with the one before it, and counts them in each text.
 
-    Returns the text, the bucket and the count [distinct] of each n-gram of each text, and which of those each token's
-    two n-grams are [2 * tokens].
+    The second result [2 * tokens] says which of the distinct n-grams each token's two are.
     """
-    follows = F.pad(tokens.texts, (1, 0), value=-1)[:-1] == tokens.texts
-    before = torch.where(follows, F.pad(tokens.ids, (1, 0))[:-1] + 2, 1)
-    hashed = torch.stack([tokens.ids, before * _PAIRING + tokens.ids], dim=1) % _PRIME * _MIXING % _PRIME % buckets
-    keys, which, counts = (
-        (tokens.texts[:, None] * buckets + hashed).flatten().unique(return_inverse=True, return_counts=True)
-    )
-    return keys // buckets, keys % buckets, counts, which
+    has_previous = F.pad(tokens.texts, (1, 0), value=-1)[:-1] == tokens.texts
+    # 0 would give the token alone, and 1 stands for the start of a text.
+    previous = torch.where(has_previous, F.pad(tokens.ids, (1, 0))[:-1] + 2, 1)
+    ngrams = torch.stack([tokens.ids, previous * _PAIRING + tokens.ids], dim=1)
+    hashed = ngrams % _PRIME * _MIXING % _PRIME % buckets
+    keys = (tokens.texts[:, None] * buckets + hashed).flatten()
+    distinct, positions, counts = keys.unique(return_inverse=True, return_counts=True)
+    return NGramCounts(distinct // buckets, distinct % buckets, counts), positions
 
 
-def mean_embedding_shares(tokens: Tokens, embeddings: nn.Module) -> Tensor:
-    """[nodes, dim], which add up to the mean input embedding of each text."""
-    distinct, which = tokens.ids.unique(return_inverse=True)
-    vectors = embeddings(distinct)
-    weights = 1 / torch.bincount(tokens.texts)[tokens.texts].to(vectors.dtype)
-    return F.embedding_bag(which, vectors, tokens.starts, mode="sum", per_sample_weights=weights)
+def tfidf(ngrams: NGramCounts, idf: Tensor, text_count: int) -> Tensor:
+    """Returns (1 + log count) * idf for each n-gram [distinct], with each text scaled to length 1. idf is [buckets]."""
+    values = (1 + ngrams.counts.float().log()) * idf[ngrams.buckets].float()
+    squared_lengths = values.new_zeros(text_count).scatter_add(0, ngrams.texts, values * values)
+    return values / squared_lengths.sqrt()[ngrams.texts]
 
 
-class NGrams(nn.Module):
-    """x W, where x holds (1 + log count) * idf for each bucket of a text's n-grams, scaled to length 1."""
+class NGrams(TokenModule):
+    """Computes x W, where x is the `tfidf` of a text."""
 
+    name = "ngrams"
     idf: Tensor
     rows: Tensor
 
-    def __init__(self, buckets: int, rows: int, width: int) -> None:
+    def __init__(self, buckets: int, rows: int, outputs: int) -> None:
         super().__init__()
+        self.out_size = outputs
         self.register_buffer("idf", torch.ones(buckets))
-        # Each bucket's row of the table. Row 0 is for all that have no weights.
+        # Each bucket's row of the table. Row 0 is for all the buckets that have no weights.
         self.register_buffer("rows", torch.zeros(buckets, dtype=torch.int32))
-        self.table = nn.Parameter(torch.zeros(rows, width))
+        self.table = nn.Parameter(torch.zeros(rows, outputs))
 
-    def forward(self, tokens: Tokens) -> Tensor:
-        """[nodes, width], which add up to x W for each text."""
-        texts, buckets, counts, which = count_ngrams(tokens, len(self.idf))
-        values = (1 + counts.log()) * self.idf[buckets].float()
-        lengths = values.new_zeros(len(tokens.starts)).index_add_(0, texts, values.square()).sqrt()
-        weights = (values / lengths[texts] / counts).to(self.table.dtype)
-        rows = self.rows[buckets].long()
+    @classmethod
+    def build(cls, shape: BlendShape, sizes: EncoderSizes) -> Self | None:
+        if not shape.buckets:
+            return None
+        return cls(shape.buckets, shape.ngram_rows, shape.outputs)
+
+    def node_shares(self, tokens: Tokens) -> Tensor:
+        ngrams, positions = count_ngrams(tokens, len(self.idf))
+        # There are at least as many nodes as texts.
+        values = tfidf(ngrams, self.idf, text_count=len(tokens.starts))
+        # The occurrences of an n-gram share its value equally.
+        weights = (values / ngrams.counts).to(self.table.dtype)
+        rows = self.rows[ngrams.buckets].long()
         return F.embedding_bag(
-            rows[which], self.table, 2 * tokens.starts, mode="sum", per_sample_weights=weights[which]
+            rows[positions], self.table, 2 * tokens.starts, mode="sum", per_sample_weights=weights[positions]
         )
+
+    def traced_sum(self, ids: Tensor) -> Tensor:
+        # ONNX Runtime fails on empty tensors, so a second text of one token is added and then ignored.
+        texts = F.pad(torch.zeros_like(ids), (0, 1), value=1)
+        ngrams, _ = count_ngrams(Tokens(F.pad(ids, (0, 1)), texts, starts=ids[:0]), len(self.idf))
+        values = tfidf(ngrams, self.idf, text_count=2) * (ngrams.texts == 0)
+        return values @ self.table[self.rows[ngrams.buckets].long()]

@@ -12,8 +12,10 @@ from safetensors.torch import load_file
 import graphpool
 from graphpool import GraphpoolError, Predictor
 from graphpool.assembly.choices import choose_settings
-from graphpool.blending import blend, linear_terms, mixing, out_of_fold
+from graphpool.blending import blend, mixing, out_of_fold
+from graphpool.blending.terms.ngrams import ngram_matrix
 from graphpool.data.loading import read_training_data
+from graphpool.modeling.term_module import TermInputs
 from graphpool.readers.table import ReadOptions
 from graphpool.settings.request import Request
 from tests import tiny
@@ -50,13 +52,11 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     scales = torch.tensor([0.5, 0.25, 2.0, 1.5, 3.0], dtype=torch.float64)
     scales[dropped] = 0
 
-    def keep(model, features, encoded, *others):
-        seen.update(
-            terms=fit_terms(model, features, encoded, *others), vectors=encoded.vectors, nodes=encoded.nodes(range(18))
-        )
+    def keep(texts):
+        seen.update(terms=fit_terms(texts), vectors=texts.encoded.vectors, nodes=texts.encoded.nodes(range(18)))
         seen["tokens"] = [
-            model.model.read_tokens(one["input_ids"][None].long(), torch.ones(1, len(one["input_ids"])))
-            for one in features
+            texts.model.model.read_tokens(one["input_ids"][None].long(), torch.ones(1, len(one["input_ids"])))
+            for one in texts.features
         ]
         return seen["terms"]
 
@@ -68,19 +68,23 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     monkeypatch.setattr(out_of_fold, "fit_mix", fixed_mix)
     rows = TASKS[problem_type][:18]
     fit(rows, kind, output=tmp_path, **({"chunk_overlap": 3, "max_chunks": 3} if kind == "hipool" else {}))
-    predictor, terms = Predictor.from_pretrained(tmp_path), seen["terms"]
+    predictor = Predictor.from_pretrained(tmp_path)
+    graph, attention, layer_term, embeddings_term, ngram_term = seen["terms"]
+    table = ngram_term.fit
 
     expected, embeddings = [], predictor.model.get_input_embeddings().weight
     for row, tokens in enumerate(seen["tokens"]):
         means = [seen["vectors"][row].layer_means()[0], embeddings[tokens.ids].mean(dim=0)]
         linear = [
             ((x - term.mean) / term.deviation).double() @ term.weights
-            for x, term in zip(means, terms.means.values(), strict=True)
+            for x, term in zip(means, [layer_term.fit, embeddings_term.fit], strict=True)
         ]
-        counts = torch.from_numpy(linear_terms.ngram_counts(tokens, 1, len(terms.ngrams.idf)).toarray()[0])
-        tfidf = torch.where(counts > 0, 1 + counts.log(), 0) * terms.ngrams.idf
-        ngrams = tfidf / tfidf.norm() @ terms.ngrams.table[terms.ngrams.rows] - terms.ngrams.offset
-        outputs = torch.stack([*terms.nodes.heads(*seen["nodes"].batch([row], "cpu"))[:, 0], *linear, ngrams])
+        counts = torch.from_numpy(ngram_matrix(tokens._replace(starts=tokens.starts[:1]), len(table.idf)).toarray()[0])
+        tfidf = torch.where(counts > 0, 1 + counts.log(), 0) * table.idf
+        ngrams = tfidf / tfidf.norm() @ table.table[table.rows] - table.offset
+        nodes, sizes, mask = seen["nodes"].batch([row], "cpu")
+        inputs = TermInputs(graph.node_scale(nodes), sizes, mask, {}, {})
+        outputs = torch.stack([graph.network(inputs)[0], attention.network(inputs)[0], *linear, ngrams])
         expected.append(fixed_mix(outputs[:, None]).logits(outputs[:, None])[0])
     found = logits_of(predictor, rows).double()
     if problem_type == "regression":
@@ -210,10 +214,10 @@ def test_a_blend_without_its_graph_is_the_one_fitted_on_a_graph_that_says_nothin
     whole, fit_mix = blend.fit_blend(data, settings, cache), mixing.fit_mix
     without, count = whole.without("graph", "test").logits, len(whole.terms)
 
-    def silenced(outputs, labels, problem_type, class_weights, trust):
+    def silenced(outputs, labels, problem_type, class_weights, priors):
         if len(outputs) < count:
-            return fit_mix(outputs, labels, problem_type, class_weights, trust)
-        mix = fit_mix(outputs[1:], labels, problem_type, class_weights, trust[1:])
+            return fit_mix(outputs, labels, problem_type, class_weights, priors)
+        mix = fit_mix(outputs[1:], labels, problem_type, class_weights, priors[1:])
         return mixing.Mix(*(torch.nn.functional.pad(one, (1, 0)) for one in mix[:2]), mix.bias)
 
     monkeypatch.setattr(out_of_fold, "fit_mix", silenced)

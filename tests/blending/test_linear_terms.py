@@ -13,10 +13,12 @@ from sklearn.preprocessing import scale
 
 from graphpool.blending import mixing
 from graphpool.blending.folds import Folds, make_folds
-from graphpool.blending.linear_terms import fit_ngram_term, ngram_counts
-from graphpool.blending.ridge import PENALTIES, fit_ridge
-from graphpool.blending.streamed_terms import StreamedMeanTerm, StreamedNGramTerm
-from graphpool.modeling.token_terms import NGrams, Tokens
+from graphpool.blending.ngram_ridge import ExactNGramRidge, StreamedNGramRidge
+from graphpool.blending.ridge import PENALTIES, RidgeTargets, fit_ridge
+from graphpool.blending.terms.ngrams import ngram_matrix
+from graphpool.blending.vector_ridge import StreamedVectorRidge
+from graphpool.modeling.term_module import Tokens
+from graphpool.modeling.token_terms import NGrams
 from graphpool.task import SINGLE_LABEL
 
 SHAPES = {"tall": (40, 6, np.array), "wide": (15, 30, np.array), "sparse": (25, 60, sparse.csr_array)}
@@ -69,24 +71,25 @@ def assert_is_ridge(x, y, folds, held_out, outputs, penalties):
 
 
 def test_the_mean_term_for_large_data_agrees_too():
-    x, _, y, folds = streamed_problem(20)
-    stream = StreamedMeanTerm(folds)
+    x, labels, y, folds = streamed_problem(20)
+    stream = StreamedVectorRidge(RidgeTargets(labels, 10, folds))
     for rows in np.array_split(np.arange(300), 7):
-        stream.add(rows, torch.from_numpy(x[rows]), y[rows].astype(np.float32))
-    term = stream.fit()
+        stream.add(rows, torch.from_numpy(x[rows]))
+    term = stream.solve()
     standard = ((torch.from_numpy(x) - term.mean) / term.deviation).double()
     np.testing.assert_allclose(standard, scale(x.astype(float)), atol=1e-4)
     assert_is_ridge(standard.numpy() / 20**0.5, y, folds, term.held_out, standard @ term.weights, PENALTIES)
 
 
 def test_the_ngram_term_for_large_data_agrees_too(monkeypatch):
-    monkeypatch.setattr("graphpool.blending.streamed_terms._BLOCK_VALUES", 1000)
+    monkeypatch.setattr("graphpool.blending.ngram_ridge._BLOCK_VALUES", 1000)
+    monkeypatch.setattr("graphpool.blending.ngram_ridge._VALUES_WEIGHED_AT_ONCE", 300)
     counts, labels, y, folds = streamed_problem(60)
     counts[:, 7] = counts[11] = 0
-    stream = StreamedNGramTerm(folds, 60)
+    stream = StreamedNGramRidge(RidgeTargets(labels, 10, folds), buckets=60, most_rows=1000)
     for rows in np.array_split(np.arange(300), 7):
         stream.add(sparse.csr_array(counts[rows]))
-    term, x = stream.fit(labels, 10, 10_000), TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
+    term, x = stream.solve(), TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
     penalty = RidgeCV(PENALTIES).fit(x[folds.fold > 0], y[folds.fold > 0]).alpha_
     assert_is_ridge(x, y, folds, term.held_out, x @ term.table[term.rows].numpy() - term.offset.numpy(), [penalty])
 
@@ -106,19 +109,19 @@ def ngram_problem():
     texts = [random.integers(12, size=random.integers(3, 30)).tolist() for _ in range(40)]
     targets = torch.tensor([[Counter(text)[3] / len(text), float(text[0] > 5)] for text in texts])
     folds = make_folds([b"%02d." % row for row in range(40)], np.zeros(40), 0)
-    return (
-        texts,
-        targets,
-        lambda most: fit_ngram_term(
-            ngram_counts(as_tokens(texts), 40, 1 << 20), targets.double().numpy(), np.ones(40), folds, most
-        ),
-    )
+
+    def fit(most_rows):
+        ridge = ExactNGramRidge(RidgeTargets(targets, 2, folds), most_rows)
+        ridge.add(ngram_matrix(as_tokens(texts), 1 << 20))
+        return ridge.solve()
+
+    return texts, targets, fit
 
 
 def outputs(term, texts):
     module = NGrams(len(term.idf), *term.table.shape)
     module.load_state_dict({"idf": term.idf, "rows": term.rows, "table": term.table})
-    return (module(as_tokens(texts)) - term.offset).detach().numpy()
+    return (module.node_shares(as_tokens(texts)) - term.offset).detach().numpy()
 
 
 def test_the_ngram_term_is_tfidf_and_ridge(ngram_problem):
@@ -132,7 +135,7 @@ def test_the_ngram_term_is_tfidf_and_ridge(ngram_problem):
 
 def test_a_pruned_table_keeps_what_matters(ngram_problem):
     texts, _, fit = ngram_problem
-    whole, pruned = fit(10_000), fit(160)
+    whole, pruned = fit(10_000), fit(80)
     assert len(pruned.table) == 80 + 1 < len(whole.table) / 2 + 10
     assert np.corrcoef(outputs(whole, texts).ravel(), outputs(pruned, texts).ravel())[0, 1] > 0.97
 

@@ -73,7 +73,8 @@ def test_the_linear_terms_split_exactly():
     terms = {"node_layers": [], "attention": False, "mean_layers": [], "buckets": 0}
     model, tokenizer = load("hipool blend", terms=terms, **MULTI_LABEL)
     head, ids = model.model.pre_classifier, [tokenizer(one).input_ids[1:-1] for one in sentences(5)]
-    by_token = head.mean_scale(model.get_input_embeddings().weight) @ model.classifier.weight[1]
+    standard = (model.get_input_embeddings().weight - head.mean_scale.mean) / head.mean_scale.deviation
+    by_token = standard @ model.classifier.weight[1]
     spans = explain(model, " ".join(sentences(5)), label=1, tokenizer=tokenizer).spans
     assert [span.score for span in spans] == pytest.approx(
         [by_token[one].sum().item() / sum(map(len, ids)) for one in ids], abs=1e-5

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification
 
 import graphpool
 from graphpool import GraphpoolError, Predictor
-from graphpool.onnx import traced_parts
+from graphpool.onnx import rewrites
 from tests import tiny
 from tests.processes import ROOT, cli, cli_error, json_lines, run_python
 
@@ -119,7 +119,7 @@ def test_the_manuals_program_runs_without_torch(options, backend, tolerance, enc
 
 
 def test_a_graph_that_disagrees_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(traced_parts, "_DOUBLINGS", 0)
+    monkeypatch.setattr(rewrites, "_DOUBLINGS", 0)
     with pytest.raises(GraphpoolError, match="logits differ"):
         exported(tiny.model("vispool"), tmp_path / "exported")
     assert not (tmp_path / "exported").exists()

@@ -3,80 +3,74 @@
 import copy
 
 import torch
+from torch import Tensor
 from transformers import BertConfig, BertModel, PreTrainedModel
 
 from ..configuration.configuration_graphpool import BlendShape
 from ..encoding.batching import padding_id
 from ..families import encoder_of
 from ..modeling.encoders import position_limit
-from .mixing import Mix
-from .terms import CHEAP_TERMS, Terms
+from .out_of_fold import MixedTerms
+from .terms import Term
+from .terms.term import Readout
 
 
 @torch.no_grad()
-def assemble(start: PreTrainedModel, terms: Terms, mix: Mix, cheap_mix: Mix) -> PreTrainedModel:
-    """A model on `start`'s encoder that gives `mix` of all the terms, and on its fast path `cheap_mix`.
+def assemble(start: PreTrainedModel, terms: list[Term], full: MixedTerms, fast: MixedTerms) -> PreTrainedModel:
+    """Returns a model on `start`'s encoder that gives the mix `full`, and on its fast path the mix `fast`."""
+    kept = _kept_terms(terms, full, fast)
+    reads_layers = not all(term.is_cheap for term in terms)
+    shape = BlendShape(outputs=len(full.mix.bias), fast_path=reads_layers)
+    for term in kept:
+        term.add_to_shape(shape)
 
-    A term that neither uses is left out, apart from the graph, which the model's other outputs need.
-    """
-    scales = dict(zip(terms.held_out(), mix.scales.tolist(), strict=True))
-    cheap = dict(zip(CHEAP_TERMS, cheap_mix.scales.tolist(), strict=True))
-    used = {name for name, scale in (*scales.items(), *cheap.items()) if scale} or {"embeddings"}
-    means, ngrams = {name: term for name, term in terms.means.items() if name in used}, terms.ngrams
-    shape = BlendShape(
-        outputs=len(mix.bias),
-        node_layers=terms.node_layers,
-        attention="label attention" in used,
-        mean_layers=[layer for layer in terms.layers if f"layer {layer}" in used],
-        embeddings="embeddings" in used,
-        buckets=len(ngrams.idf) if "n-grams" in used else 0,
-        ngram_rows=len(ngrams.table),
-        fast_path=bool(terms.nodes),
-    )
+    encoder = encoder_of(start) if reads_layers else _embeddings_alone(start)
     config = copy.deepcopy(start.config)
-    encoder = encoder_of(start) if terms.nodes else _embeddings_alone(start)
-    config.update({"blend": shape._asdict(), "format_version": 2, "text_config": encoder.config})
+    config.blend = shape.as_config()
+    config.format_version = max(term.format_version for term in kept)
+    config.text_config = encoder.config
     model = type(start)._from_config(config, encoder=encoder)
-    head, identity = model.base_model.pre_classifier, torch.eye(shape.outputs)
 
-    columns, bias = [], mix.bias - scales["n-grams"] * ngrams.offset
-    if terms.nodes:
-        heads = terms.nodes.heads
-        head.node_scale, head.graph = heads.scale, heads.graph
-        head.graph.config = config
-        columns.append(scales["graph"] * heads.graph_output.weight)
-        bias = bias + scales["graph"] * heads.graph_output.bias + scales["label attention"] * heads.attention_bias
-        if shape.attention:
-            head.attention = heads.attention
-            columns.append(scales["label attention"] * identity)
-    if means:
-        head.mean_scale.mean = torch.cat([term.mean for term in means.values()])
-        head.mean_scale.deviation = torch.cat([term.deviation for term in means.values()])
-        columns += [scales[name] * term.weights.T for name, term in means.items()]
-    if shape.buckets:
-        head.ngrams.load_state_dict({"idf": ngrams.idf, "rows": ngrams.rows, "table": ngrams.table})
-        columns.append(scales["n-grams"] * identity)
-    model.classifier.load_state_dict({"weight": torch.cat([column.float() for column in columns], dim=1), "bias": bias})
-
+    head = model.base_model.pre_classifier
+    readouts = {term: term.install(head) for term in kept}
+    _write_layer(model.classifier.weight, model.classifier.bias, head.columns, readouts, full)
     if shape.fast_path:
-        weight = cheap["embeddings"] * terms.embeddings.weights.T / terms.embeddings.deviation
-        parts = [weight if shape.embeddings else weight[:, :0]] + [cheap["n-grams"] * identity] * bool(shape.buckets)
-        head.fast_weight.copy_(torch.cat(parts, dim=1))
-        head.fast_bias.copy_(
-            cheap_mix.bias - weight @ terms.embeddings.mean.double() - cheap["n-grams"] * ngrams.offset
-        )
+        readouts = {term: term.fast_readout() for term in kept if term.is_cheap}
+        _write_layer(head.fast_weight, head.fast_bias, head.layout.share_columns, readouts, fast)
     return model.requires_grad_().to(start.device).eval()
 
 
+def _kept_terms(terms: list[Term], full: MixedTerms, fast: MixedTerms) -> list[Term]:
+    """Returns the terms that the model holds. One that neither mix uses is left out."""
+    used = [term for term in terms if full.scale_of(term) or fast.scale_of(term)]
+    if not used:
+        # The texts said nothing about the labels, but a classifier needs some columns.
+        used = [next(term for term in terms if term.is_cheap)]
+    return [term for term in terms if term in used or term.is_always_kept]
+
+
+def _write_layer(
+    weight: Tensor, bias: Tensor, columns: dict[str, slice], readouts: dict[Term, Readout], mixed: MixedTerms
+) -> None:
+    """Fills the weight [outputs, columns] and the bias [outputs] of the linear layer that gives a mix."""
+    weight.zero_()
+    total_bias = mixed.mix.bias
+    for term, readout in readouts.items():
+        scale = mixed.scale_of(term)
+        weight[:, columns[readout.module]][:, readout.part] = scale * readout.weight
+        total_bias = total_bias + scale * readout.bias
+    bias.copy_(total_bias)
+
+
 def _embeddings_alone(start: PreTrainedModel) -> PreTrainedModel:
-    """An encoder without layers. It is always a BERT, as some other kinds cannot be built so."""
-    encoder, table = encoder_of(start), start.get_input_embeddings().weight
+    """Returns an encoder without layers. It is always a BERT, as some other kinds cannot be built so."""
+    table = start.get_input_embeddings().weight
     config = BertConfig(
         vocab_size=len(table),
         hidden_size=table.shape[1],
         num_hidden_layers=0,
         num_attention_heads=1,
-        max_position_embeddings=position_limit(encoder) or getattr(start.config, "chunk_length", 512),
+        max_position_embeddings=position_limit(encoder_of(start)) or getattr(start.config, "chunk_length", 512),
         pad_token_id=padding_id(start),
     )
     bare = BertModel(config, add_pooling_layer=False)

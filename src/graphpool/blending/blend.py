@@ -3,8 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,9 @@ from ..data.labelled_data import LabelledData
 from ..encoding.backends import TORCH, training_backend
 from ..encoding.batching import compute_logits
 from ..encoding.fast_path import classifier_checksum, sure_rows, token_shares
-from ..encoding.features import Features, text_key
+from ..encoding.features import text_key
 from ..encoding.frozen_pass import FrozenPass
-from ..encoding.stored_tokens import in_slices, tokenize_splits
+from ..encoding.stored_tokens import StoredTokens, in_slices, tokenize_splits
 from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..runtime.messages import option
 from ..runtime.processes import default_device, is_main_process
@@ -29,109 +28,139 @@ from ..settings.run_settings import Settings
 from ..task import decide
 from .assembling import assemble
 from .fast_threshold import choose_fast_threshold
-from .folds import fold_strata, make_folds
-from .out_of_fold import OutOfFold, standard_labels
-from .terms import Encoded, fit_terms
+from .folds import Folds, fold_strata, make_folds
+from .out_of_fold import OutOfFold, TrainingTargets, training_targets
+from .terms import Term, fit_terms
+from .training_texts import EncodedTexts, TrainingTexts
 
 logger = logging.getLogger(__name__)
 
 
 def check_blend(data: LabelledData, settings: Settings) -> None:
     """Refuses all that `fit_blend` would refuse before it runs the encoder."""
-    labels = standard_labels(data)[0]
-    if settings.class_weights == "balanced":
-        data.task.problem_type.balanced_weights(labels, len(data.task.labels))
+    targets = training_targets(data, settings)
     model, tokenizer = build_model_and_tokenizer(settings, data)
     features, _ = tokenize_splits(data, model, tokenizer)
-    make_folds(map(text_key, features["train"]), fold_strata(labels.numpy()), settings.data_seed)
+    _training_folds(features["train"], targets, settings)
 
 
 @torch.no_grad()
 def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None:
-    """Of several processes, all encode and only the main one gets the result."""
-    labels = standard_labels(data)[0]
-    model, tokenizer = build_model_and_tokenizer(settings, data)
-    model.to("cpu" if settings.training.get("use_cpu") else default_device())
+    """Trains a blend. Of several processes, all encode, and only the main one gets the result."""
+    targets = training_targets(data, settings)
+    start, tokenizer = build_model_and_tokenizer(settings, data)
+    start.to("cpu" if settings.training.get("use_cpu") else default_device())
     frozen = None
     if settings.use_layers:
-        frozen = FrozenPass(model, cache, training_backend(model, settings.backend))
+        frozen = FrozenPass(start, cache, training_backend(start, settings.backend))
         frozen.share_out(data, tokenizer)
     if not is_main_process():
         return None
-    features, seconds = tokenize_splits(data, model, tokenizer)
-    folds = make_folds(map(text_key, features["train"]), fold_strata(labels.numpy()), settings.data_seed)
-    encoded: dict[str, Encoded] = {}
-    if frozen:
+
+    features, seconds = tokenize_splits(data, start, tokenizer)
+    folds = _training_folds(features["train"], targets, settings)
+    encoded: dict[str, EncodedTexts] = {}
+    if frozen is not None:
         if frozen.backend is not TORCH:
-            model.config.backend = frozen.backend.name
+            start.config.backend = frozen.backend.name
         for split in features:
-            vectors, spent = frozen(features[split], f"{split} texts")
-            encoded[split] = Encoded(frozen, vectors)
-            seconds[split] += spent
+            vectors, encoding_seconds = frozen(features[split], f"{split} texts")
+            encoded[split] = EncodedTexts(frozen, vectors)
+            seconds[split] += encoding_seconds
 
     started = time.perf_counter()
-    terms = fit_terms(model, features["train"], encoded.get("train"), labels, folds, settings.seed)
-    out_of_fold = OutOfFold(data, settings, terms, folds)
-    (mix, logits), (cheap_mix, cheap_logits) = out_of_fold.whole(), out_of_fold.cheap()
-    blend = assemble(model, terms, mix, cheap_mix)
-    evaluations = {"validation": out_of_fold.evaluate(logits, blend.config)}
-    paths, described = {"full": evaluations["validation"]}, out_of_fold.describe_terms(model.config)
-    _report(described, evaluations["validation"], "validation" in data.splits)
+    texts = TrainingTexts(start, features["train"], encoded.get("train"), targets.values, folds, settings.seed)
+    terms = fit_terms(texts)
+    out_of_fold = OutOfFold(data, settings, targets, terms, folds)
+    model = assemble(start, terms, out_of_fold.whole(), out_of_fold.cheap())
+    held_out = {"full": out_of_fold.evaluate(out_of_fold.whole().logits, model.config)}
+    described_terms = out_of_fold.describe_terms(start.config)
+    _report_terms(described_terms, held_out["full"], has_validation="validation" in data.splits)
     if encoded:
-        chosen = choose_fast_threshold(cheap_logits, logits, paths["full"].references, blend.config)
-        blend.config.fast_path = chosen | {"classifier": classifier_checksum(blend)}
-        is_sure = sure_rows(cheap_logits, blend.config)[:, None]
-        logits = torch.where(is_sure, cheap_logits, logits)
-        paths["fast"] = replace(paths["full"], logits=logits, predictions=decide(logits, blend.config).numpy())
-        logger.info(
-            f"With {option('fast', True)}, predicting skips the encoder for about {chosen['share']:.0%} of texts."
-        )
+        held_out["fast"] = _add_fast_path(model, out_of_fold.cheap().logits, held_out["full"])
     training_seconds = time.perf_counter() - started + seconds["train"]
 
-    def tested(one: PreTrainedModel, split: str) -> Evaluation:
-        some = features[split]
-        logits = _stored_logits(one, some, encoded[split]) if encoded else compute_logits(one, some)
-        return evaluate_logits(logits, one.config, data, split)
-
-    @torch.no_grad()
-    def without(name: str, split: str) -> Evaluation:
-        others, logits = out_of_fold.without(name)
-        reduced = assemble(model, terms, others, cheap_mix)
-        out_of_fold.evaluate(logits, reduced.config)
-        return tested(reduced, split)
-
+    scorer = _SplitScorer(data, features, encoded, start, terms, out_of_fold)
+    evaluations = {"validation": held_out["full"]}
     for split in data.evaluation_splits:
         started = time.perf_counter()
-        evaluations[split] = tested(blend, split)
+        evaluations[split] = scorer.evaluate(model, split)
         seconds[split] += time.perf_counter() - started
-    epochs = terms.nodes.epochs if terms.nodes else 0
-    return Fit(blend, tokenizer, float(epochs), evaluations, paths, training_seconds, seconds, described, without)
+    epochs = float(max(term.epochs for term in terms))
+    return Fit(
+        model, tokenizer, epochs, evaluations, held_out, training_seconds, seconds, described_terms, scorer.without
+    )
 
 
-def _stored_logits(blend: PreTrainedModel, features: Sequence[Features], encoded: Encoded) -> Tensor:
-    """[texts, outputs], without running the encoder again."""
-    head, logits = blend.base_model.pre_classifier, torch.empty(len(features), blend.config.num_labels)
-    used = [encoded.frozen.layers.index(layer) for layer in head.shape.mean_layers]
-    for numbers, some in in_slices(features):
-        nodes, shares = encoded.nodes(numbers), token_shares(blend, some)
-        for group in nodes.groups(np.arange(len(some))):
-            rows = [numbers[one] for one in group]
-            means = torch.stack([encoded.vectors[row].layer_means()[used].flatten() for row in rows]).to(blend.device)
-            joined, _ = head.join(*nodes.batch(group, blend.device), torch.cat([means, shares[group]], dim=1))
-            logits[rows] = blend.classifier(joined).cpu()
+def _training_folds(features: StoredTokens, targets: TrainingTargets, settings: Settings) -> Folds:
+    return make_folds(map(text_key, features), fold_strata(targets.values.numpy()), settings.data_seed)
+
+
+def _add_fast_path(model: PreTrainedModel, cheap_logits: Tensor, full: Evaluation) -> Evaluation:
+    """Stores the fast path's threshold in the model's config, and returns that path's out-of-fold answers."""
+    chosen = choose_fast_threshold(cheap_logits, full.logits, full.references, model.config)
+    model.config.fast_path = chosen | {"classifier": classifier_checksum(model)}
+    logger.info(f"With {option('fast', True)}, predicting skips the encoder for about {chosen['share']:.0%} of texts.")
+    logits = torch.where(sure_rows(cheap_logits, model.config)[:, None], cheap_logits, full.logits)
+    return replace(full, logits=logits, predictions=decide(logits, model.config).numpy())
+
+
+@dataclass
+class _SplitScorer:
+    """Scores a blend on a split of the data, from the vectors that are already stored."""
+
+    data: LabelledData
+    features: dict[str, StoredTokens]
+    encoded: dict[str, EncodedTexts]
+    start: PreTrainedModel
+    terms: list[Term]
+    out_of_fold: OutOfFold
+
+    def evaluate(self, model: PreTrainedModel, split: str) -> Evaluation:
+        """Returns the answers of a blend of these terms on a split."""
+        if self.encoded:
+            logits = _logits_from_stored(model, self.features[split], self.encoded[split])
+        else:
+            logits = compute_logits(model, self.features[split])
+        return evaluate_logits(logits, model.config, self.data, split)
+
+    @torch.no_grad()
+    def without(self, name: str, split: str) -> Evaluation:
+        """Returns the answers on a split once the weights are refitted without one term."""
+        others = self.out_of_fold.without(name)
+        model = assemble(self.start, self.terms, others, self.out_of_fold.cheap())
+        # This sets the smaller blend's own thresholds.
+        self.out_of_fold.evaluate(others.logits, model.config)
+        return self.evaluate(model, split)
+
+
+def _logits_from_stored(model: PreTrainedModel, features: StoredTokens, encoded: EncodedTexts) -> Tensor:
+    """Returns a blend's logits [texts, outputs] without running its encoder again."""
+    head = model.base_model.pre_classifier
+    logits = torch.empty(len(features), model.config.num_labels)
+    for slice_rows, slice_features in in_slices(features):
+        nodes = encoded.nodes(slice_rows)
+        shares = token_shares(model, slice_features)
+        for group in nodes.groups(np.arange(len(slice_rows))):
+            rows = [slice_rows[position] for position in group]
+            means = {layer: mean.to(model.device) for layer, mean in encoded.layer_means(rows).items()}
+            joined, _ = head.join(*nodes.batch(group, model.device), means, shares[group])
+            logits[rows] = model.classifier(joined).cpu()
     return logits
 
 
-def _report(terms: list[dict[str, Any]], blended: Evaluation, has_validation: bool) -> None:
-    metric = blended.data.task.problem_type.main_metric
+def _report_terms(terms: list[dict[str, Any]], blended: Evaluation, has_validation: bool) -> None:
+    """Logs the table of each term's score and weight."""
 
     def cell(value: float | None, digits: int = 3) -> str:
         return f"{math.nan if value is None else value:>12.{digits}f}"
 
-    lines = [f"{'Term':<16}{metric:>12}{'Weight':>12}{'Without it':>12}"]
-    lines += [f"{one['name']:<16}{cell(one['score'])}{cell(one['weight'], 2)}{cell(one['without'])}" for one in terms]
+    heading = f"Out-of-fold scores on {len(blended.references):,} training texts."
+    if not has_validation:
+        heading += " These serve as the validation scores, which flatter a little: the weights saw them."
+    metric = blended.data.task.problem_type.main_metric
+    lines = [heading, f"{'Term':<16}{metric:>12}{'Weight':>12}{'Without it':>12}"]
+    for term in terms:
+        lines.append(f"{term['name']:<16}{cell(term['score'])}{cell(term['weight'], 2)}{cell(term['without'])}")
     lines.append(f"{'the blend':<16}{cell(blended.main_score())}")
-    note = (
-        "" if has_validation else " These serve as the validation scores, which flatter a little: the weights saw them."
-    )
-    logger.info(f"Out-of-fold scores on {len(blended.references):,} training texts.{note}\n" + "\n".join(lines))
+    logger.info("\n".join(lines))

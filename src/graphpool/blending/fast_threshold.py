@@ -12,24 +12,29 @@ from ..encoding.fast_path import margins
 from ..evaluation.metrics import compute_metric
 from ..task import Task, decide
 
-_MOST_LOSS, _CANDIDATES = 0.005, 50
+# The fast path may lose this much of the main metric, out of fold.
+_MOST_LOSS = 0.005
+_CANDIDATES = 50
 
 
 def choose_fast_threshold(
     cheap: Tensor, full: Tensor, references: NDArray[Any], config: PreTrainedConfig
 ) -> dict[str, Any]:
-    """Lower the least margin until the score falls too far. Both logits [texts, labels] are out of fold."""
-    metric, sureness = Task.of(config).problem_type.main_metric, margins(cheap, config)
+    """Lowers the least margin until the score falls too far. Both logits [texts, labels] are out of fold."""
+    metric = Task.of(config).problem_type.main_metric
+    cheap_margins = margins(cheap, config)
 
-    def score(least: float) -> float:
-        logits = torch.where(sureness[:, None] >= least, cheap, full)
+    def score(least_margin: float) -> float:
+        logits = torch.where(cheap_margins[:, None] >= least_margin, cheap, full)
         return compute_metric(metric, decide(logits, config).numpy(), references)
 
-    best, chosen = score(math.inf), {"least_margin": None, "share": 0.0, "loss": 0.0}
-    for least in (
-        sureness.quantile(torch.linspace(0, 1, _CANDIDATES + 1), interpolation="lower").unique().flip(0).tolist()
-    ):
-        if not (loss := best - score(least)) <= _MOST_LOSS:
+    full_score = score(math.inf)
+    candidates = cheap_margins.quantile(torch.linspace(0, 1, _CANDIDATES + 1), interpolation="lower").unique()
+    chosen: dict[str, Any] = {"least_margin": None, "share": 0.0, "loss": 0.0}
+    for least_margin in reversed(candidates.tolist()):
+        loss = full_score - score(least_margin)
+        if math.isnan(loss) or loss > _MOST_LOSS:
             break
-        chosen = {"least_margin": least, "share": float((sureness >= least).float().mean()), "loss": loss}
+        share = float((cheap_margins >= least_margin).float().mean())
+        chosen = {"least_margin": least_margin, "share": share, "loss": loss}
     return chosen

@@ -16,7 +16,7 @@ _MOST_SCORED = 2 * _MOST_CROSS_VALIDATED
 
 
 class Folds(NamedTuple):
-    """Texts that the model reads alike are copies, and always stay together."""
+    """The fold of each row. Texts that the model reads alike are copies, and always stay together."""
 
     distinct: NDArray[np.int64]  # [distinct texts]: a row of each
     copy_of: NDArray[np.int64]  # [rows]: which distinct text each is
@@ -26,11 +26,15 @@ class Folds(NamedTuple):
 
     @property
     def is_large(self) -> bool:
+        """This is true if there are so many texts that only the first fold is held out."""
         return self.scored_folds == 1
 
 
 def make_folds(keys: Iterable[bytes], strata: NDArray[Any], seed: int, holds_all: bool = False) -> Folds:
-    """Deal the distinct texts out in the order of strata [rows], so that every fold gets its share of each."""
+    """Deals the distinct texts out in the order of strata [rows], so that every fold gets its share of each stratum.
+
+    Rows with equal keys are copies. With `holds_all`, every fold is held out in turn, however many texts there are.
+    """
     _, distinct, copy_of = np.unique(np.fromiter(keys, "S16"), return_index=True, return_inverse=True)
     count = len(distinct)
     if count < 2:
@@ -38,16 +42,24 @@ def make_folds(keys: Iterable[bytes], strata: NDArray[Any], seed: int, holds_all
             "The encoder reads all the training texts as the same text, so there is nothing to learn. "
             f"Check {option('text_column')}, or name an encoder that knows their characters."
         )
-    is_large = count > _MOST_CROSS_VALIDATED and not holds_all
-    folds = max(_FOLDS, count // _MOST_CROSS_VALIDATED) if is_large else min(_FOLDS, count)
+    if count > _MOST_CROSS_VALIDATED and not holds_all:
+        fold_count = max(_FOLDS, count // _MOST_CROSS_VALIDATED)
+        scored_folds = 1
+    else:
+        fold_count = min(_FOLDS, count)
+        scored_folds = fold_count
     random = np.random.default_rng(seed)
-    fold = (np.lexsort((random.permutation(count), strata[distinct])).argsort() % folds)[copy_of]
-    scored = np.flatnonzero(fold < (1 if is_large else folds))
+    # The texts are sorted by stratum, and at random within one.
+    order = np.lexsort((random.permutation(count), strata[distinct]))
+    fold = (order.argsort() % fold_count)[copy_of]
+    scored = np.flatnonzero(fold < scored_folds)
     if len(scored) > _MOST_SCORED:
         scored = np.sort(random.choice(scored, _MOST_SCORED, replace=False))
-    return Folds(distinct, copy_of, fold, 1 if is_large else folds, scored)
+    return Folds(distinct, copy_of, fold, scored_folds, scored)
 
 
 def fold_strata(labels: NDArray[Any]) -> NDArray[Any]:
-    """[rows] to sort by, from class numbers or targets [rows], or marks [rows, labels]."""
-    return labels if labels.ndim == 1 else np.einsum("rl,l->r", labels, np.arange(1.0, labels.shape[1] + 1))
+    """Returns a number [rows] to sort by, from class numbers or targets [rows], or from marks [rows, labels]."""
+    if labels.ndim == 1:
+        return labels
+    return np.einsum("rl,l->r", labels, np.arange(1.0, labels.shape[1] + 1))

@@ -1,6 +1,6 @@
 """Mixes of a blend's terms, and how they score on the training texts that each term did not see."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,69 +10,101 @@ from ..data.labelled_data import LabelledData
 from ..evaluation.scoring import Evaluation
 from ..evaluation.thresholds import shared_threshold
 from ..settings.run_settings import Settings
-from ..task import MULTI_LABEL, REGRESSION, decide
+from ..task import decide
+from ..task.target_scale import TargetScale
 from .folds import Folds
 from .mixing import Mix, fit_mix
-from .terms import CHEAP_TERMS, Terms
+from .terms import Term
 
 
-def standard_labels(data: LabelledData) -> tuple[Tensor, float, float]:
-    """Class numbers [rows] or floats [rows, outputs], and the mean and deviation that regression targets had."""
+class TrainingTargets(NamedTuple):
+    """The training labels, as the terms and their mix are fitted to them."""
+
+    values: Tensor  # class numbers [rows] or floats [rows, outputs]
+    scale: TargetScale  # what leads back to the user's units
+    class_weights: Tensor | None  # [outputs]
+
+
+def training_targets(data: LabelledData, settings: Settings) -> TrainingTargets:
+    """Returns the targets of the training split, and refuses class weights that do not suit them."""
+    problem_type = data.task.problem_type
+    outputs = len(data.task.labels)
     labels = torch.from_numpy(data.references("train"))
-    if data.task.problem_type is REGRESSION:
-        mean, deviation = float(labels.mean()), float(labels.std(correction=0))
-        return ((labels - mean) / deviation).float()[:, None], mean, deviation
-    return labels if labels.ndim == 1 else labels[:, : len(data.task.labels)].float(), 0, 1
+    scale = problem_type.target_scale(labels)
+    values = problem_type.loss_targets(labels, outputs, scale)
+    class_weights = None
+    if settings.class_weights == "balanced":
+        class_weights = problem_type.balanced_weights(values, outputs)
+    return TrainingTargets(values, scale, class_weights)
+
+
+class MixedTerms(NamedTuple):
+    """Some terms with their fitted mix."""
+
+    terms: tuple[Term, ...]
+    mix: Mix
+    logits: Tensor  # [scored rows, outputs], out of fold
+
+    def scale_of(self, term: Term) -> float:
+        """Returns the factor of a term's outputs in the logits. It is 0 for a term that is not in this mix."""
+        return float(self.mix.scales[self.terms.index(term)]) if term in self.terms else 0.0
 
 
 class OutOfFold:
-    """Each mix comes with its out-of-fold logits [scored rows, outputs], and is fitted once."""
+    """Mixes and scores the terms' out-of-fold outputs. Each mix is fitted once."""
 
-    def __init__(self, data: LabelledData, settings: Settings, terms: Terms, folds: Folds) -> None:
-        self._data, self._rows, self._problem_type = data, folds.scored, data.task.problem_type
-        self._tunes_thresholds = self._problem_type is MULTI_LABEL and settings.tune_thresholds
-        labels, *self._units = standard_labels(data)
-        self._labels, self._references = labels[folds.scored], data.references("train")[folds.scored]
-        is_balanced = settings.class_weights == "balanced"
-        self._weights = self._problem_type.balanced_weights(labels, len(data.task.labels)) if is_balanced else None
-        self._outputs = terms.held_out()
-        self._trust = dict(zip(self._outputs, terms.trust().tolist(), strict=True))
-        self._mixes: dict[tuple[tuple[str, ...], bool], Mix] = {}
+    def __init__(
+        self, data: LabelledData, settings: Settings, targets: TrainingTargets, terms: list[Term], folds: Folds
+    ) -> None:
+        self._data = data
+        self._terms = terms
+        self._targets = targets
+        self._rows = folds.scored
+        self._references = data.references("train")[folds.scored]
+        self._tunes_thresholds = data.task.problem_type.has_thresholds and settings.tune_thresholds
+        self._mixes: dict[tuple[Term, ...], Mix] = {}
 
-    def _mixed(self, *names: str, is_even: bool = False) -> tuple[Mix, Tensor]:
-        outputs = torch.stack([self._outputs[name] for name in names])
-        if (key := (names, is_even)) not in self._mixes:
-            trust = None if is_even else torch.tensor([self._trust[name] for name in names])
-            mix = fit_mix(outputs, self._labels, self._problem_type, self._weights, trust)
-            self._mixes[key] = mix.in_units(*self._units)
-        return self._mixes[key], self._mixes[key].logits(outputs).float()
+    def whole(self) -> MixedTerms:
+        """Returns the mix of all the terms."""
+        return self._mixed(self._terms)
 
-    def whole(self) -> tuple[Mix, Tensor]:
-        return self._mixed(*self._outputs)
+    def cheap(self) -> MixedTerms:
+        """Returns the mix of the terms that need no layer of the encoder."""
+        return self._mixed([term for term in self._terms if term.is_cheap])
 
-    def cheap(self) -> tuple[Mix, Tensor]:
-        return self._mixed(*CHEAP_TERMS, is_even=True)
-
-    def without(self, name: str) -> tuple[Mix, Tensor]:
-        mix, logits = self._mixed(*(one for one in self._outputs if one != name))
-        return mix.with_unused_term(list(self._outputs).index(name)), logits
+    def without(self, name: str) -> MixedTerms:
+        """Returns the mix of all the terms but one."""
+        return self._mixed([term for term in self._terms if term.name != name])
 
     def evaluate(self, logits: Tensor, config: PreTrainedConfig) -> Evaluation:
-        """logits [scored rows, outputs]. This also sets the config's thresholds to those that suit them."""
+        """Scores logits [scored rows, outputs]. This also sets the config's thresholds to those that suit them."""
         if self._tunes_thresholds:
             threshold = shared_threshold(logits.sigmoid().numpy(), self._references)
             config.label_thresholds = [threshold] * config.num_labels
         return Evaluation(self._data, decide(logits, config).numpy(), self._references, logits, "train", self._rows)
 
     def describe_terms(self, config: PreTrainedConfig) -> list[dict[str, Any]]:
-        """Each term's score alone, its weight, and the score of the others."""
-        mix, logits = self.whole()
-        return [
-            {
-                "name": name,
-                "score": self.evaluate(self._mixed(name)[1], config).main_score(),
-                "weight": weight,
-                "without": self.evaluate(self.without(name)[1] if weight else logits, config).main_score(),
-            }
-            for name, weight in zip(self._outputs, mix.weights.tolist(), strict=True)
-        ]
+        """Returns each term's score alone, its weight, and the score of the others."""
+        whole = self.whole()
+        described = []
+        for term, weight in zip(self._terms, whole.mix.weights.tolist(), strict=True):
+            alone = self.evaluate(self._mixed([term]).logits, config)
+            others = self.evaluate((self.without(term.name) if weight else whole).logits, config)
+            described.append(
+                {"name": term.name, "score": alone.main_score(), "weight": weight, "without": others.main_score()}
+            )
+        return described
+
+    def _mixed(self, terms: list[Term]) -> MixedTerms:
+        key = tuple(terms)
+        outputs = torch.stack([term.held_out for term in terms])
+        if key not in self._mixes:
+            # The cheap terms' priors are small only beside the encoder's. By themselves, they start even.
+            priors = None
+            if not all(term.is_cheap for term in terms):
+                priors = torch.tensor([term.prior for term in terms])
+            targets = self._targets.values[self._rows]
+            mix = fit_mix(outputs, targets, self._data.task.problem_type, self._targets.class_weights, priors)
+            self._mixes[key] = mix.in_units(self._targets.scale)
+        mix = self._mixes[key]
+        return MixedTerms(key, mix, mix.logits(outputs).float())

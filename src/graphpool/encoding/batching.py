@@ -15,7 +15,7 @@ from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
 from ..families import family_of
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification
-from ..modeling.token_terms import Tokens
+from ..modeling.term_module import Tokens
 from ..runtime.threads import map_on_cores, read_ahead
 from .backends import backend_of
 from .backends.backend import with_child

@@ -18,7 +18,7 @@ from .features import Features, Featurizer, length_of
 _SLICE_TEXTS, _SLICE_TOKENS = 8192, 1 << 21
 
 
-class Computed(Sequence[Any]):
+class LazySequence(Sequence[Any]):
     """A sequence whose items are made when they are asked for."""
 
     def __init__(self, length: int, item: Callable[[int], Any]) -> None:

@@ -1,18 +1,21 @@
 """How much each chunk vector counts: integrated gradients, from a document that says nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
+
+from ..modeling.blend_head import BlendHead
+from ..modeling.term_module import EMBEDDINGS
 
 _STEPS = 16
 _NODES_PER_PASS = 4096
 
 
 def mean_gradient(evidence: Callable[[Tensor], Tensor], chunks: Tensor, start: Tensor) -> Tensor:
-    """[n, dim], on the way from start to chunks [n, dim]. Times the change, it is each value's share.
+    """Returns the evidence's mean gradient [n, dim] on the straight way from start to chunks, both [n, dim].
 
+    Multiplied by chunks - start, it gives each value's share of the change in the evidence.
     A chunk is faded and never removed: removing a node would move every later one into another cluster.
     `evidence` maps documents [batch, n, dim] to [batch].
     """
@@ -28,15 +31,17 @@ def mean_gradient(evidence: Callable[[Tensor], Tensor], chunks: Tensor, start: T
     return gradient
 
 
-def average_document(head: Any, chunks: Tensor, owned: Tensor) -> Tensor:
-    """A blend's chunks [n, dim] as they are in the mean training text. owned [n] is each one's share of the tokens."""
-    shape, size = head.shape, head.hidden_size
-    means = dict(zip(shape.node_layers, head.node_scale.mean.split(size), strict=False))
-    means |= dict(zip(shape.mean_layers, head.mean_scale.mean.split(size), strict=False))
-    embedding, width = head.mean_scale.mean[len(shape.mean_layers) * size :], len(shape.layers) * size
+def average_document(head: BlendHead, chunks: Tensor, token_shares: Tensor) -> Tensor:
+    """Returns a blend's chunks [n, width] as they would be in the mean training text, with their own sizes.
+
+    token_shares [n] is each chunk's share of the text's tokens.
+    """
+    layout = head.layout
+    means = head.training_means()
     start = torch.zeros_like(chunks)
-    for index, layer in enumerate(shape.layers):
-        start[:, index * size : (index + 1) * size] = means[layer]
-    start[:, width] = chunks[:, width]
-    start[:, width + 1 : width + 1 + len(embedding)] = owned[:, None] * embedding
+    for layer in head.shape.layers:
+        layout.layer(start, layer)[:] = means[layer]
+    layout.sizes(start)[:] = layout.sizes(chunks)
+    if head.shape.reads_embeddings:
+        layout.shares(start)[:, layout.share_columns[EMBEDDINGS]] = token_shares[:, None] * means[EMBEDDINGS]
     return start

@@ -1,154 +1,231 @@
 """A model's work on one unpadded text, in parts that trace into ONNX graphs for any length."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedModel
 
+from ..configuration.configuration_graphpool import BlendShape
 from ..modeling.encoders import hidden_layers, takes_token_types
+from ..modeling.node_layout import NodeLayout
 from ..modeling.readouts import read_out
-from ..modeling.token_terms import NGrams, Tokens, count_ngrams
+from .graphs import trace
+from .rewrites import ExportableOperations
 
-# A running maximum takes a step for each doubling of the length, and so covers 65,536 nodes.
-_DOUBLINGS = 16
+# The head is traced on this many chunks, which no stride divides, so that it pads as it may have to.
+_TRACED_CHUNKS = 11
 
 
-class _Part(nn.Module):
+class TracedParts(NamedTuple):
+    """The ONNX graphs that make up a model."""
+
+    reader: bytes  # holds the encoder, and is the part that may be quantised
+    head: bytes | None = None  # turns the reader's nodes into logits
+    reads_one_chunk: bool = False  # if true, the reader is the body of a loop over the chunks
+
+
+class TracedReader(nn.Module, ABC):
+    """The part of a model that runs its encoder. Each family of models has its own."""
+
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
-        self.model, self.config, self.blend = model, model.config, getattr(model.config, "blend_shape", None)
+        self.model = model
+        self.config = model.config
 
-    def encode(self, ids: Tensor, types: Tensor) -> list[Tensor]:
-        """ids and types [1, length] -> [1, length, dim] for each layer that the head reads."""
-        if self.blend and not self.blend.layers:
-            return []
-        base = self.model.base_model
-        extra = {"token_type_ids": types} if base.takes_token_types else {}
-        states = hidden_layers(base.encoder(ids, output_hidden_states=True, return_dict=True, **extra))
-        return [states[layer] for layer in (self.blend.layers if self.blend else [-1])]
+    @abstractmethod
+    def trace(self, inputs: dict[str, Tensor]) -> TracedParts:
+        """Returns the model's graphs, traced on input_ids and token_type_ids [1, length]."""
 
-    def span(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """Where the text lies between the special tokens of ids [length]."""
-        prefix, suffix = self.config.chunk_prefix_ids or [], self.config.chunk_suffix_ids or []
-        length, padded = torch.ones_like(ids).sum(), F.pad(ids, (0, len(prefix) + len(suffix)), value=-1)
-        start = len(prefix) * (padded[: len(prefix)] == ids.new_tensor(prefix)).all().long() if prefix else 0 * length
-        if not suffix:
-            return start, length
-        last = torch.maximum(length - len(suffix), start) + torch.arange(len(suffix))
-        return start, length - len(suffix) * (padded[last] == ids.new_tensor(suffix)).all().long()
+    @property
+    def takes_token_types(self) -> bool:
+        """This is true if the model itself may be called with token_type_ids."""
+        return True
 
-    def read_until(self, start: Tensor, end: Tensor) -> Tensor:
-        config = self.config
-        if config.max_chunks is None:
-            return end
-        return torch.minimum(end, start + config.chunk_capacity + (config.max_chunks - 1) * config.chunk_stride)
-
-
-class TracedReader(_Part):
-    pass
+    @property
+    def has_visibility_edges(self) -> bool:
+        """This is true if rounding can flip an edge of the model's graph, and so change a text's logits."""
+        return False
 
 
 class PlainReader(TracedReader):
+    """Runs a whole model of transformers."""
+
+    @property
+    def takes_token_types(self) -> bool:
+        return takes_token_types(self.model)
+
     def forward(self, input_ids: Tensor, token_type_ids: Tensor) -> Tensor:
-        """Both [1, length] -> logits [1, labels]."""
-        extra = {"token_type_ids": token_type_ids} if takes_token_types(self.model) else {}
-        return self.model(input_ids, **extra, return_dict=True).logits
+        """Returns the logits [1, labels] for two tensors [1, length]."""
+        types = {"token_type_ids": token_type_ids} if self.takes_token_types else {}
+        return self.model(input_ids, **types, return_dict=True).logits
+
+    def trace(self, inputs: dict[str, Tensor]) -> TracedParts:
+        return TracedParts(trace(self, inputs, ["logits"]))
 
 
-class TokenReader(TracedReader):
+class _NodeReader(TracedReader):
+    """Gives the nodes of a graph. A blend's nodes lack the shares of its `TokenModule`s, which `_Head` adds.
+
+    The mean embedding's shares come from here, so that the table of embeddings is in one graph only.
+    """
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        super().__init__(model)
+        self.blend: BlendShape | None = model.config.blend_shape
+
+    def read_ids(self, ids: Tensor) -> Tensor:
+        """Returns those of a text's ids [length] that a blend's sums over tokens read."""
+        return ids
+
+    def _encode(self, ids: Tensor, token_types: Tensor) -> list[Tensor]:
+        """Returns the vectors [1, length, dim] in each layer that the head reads, for two tensors [1, length]."""
+        layers = self.blend.layers if self.blend else [-1]
+        if not layers:
+            return []
+        base = self.model.base_model
+        types = {"token_type_ids": token_types} if base.takes_token_types else {}
+        states = hidden_layers(base.encoder(ids, output_hidden_states=True, return_dict=True, **types))
+        return [states[layer] for layer in layers]
+
+    def _trace_head(self, nodes: Tensor, input_ids: Tensor) -> bytes:
+        return trace(_Head(self), {"nodes": nodes, "input_ids": input_ids}, ["logits"])
+
+
+class TokenReader(_NodeReader):
+    """Gives VISPool's nodes."""
+
+    @property
+    def has_visibility_edges(self) -> bool:
+        return True
+
     def forward(self, input_ids: Tensor, token_type_ids: Tensor) -> Tensor:
-        """Both [1, length] -> VISPool's nodes [1, length, width], without the n-gram term."""
-        parts = self.encode(input_ids, token_type_ids)
-        if self.blend:
-            parts.append(torch.ones_like(input_ids)[:, :, None].float())
-            if self.blend.embeddings:
-                parts.append(self.model.get_input_embeddings()(input_ids) / input_ids.shape[1])
-        return torch.cat(parts, dim=-1)
+        """Returns the nodes [1, length, width] for two tensors [1, length]."""
+        vectors = self._encode(input_ids, token_type_ids)
+        if self.blend is None:
+            return torch.cat(vectors, dim=-1)
+        shares = []
+        if self.blend.reads_embeddings:
+            shares.append(self.model.get_input_embeddings()(input_ids) / input_ids.shape[1])
+        return NodeLayout.join(vectors, torch.ones_like(input_ids), shares, torch.float32)
+
+    def trace(self, inputs: dict[str, Tensor]) -> TracedParts:
+        reader = trace(self, inputs, ["nodes"])
+        return TracedParts(reader, self._trace_head(self(**inputs), inputs["input_ids"]))
 
 
-class ChunkReader(TracedReader):
+class ChunkReader(_NodeReader):
+    """Gives one of HiPool's nodes at a time. It cuts a text as `cut_chunks` cuts a batch."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        super().__init__(model)
+        self._prefix: list[int] = list(model.config.chunk_prefix_ids or [])
+        self._suffix: list[int] = list(model.config.chunk_suffix_ids or [])
+
+    @property
+    def has_visibility_edges(self) -> bool:
+        return self.config.adjacency == "visibility"
+
     def forward(self, number: Tensor, input_ids: Tensor, token_type_ids: Tensor) -> tuple[Tensor, Tensor]:
-        """For [1, length] tensors: whether more chunks follow that number, and its node [width] without the n-grams."""
-        config, ids = self.config, input_ids[0]
-        prefix, suffix = config.chunk_prefix_ids or [], config.chunk_suffix_ids or []
-        first, last = self.span(ids)
-        start, until = first + number * config.chunk_stride, self.read_until(first, last)
-        end = torch.minimum(start + config.chunk_capacity, last)
-        parts = [ids.new_tensor(prefix)] * bool(prefix) + [ids[start:end]] + [ids.new_tensor(suffix)] * bool(suffix)
-        chunk = torch.cat(parts)[None]
+        """Returns whether more chunks follow the one of that number, and its node [width]. Inputs are [1, length]."""
+        config = self.config
+        ids = input_ids[0]
+        content_start, content_end = self._content(ids)
+        read_end = self._read_end(content_start, content_end)
+        start = content_start + number * config.chunk_stride
+        end = torch.minimum(start + config.chunk_capacity, content_end)
+        chunk = self._with_special_tokens(ids[start:end])[None]
+
         # The text's own special tokens keep their types; added ones take their neighbour's.
-        lowest, highest = start * (number > 0), torch.where(end == last, torch.ones_like(ids).sum(), end) - 1
-        source = torch.arange(start - len(prefix), end + len(suffix))  # type: ignore[call-overload]
-        types = token_type_ids[:, torch.minimum(torch.maximum(source, lowest), highest)]
+        lowest = start * (number > 0)
+        highest = torch.where(end == content_end, _traced_length(ids), end) - 1
+        source = torch.arange(start - len(self._prefix), end + len(self._suffix))  # type: ignore[call-overload]
+        token_types = token_type_ids[:, torch.minimum(torch.maximum(source, lowest), highest)]
 
         mask = torch.ones_like(chunk, dtype=torch.bool)
-        node = [read_out(layer, mask, config.chunk_pooling)[0] for layer in self.encode(chunk, types)]
-        if self.blend:
-            node.append(mask.float().sum(dim=1))
-            if self.blend.embeddings:
-                owned = ids[start + (number > 0) * (config.chunk_capacity - config.chunk_stride) : end]
-                # One token more, at no weight, keeps an empty text from being an empty sum.
-                weights = F.pad(torch.ones_like(owned), (0, 1)) / (until - first).clamp(min=1)
-                node.append((weights[:, None] * self.model.get_input_embeddings()(F.pad(owned, (0, 1)))).sum(dim=0))
-        return end < until, torch.cat(node)
+        vectors = [read_out(layer, mask, config.chunk_pooling)[0] for layer in self._encode(chunk, token_types)]
+        if self.blend is None:
+            return end < read_end, torch.cat(vectors)
+        shares = []
+        if self.blend.reads_embeddings:
+            # A token that two chunks share belongs to the first.
+            overlap = (number > 0) * (config.chunk_capacity - config.chunk_stride)
+            shares.append(self._embedding_share(ids[start + overlap : end], read_end - content_start))
+        return end < read_end, NodeLayout.join(vectors, _traced_length(chunk), shares, torch.float32)
+
+    def read_ids(self, ids: Tensor) -> Tensor:
+        content_start, content_end = self._content(ids)
+        return ids[content_start : self._read_end(content_start, content_end)]
+
+    def trace(self, inputs: dict[str, Tensor]) -> TracedParts:
+        first = torch.tensor(0)
+        reader = trace(self, {"number": first, **inputs}, ["more", "node"])
+        _, node = self(first, **inputs)
+        head = self._trace_head(node.repeat(1, _TRACED_CHUNKS, 1), inputs["input_ids"])
+        return TracedParts(reader, head, reads_one_chunk=True)
+
+    def _content(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns where the text starts and ends between the special tokens of ids [length]."""
+        prefix, suffix = self._prefix, self._suffix
+        end = _traced_length(ids)
+        start = 0 * end
+        padded = F.pad(ids, (0, len(prefix) + len(suffix)), value=-1)
+        if prefix:
+            has_prefix = (padded[: len(prefix)] == ids.new_tensor(prefix)).all()
+            start = len(prefix) * has_prefix.long()
+        if suffix:
+            positions = torch.maximum(end - len(suffix), start) + torch.arange(len(suffix))
+            has_suffix = (padded[positions] == ids.new_tensor(suffix)).all()
+            end = end - len(suffix) * has_suffix.long()
+        return start, end
+
+    def _read_end(self, content_start: Tensor, content_end: Tensor) -> Tensor:
+        """Returns where the last chunk ends."""
+        config = self.config
+        if config.max_chunks is None:
+            return content_end
+        most_tokens = config.chunk_capacity + (config.max_chunks - 1) * config.chunk_stride
+        return torch.minimum(content_end, content_start + most_tokens)
+
+    def _with_special_tokens(self, ids: Tensor) -> Tensor:
+        parts = [ids]
+        if self._prefix:
+            parts.insert(0, ids.new_tensor(self._prefix))
+        if self._suffix:
+            parts.append(ids.new_tensor(self._suffix))
+        return torch.cat(parts)
+
+    def _embedding_share(self, ids: Tensor, text_length: Tensor) -> Tensor:
+        """Returns the share [dim] that some ids [n] have of their text's mean input embedding."""
+        # One token more, at no weight, keeps an empty text from being an empty sum.
+        weights = F.pad(torch.ones_like(ids), (0, 1)) / text_length.clamp(min=1)
+        return (weights[:, None] * self.model.get_input_embeddings()(F.pad(ids, (0, 1)))).sum(dim=0)
 
 
-class Head(_Part):
+class _Head(nn.Module):
+    """Runs the graph, a blend's other terms and the classifier."""
+
+    def __init__(self, reader: _NodeReader) -> None:
+        super().__init__()
+        self.reader = reader
+
     def forward(self, nodes: Tensor, input_ids: Tensor) -> Tensor:
-        """A reader's nodes [1, n, width], and input_ids [1, length] -> logits [1, labels]."""
-        head, ids = self.model.base_model.pre_classifier, input_ids[0]
+        """Returns the logits [1, labels] for a reader's nodes [1, n, width] and input_ids [1, length]."""
+        model = self.reader.model
+        head = model.base_model.pre_classifier
         mask = torch.ones_like(nodes[:, :, 0], dtype=torch.bool)
-        if self.blend and head.ngrams:
-            if self.config.model_type == "hipool":
-                first, last = self.span(ids)
-                ids = ids[first : self.read_until(first, last)]
-            nodes = torch.cat([nodes, mask[:, :, None] * _ngram_term(head.ngrams, ids) / nodes.shape[1]], dim=-1)
-        with _InOnnxOperators():
-            return self.model.classifier(head(nodes, mask)[0])
+        if self.reader.blend is not None:
+            ids = self.reader.read_ids(input_ids[0])
+            # The head only adds the nodes' shares up, so each may get an equal one.
+            shares = [mask[:, :, None] * term.traced_sum(ids) / nodes.shape[1] for term in head.token_terms()]
+            nodes = torch.cat([nodes, *shares], dim=-1)
+        with ExportableOperations():
+            joined, _ = head(nodes, mask)
+            return model.classifier(joined)
 
 
-def _ngram_term(ngrams: NGrams, ids: Tensor) -> Tensor:
-    """ids [length] -> [outputs]. A second text of one token stands by, as the first may have none."""
-    tokens = Tokens(F.pad(ids, (0, 1)), F.pad(torch.zeros_like(ids), (0, 1), value=1), ids[:0])
-    texts, buckets, counts, _ = count_ngrams(tokens, len(ngrams.idf))
-    values = (1 + counts.float().log()) * ngrams.idf[buckets] * (texts == 0)
-    return (values / values.norm().clamp(min=1e-9)) @ ngrams.table[ngrams.rows[buckets].long()]
-
-
-def _unfold(x: Tensor, dim: int, size: int, step: int) -> Tensor:
-    positions = torch.arange(0, x.shape[dim] - size + 1, step)[:, None] + torch.arange(size)
-    return x[(slice(None),) * dim + (positions,)].permute(*range(dim + 1), *range(dim + 2, x.ndim + 1), dim + 1)
-
-
-def _cummax(x: Tensor, dim: int) -> Any:
-    positions = torch.arange(x.shape[dim])
-    for doubling in range(_DOUBLINGS):
-        x = torch.maximum(x, x.index_select(dim, (positions - 2**doubling).clamp(min=0)))
-    return torch.return_types.cummax((x, x))
-
-
-def _self_attention(x: Tensor, *arguments: Any, **_: Any) -> tuple[Tensor, None]:
-    """x [n, 1, dim], with the other arguments of torch's multi_head_attention_forward."""
-    size, heads, in_weight, in_bias = arguments[2:6]
-    query, key, value = F.linear(x, in_weight, in_bias).reshape(-1, 3, heads, size // heads).permute(1, 2, 0, 3)
-    mixed = (query @ key.transpose(1, 2) * (size // heads) ** -0.5).softmax(dim=-1) @ value
-    return F.linear(mixed.transpose(0, 1).reshape(-1, 1, size), *arguments[10:12]), None
-
-
-_REWRITES: dict[Any, Any] = {
-    Tensor.unfold: _unfold,
-    Tensor.cummax: _cummax,
-    F.multi_head_attention_forward: _self_attention,
-    torch.eye: lambda n, dtype, device: (torch.arange(n)[:, None] == torch.arange(n)).to(dtype),
-    Tensor.mT.__get__: lambda x: x.transpose(-2, -1),  # type: ignore[attr-defined]
-}
-
-
-class _InOnnxOperators(TorchFunctionMode):
-    """Rewrites the operations of the graphs that do not export."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _REWRITES.get(func, func)(*args, **(kwargs or {}))
+def _traced_length(ids: Tensor) -> Tensor:
+    """Returns the number of ids in a form that tracing does not take for a constant."""
+    return torch.ones_like(ids).sum()
