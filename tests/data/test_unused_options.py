@@ -4,11 +4,12 @@ import logging
 
 import pytest
 
-from graphpool import GraphpoolError, load_data
+from graphpool import GraphpoolError, Predictor, load_data
 from graphpool.data.loading import read_evaluation_data
 from graphpool.data.texts import stream_examples
 from graphpool.readers.table import ReadOptions
 from graphpool.task import SINGLE_LABEL, Task
+from tests import tiny
 
 ROWS = [{"text": "a fine day", "Mood": "good"}, {"text": "a grey day", "Mood": "bad"}]
 TEXTS = [row["text"] for row in ROWS]
@@ -71,3 +72,35 @@ def test_data_without_labels_has_no_problem_type(caplog):
     assert list(load_data(TEXTS, problem_type="regression")["train"]["text"]) == TEXTS
     (warning,) = warnings_in(caplog)
     assert warning.startswith("problem_type= has no effect")
+
+
+@pytest.fixture
+def predictor():
+    model = tiny.model("vispool", num_labels=2, id2label={0: "bad", 1: "good"})
+    model.config.data_columns = {"text": "text", "pair": None, "labels": ["mood"]}
+    return Predictor(model, tiny.tokenizer(), backend="torch")
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("predict", {"label_column": "nope"}),
+        ("predict", {"problem_type": "junk"}),
+        ("embed", {"label_column": "nope"}),
+        ("explain", {"problem_type": "junk"}),
+        ("evaluate", {"keep_columns": "nope"}),
+    ],
+)
+def test_a_predictor_refuses_a_wrong_value_of_an_unused_option(method, options, predictor):
+    (keyword,) = options
+    with pytest.raises(GraphpoolError, match=keyword):
+        getattr(predictor, method)(ROWS, **options)
+
+
+def test_a_predictor_warns_only_of_the_options_that_it_does_not_use(predictor, caplog):
+    predictor.predict(ROWS, text_column="text", keep_columns="mood")
+    scores = predictor.evaluate(ROWS, text_column="text", label_column="mood", problem_type="single-label")
+    assert warnings_in(caplog) == []
+    assert predictor.evaluate(ROWS, keep_columns="mood") == scores
+    (warning,) = warnings_in(caplog)
+    assert "keep_columns" in warning and "no effect" in warning
