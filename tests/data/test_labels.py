@@ -2,6 +2,7 @@
 
 import csv
 
+import datasets
 import pytest
 
 from graphpool import GraphpoolError, load_data
@@ -22,18 +23,18 @@ def texts(count):
 
 
 def labels_of(rows):
+    """Returns each row's label as a name, a list of names or a number."""
     feature = rows.features["label"]
-    names = getattr(getattr(feature, "feature", feature), "names", None)
-    return [
-        value if names is None else [names[i] for i in value] if isinstance(value, list) else names[value]
-        for value in rows["label"]
-    ]
+    if isinstance(feature, datasets.ClassLabel):
+        return [feature.names[number] for number in rows["label"]]
+    if isinstance(feature, datasets.List):
+        return [[feature.feature.names[number] for number in numbers] for numbers in rows["label"]]
+    return list(rows["label"])
 
 
 def from_csv(tmp_path, cells, column="label", **options):
-    return labels_of(
-        load_data(table(tmp_path / "data.csv", ["text", column], texts(len(cells)), cells), **options)["train"]
-    )
+    path = table(tmp_path / "data.csv", ["text", column], texts(len(cells)), cells)
+    return labels_of(load_data(path, **options)["train"])
 
 
 def from_json(tmp_path, cells, **options):

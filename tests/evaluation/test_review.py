@@ -19,7 +19,13 @@ LABELS = {
 
 
 def noisy(labels):
-    return [row | {"label": labels[ROWS[n + (n in FLIPPED)]["label"]]} for n, row in enumerate(ROWS)]
+    """Returns the rows with their labels written as `labels` has them, and the opposite one in the flipped rows."""
+    opposite = {"bad": "good", "good": "bad"}
+    rows = []
+    for number, row in enumerate(ROWS):
+        name = opposite[row["label"]] if number in FLIPPED else row["label"]
+        rows.append(row | {"label": labels[name]})
+    return rows
 
 
 @pytest.mark.parametrize("problem_type", LABELS)
@@ -88,16 +94,13 @@ def test_min_accuracy_marks_the_unsure_rows(fast, encoder, tmp_path, caplog):
         return tiny.labelled_rows(120, words=(4, 6), seed=seed) + unclear
 
     graphpool.train(rows(2000), encoder=encoder, output=tmp_path / "model")
-    predictor, new = (
-        graphpool.Predictor.from_pretrained(tmp_path / "model"),
-        [row for seed in range(5) for row in rows(100 * seed)],
-    )
+    predictor = graphpool.Predictor.from_pretrained(tmp_path / "model")
+    new = [row for seed in range(5) for row in rows(100 * seed)]
     records = predictor.predict(new, min_accuracy=0.95, fast=fast)
     decided = [one["label"] == new[one["row"]]["label"] for one in records if not one["review"]]
     assert np.mean(decided) >= 0.95 and 450 < len(decided) < 750
-    assert (
-        all(one["review"] for one in predictor.predict(new, min_accuracy=0.999)) and "cannot be reached" in caplog.text
-    )
+    assert all(one["review"] for one in predictor.predict(new, min_accuracy=0.999))
+    assert "cannot be reached" in caplog.text
     with pytest.raises(GraphpoolError, match="as a share"):
         predictor.predict(new, min_accuracy=95)
     with pytest.raises(GraphpoolError, match="this model has none"):

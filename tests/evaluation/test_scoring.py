@@ -28,7 +28,8 @@ def test_classification_metrics(shape, random):
     expected |= {f"f1_{average}": metrics.f1_score(truth, found, average=average) for average in ("macro", "micro")}
     if truth.ndim == 1:
         expected["matthews_correlation"] = metrics.matthews_corrcoef(truth, found)
-        expected |= {"f1": metrics.f1_score(truth, found)} if shape[0] == 2 else {}
+        if shape[0] == 2:
+            expected["f1"] = metrics.f1_score(truth, found)
     metric = load_metric("single-label" if truth.ndim == 1 else "multi-label")
     assert metric.compute(predictions=found, references=truth) == pytest.approx(expected)
 
