@@ -1,3 +1,5 @@
+"""The commands `predict` and `evaluate`."""
+
 import csv
 import itertools
 import json

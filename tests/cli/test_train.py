@@ -1,3 +1,5 @@
+"""The commands `train` and `init`."""
+
 import json
 
 import pytest
@@ -111,7 +113,9 @@ def test_encoder_and_head_have_their_own_rates(train, model, tmp_path):
 @pytest.mark.parametrize("model", ["vispool", "plain"])
 def test_accumulation_equals_the_larger_batch(train, model, tmp_path):
     still = ["text_config.hidden_dropout_prob=0", "text_config.attention_probs_dropout_prob=0", "optim=sgd"]
-    still += ["learning_rate=0.1", "max_grad_norm=0", *["graph_dropout=0"] * (model == "vispool")]
+    still += ["learning_rate=0.1", "max_grad_norm=0"]
+    if model == "vispool":
+        still.append("graph_dropout=0")
     for size, steps in ((8, 1), (2, 4)):
         sizes = [f"per_device_train_batch_size={size}", f"gradient_accumulation_steps={steps}"]
         cli(*train(model=model, output=str(size)), "--epochs", 1, *(f"--set={value}" for value in still + sizes))
@@ -153,7 +157,10 @@ def test_unseen_labels_are_named_first_and_count_as_errors(train, problem_type, 
 def test_the_card_is_valid_safe_and_its_snippet_runs(train, kind, tmp_path):
     names = {"bad": "<script>alert(1)</script>", "good": "a | [b](http://x) {{ c }}\n```"}
     rows = [{"premise": row["text"], "hypothesis": "blue", "label": names[row["label"]]} for row in ROWS]
-    summary = json.loads(cli(*train(rows, kind), *["--epochs=1"] * (kind == "vispool")).stdout)
+    command = train(rows, kind)
+    if kind == "vispool":
+        command.append("--epochs=1")
+    summary = json.loads(cli(*command).stdout)
     card = ModelCard.load(tmp_path / "model" / "README.md")
     assert card.data.pipeline_tag == "text-classification" and card.data.base_model is None
     assert {result.metric_type: result.metric_value for result in card.data.eval_results} == summary["validation"]
@@ -172,16 +179,10 @@ def test_the_card_is_valid_safe_and_its_snippet_runs(train, kind, tmp_path):
 
 
 def test_init_saves_no_classifier(kind, encoder, tmp_path):
-    cli(
-        "init",
-        encoder,
-        "--model",
-        kind,
-        "-o",
-        tmp_path,
-        "--set=readout=max",
-        *["--set=chunk_length=12"] * (kind == "hipool"),
-    )
+    command = ["init", encoder, "--model", kind, "-o", tmp_path, "--set=readout=max"]
+    if kind == "hipool":
+        command.append("--set=chunk_length=12")
+    cli(*command)
     assert not any(key.startswith("classifier") for key in load_file(tmp_path / "model.safetensors"))
     model = AutoModelForSequenceClassification.from_pretrained(tmp_path, num_labels=5)
     assert model.config.readout == "max"

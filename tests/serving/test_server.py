@@ -81,9 +81,8 @@ def test_every_path_gives_what_python_gives(client, predictor):
     expected = list(map(ranked, predictor.predict(TEXTS)))
     assert post("/predict", TEXTS[0]) == post("/predict", TEXTS[:1]) == expected[0]
     assert post("/predict", [[text] for text in TEXTS]) == post("/", TEXTS) == expected
-    assert [one["score"] for one in post("/predict", TEXTS[0], raw_scores=True)] == predictor.logits(TEXTS[0])[
-        0
-    ].tolist()
+    raw_scores = [entry["score"] for entry in post("/predict", TEXTS[0], raw_scores=True)]
+    assert raw_scores == predictor.logits(TEXTS[0])[0].tolist()
     np.testing.assert_allclose(post("/embed", TEXTS), predictor.embed(TEXTS), atol=1e-5)
     explanation = predictor.explain(TEXTS[2])
     assert post("/explain", TEXTS[2]) == explanation.to_dict() | {"evidence": explanation.quotations(3)}
