@@ -1,9 +1,10 @@
-"""The manual's examples run, with a tiny encoder in place of the named one."""
+"""Runs the manual's examples. Most of them get a tiny encoder in place of the one that they name."""
 
 import json
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -13,13 +14,37 @@ import graphpool
 from scripts import tables
 from tests import tiny
 from tests.loopback_hub import OWNER
-from tests.processes import GRAPHPOOL, ROOT, cli, environment, run, run_python
+from tests.processes import GRAPHPOOL, ROOT, cli, environment, json_lines, run, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
 
 
+FENCED_BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', flags=re.DOTALL | re.MULTILINE)
+
+
+def fenced_blocks(page):
+    """Returns the language, the title and the content of each block. Only a block of output has a title."""
+    return FENCED_BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+
+
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL)
+    return [content for own, title, content in fenced_blocks(page) if own == language and not title]
+
+
+def outputs(page):
+    return [content for _, title, content in fenced_blocks(page) if title == "Output"]
+
+
+def run_commands(page):
+    """Runs a page's commands, and checks that the JSON and the CSV files that it shows have the real fields."""
+    for language, title, content in fenced_blocks(page):
+        if language == "bash":
+            for line in content.splitlines():
+                printed = cli(*shlex.split(line)[1:]).stdout
+        elif language == "json":
+            assert list(json_lines(content)[0]) == list(json_lines(printed)[0])
+        elif title.endswith(".csv"):
+            assert content.splitlines()[0] == Path(title).read_text(encoding="utf-8-sig").splitlines()[0]
 
 
 @pytest.fixture
@@ -28,20 +53,23 @@ def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"):
         tiny.save_encoder(tmp_path / name, max_position_embeddings=512)
-    for name in ("reviews.csv", "held-out.csv", "new.csv"):
+    for name in ("reviews.csv", "messages.csv", "held-out.csv", "new.csv"):
         rows = [f"{row['text']},{row['label']}\n" for row in tiny.labelled_rows(20)]
         (tmp_path / name).write_text("".join(["text,label\n", *rows]))
 
 
 @pytest.mark.slow
 def test_the_workflows_page(in_folder, hub, tmp_path):
+    cli("train", "messages.csv", "--output", "model")
     cli(*shlex.split(blocks("docs/workflows.md", "bash")[0])[1:])
     # The page ends with an accuracy of 0, 0.5 or 1. Here the model is asked again, directly.
     check = """
 found = [int(model.eval()(**tokenizer(text, return_tensors="pt")).logits.argmax()) for text in data["text"]]
 assert scores["accuracy"] == ((found[0] == 0) + (found[1] == 1)) / 2
 assert not model.classifier.weight.equal(merged.classifier.weight)
-assert classify(data["text"][1])[0]["label"] == f"LABEL_{found[1]}"
+assert classify("superb")[0]["label"] == graphpool.Predictor.from_pretrained("model").predict("superb")[0]["label"]
+classify_trained = pipeline("text-classification", model="trained", trust_remote_code=True)
+assert classify_trained(data["text"][1])[0]["label"] == f"LABEL_{found[1]}"
 """
     run_python("\n".join([*blocks("docs/workflows.md", "python"), check]), cwd=tmp_path, env=hub.environment)
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
@@ -56,37 +84,46 @@ def test_the_readmes_python(in_folder, tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_the_python_page(in_folder, tmp_path):
+def test_the_python_page(in_folder, capsys):
     names = {}
     exec("\n".join(blocks("docs/python.md", "python")), names)
     assert names["vectors"].shape == (20, 16) and names["scores"].mean() > 0.7
+    refusal = outputs("docs/python.md")[1]
+    assert refusal in capsys.readouterr().out
 
 
 @pytest.mark.slow
 def test_the_readmes_commands(in_folder, tmp_path):
     for line in blocks("README.md", "bash")[0].splitlines():
         words = shlex.split(line, comments=True)[1:]
-        cli(*words, *(["--seeds=1", "--trials=1"] if words[0] == "compare" else []))
+        if words[0] == "compare":
+            words += ["--seeds=1", "--trials=1"]
+        cli(*words)
     assert (tmp_path / "why.html").is_file() and (tmp_path / "comparison" / "comparison.md").is_file()
 
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
     for page in ("training", "checking", "scale", "deploying", "explanations", "experiments"):
-        for line in "".join(blocks(f"docs/{page}.md", "bash")).splitlines():
-            cli(*shlex.split(line)[1:])
+        run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
-    for page in ("docs/models.md", "docs/explanations.md"):
-        exec(blocks(page, "python")[0], {})
-    assert capsys.readouterr().out.splitlines()[-1].startswith(("bad", "good"))
+    exec(blocks("docs/models.md", "python")[0], {})
+    capsys.readouterr()
+    exec(blocks("docs/explanations.md", "python")[0], {})
+    label, *scored_words = capsys.readouterr().out.splitlines()
+    assert label in ("bad", "good")
+    shown_words = outputs("docs/explanations.md")[0].splitlines()[1:]
+    assert [line.split()[1] for line in scored_words] == [line.split()[1] for line in shown_words]
 
 
 @pytest.mark.slow
-def test_the_quickstart(in_folder, tmp_path, capsys):
-    for line in blocks("docs/index.md", "bash")[0].splitlines():
-        cli(*shlex.split(line)[1:])
-    exec(blocks("docs/index.md", "python")[0], {})
-    assert (tmp_path / "answers.xlsx").is_file() and "'evidence': [" in capsys.readouterr().out
+def test_the_quickstart_with_the_real_encoder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_the_sample, train_in_python = blocks("docs/index.md", "python")
+    exec(write_the_sample, {})
+    run_commands("docs/index.md")
+    exec(train_in_python, {})
+    assert capsys.readouterr().out == outputs("docs/index.md")[-1]
 
 
 @pytest.mark.slow
