@@ -1,8 +1,9 @@
-"""Rewrite the tables and the plot of the README and the manual from results/.
+"""Rewrites the tables and the plot of the README and the manual from results/.
 
     python scripts/tables.py
 
-A page asks for a table with a line such as `<!-- benchmarks visibility padding -->`, and `<!-- end -->` below it.
+A page asks for a table with a line such as `<!-- benchmarks visibility padding -->`, and `<!-- end -->` below it. The
+first word names a function of this file, and the other words are its arguments.
 """
 
 import json
@@ -10,16 +11,19 @@ import re
 import statistics
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphpool.experiments.comparison_table import markdown_table, mean_and_spread
 from graphpool.pages.cost_plot import plot_costs
 
 ROOT = Path(__file__).resolve().parent.parent
-_BLOCK = re.compile(r"^(<!-- (?!end )(\w+)(.*?) -->\n).*?^(?=<!-- end -->)", flags=re.DOTALL | re.MULTILINE)
 PLOT = ROOT / "docs" / "images" / "cost.svg"
-_PLOTTED = "hyperpartisan"
-_MODELS = {
+_PLOTTED_DATASET = "hyperpartisan"
+_TABLE_BLOCK = re.compile(
+    r"^(?P<request><!-- (?!end )(?P<table>\w+)(?P<arguments>.*?) -->\n).*?^(?=<!-- end -->)",
+    flags=re.DOTALL | re.MULTILINE,
+)
+_MODEL_TITLES = {
     "default": "Default",
     "fast path": "With `--fast`",
     "fast recipe": "`--recipe fast`",
@@ -29,29 +33,41 @@ _MODELS = {
     "setfit": "SetFit, capped",
     "fine-tuned": "Fine-tuned on 512 tokens",
 }
-_METRICS = {"accuracy": "", "f1_micro": ", micro-F1", "pearson": ", Pearson's r"}
-# For each set, other people's scores on the same split.
+# What follows a dataset's name, to say how it is scored.
+_METRIC_SUFFIXES = {"accuracy": "", "f1_micro": ", micro-F1", "pearson": ", Pearson's r"}
+# For each dataset, other people's scores on the same split.
 _PUBLISHED = {
     "hyperpartisan": "82.2, the shared task's best entry (Kiesel et al. 2019)",
     "20newsgroups": "85.3 for BERT, and 89.5 for RoBERTaGCN, which trains beside the test texts (Lin et al. 2021)",
     "reuters": "90.7 for BERT with a balanced loss (Huang et al. 2021)",
 }
-# What to read from each study of ablations.toml: two variants, and the words for them.
+
+
+class _Choice(NamedTuple):
+    """Two variants of a study in ablations.toml, and what the manual calls them."""
+
+    study: str
+    variant: str
+    other_variant: str
+    title: str
+    other_title: str
+
+
 _CHOICES = {
     "hipool": [
-        ("hipool", "one layer", "mean of chunks, rate 0.01", "The graph", "the mean of the chunks"),
-        ("hipool", "HiPool", "first 2 chunks", "The whole text", "its first 600 tokens"),
-        ("hipool", "HiPool", "readout sum", "The `mean` readout", "`sum`"),
-        ("hipool-recipe", "default recipe", "all-MiniLM-L6-v2", "e5-small-v2", "all-MiniLM-L6-v2"),
-        ("hipool-recipe", "default recipe", "chunk pooling cls", "`mean` chunk pooling", "`cls`"),
-        ("overlap", "no overlap", "overlap of half a chunk", "No overlap", "half a chunk, at twice the cost"),
+        _Choice("hipool", "one layer", "mean of chunks, rate 0.01", "The graph", "the mean of the chunks"),
+        _Choice("hipool", "HiPool", "first 2 chunks", "The whole text", "its first 600 tokens"),
+        _Choice("hipool", "HiPool", "readout sum", "The `mean` readout", "`sum`"),
+        _Choice("hipool-recipe", "default recipe", "all-MiniLM-L6-v2", "e5-small-v2", "all-MiniLM-L6-v2"),
+        _Choice("hipool-recipe", "default recipe", "chunk pooling cls", "`mean` chunk pooling", "`cls`"),
+        _Choice("overlap", "no overlap", "overlap of half a chunk", "No overlap", "half a chunk, at twice the cost"),
     ],
     "vispool": [
-        ("vispool", "natural", "plain head", "The paper's model", "the plain head"),
-        ("vispool", "natural, skip connection", "natural", "With the skip connection", "without"),
-        ("vispool", "natural", "control: complete graph", "The visibility graph", "the complete graph"),
-        ("minilm", "natural, skip connection", "plain head", "The `vispool` recipe", "the `plain` recipe"),
-        (
+        _Choice("vispool", "natural", "plain head", "The paper's model", "the plain head"),
+        _Choice("vispool", "natural, skip connection", "natural", "With the skip connection", "without"),
+        _Choice("vispool", "natural", "control: complete graph", "The visibility graph", "the complete graph"),
+        _Choice("minilm", "natural, skip connection", "plain head", "The `vispool` recipe", "the `plain` recipe"),
+        _Choice(
             "distilbert",
             "natural, K = 3, batches of 16, float32",
             "plain head, batches of 16, float32",
@@ -62,39 +78,32 @@ _CHOICES = {
 }
 
 
-def _read(*parts: str) -> Any:
-    return json.loads(ROOT.joinpath("results", *parts).with_suffix(".json").read_text(encoding="utf-8"))
+def _read(folder: str, name: str) -> Any:
+    path = ROOT / "results" / folder / f"{name}.json"
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _documents() -> Any:
+    """Returns the results of the study `documents`, by dataset."""
+    return _read("default", "documents")
 
 
 def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.{1 if value >= 0.1 else 2}f}"
+    if value >= 10:
+        return f"{value:,.0f}"
+    if value >= 0.1:
+        return f"{value:.1f}"
+    return f"{value:.2f}"
 
 
-def _amount(value: float, unit: str) -> str:
+def _with_unit(value: float, unit: str) -> str:
     if unit == "%":
         return f"{value:.1f}%"
     if unit == "s" and value < 1:
         return f"{1000 * value:.3g} ms"
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-
-
-def _machines(results: Iterable[dict[str, Any]]) -> str:
-    return ", or on ".join(sorted({result["machine"].partition(", torch")[0] for result in results}))
-
-
-def benchmarks(*names: str) -> str:
-    """Every ratio is our cost over the peer's, so a rate is turned over. Scores follow as sentences."""
-    rows, notes, results = [], "", [_read("benchmarks", f"{name}-cpu") for name in names]
-    for result in results:
-        for row in result["rows"]:
-            ours, theirs = (_amount(row[key], row["unit"]) for key in ("value", "peer_value"))
-            if row["unit"] == "%":
-                notes += f"{row['work']}: {ours}, beside {theirs} for {row['peer']}.\n"
-                continue
-            ratio = (row["value"] / row["peer_value"]) ** (-1 if row["unit"].endswith("/s") else 1)
-            rows.append([row["work"], ours, f"{row['peer']}: {theirs}", f"{ratio:.2f}"])
-    table = markdown_table(["Work", "Measured", "Beside", "Cost ratio"], rows)
-    return f"{table}\n{notes}On {_machines(results)}.\n"
+    if value >= 100:
+        return f"{value:,.0f} {unit}"
+    return f"{value:.3g} {unit}"
 
 
 def _percent(score: float | None) -> str:
@@ -105,9 +114,21 @@ def _points(gain: float) -> str:
     return f"{100 * gain:+z.1f}"
 
 
-def _dataset(name: str) -> str:
-    dataset, *sizes = name.partition("@")[0].split(":")
-    return dataset + " (sample)" * bool(sizes)
+def _machines(results: Iterable[dict[str, Any]]) -> str:
+    """Names the hardware that the results were measured on, without the libraries' versions."""
+    hardware = {result["machine"].partition(", torch")[0] for result in results}
+    return ", or on ".join(sorted(hardware))
+
+
+def _dataset(step: str) -> str:
+    """Returns the dataset's title for the name of a study's step, which is DATASET[:TRAIN:TEST][@ARGUMENT]."""
+    dataset, *sizes = step.partition("@")[0].split(":")
+    return f"{dataset} (sample)" if sizes else dataset
+
+
+def _argument(step: str) -> str:
+    """Returns what follows the @ in the name of a study's step."""
+    return step.partition("@")[2]
 
 
 def _score(result: dict[str, Any], model: str) -> str:
@@ -115,222 +136,288 @@ def _score(result: dict[str, Any], model: str) -> str:
 
 
 def _lead(result: dict[str, Any], model: str) -> str:
-    """The default's, with its interval where the answers were paired."""
+    """Returns the default's lead over a model, with its interval if the result has one."""
     models = result["models"]
-    lead, interval = _points(models["default"]["score"] - models[model]["score"]), models[model].get("interval")
-    return lead + (f" [{_points(interval[0])}, {_points(interval[1])}]" if interval else "")
+    lead = _points(models["default"]["score"] - models[model]["score"])
+    interval = models[model].get("interval")
+    if not interval:
+        return lead
+    low, high = interval
+    return f"{lead} [{_points(low)}, {_points(high)}]"
 
 
-def _documents() -> Any:
-    return _read("default", "documents")
+def _seconds(result: dict[str, Any], model: str) -> str:
+    """Returns a model's seconds to train, plus its seconds to predict."""
+    run = result["models"][model]
+    return f"{_rounded(run['training_seconds'])} + {_rounded(run['prediction_seconds'])}"
+
+
+def _titles(models: list[str]) -> list[str]:
+    return [_MODEL_TITLES[model] for model in models]
+
+
+def benchmarks(*names: str) -> str:
+    """Returns one table of the named benchmarks. A row that is a score follows it as a sentence."""
+    results = [_read("benchmarks", f"{name}-cpu") for name in names]
+    rows = []
+    notes = ""
+    for result in results:
+        for row in result["rows"]:
+            ours = _with_unit(row["value"], row["unit"])
+            theirs = _with_unit(row["peer_value"], row["unit"])
+            if row["unit"] == "%":
+                notes += f"{row['work']}: {ours}, beside {theirs} for {row['peer']}.\n"
+                continue
+            ratio = row["value"] / row["peer_value"]
+            if row["unit"].endswith("/s"):
+                # Every ratio is one of costs, and a higher rate is a lower cost.
+                ratio = 1 / ratio
+            rows.append([row["work"], ours, f"{row['peer']}: {theirs}", f"{ratio:.2f}"])
+    table = markdown_table(["Work", "Measured", "Beside", "Cost ratio"], rows)
+    return f"{table}\n{notes}On {_machines(results)}.\n"
 
 
 def headline() -> str:
-    models, whole = ["default", "fast path", "fast recipe", "tfidf"], _documents().values()
-    means = {model: {"score": statistics.fmean(one["models"][model]["score"] for one in whole)} for model in models}
-    results = {_dataset(name) + _METRICS[one["metric"]]: one for name, one in _documents().items()}
+    """Returns the scores of the default, its cheaper forms and TF-IDF on each dataset, and their means."""
+    models = ["default", "fast path", "fast recipe", "tfidf"]
+    results = {_dataset(step) + _METRIC_SUFFIXES[result["metric"]]: result for step, result in _documents().items()}
+    means = {
+        model: {"score": statistics.fmean(result["models"][model]["score"] for result in results.values())}
+        for model in models
+    }
     results["Mean"] = {"models": means}
-    rows = [[name, *(_score(one, model) for model in models), _lead(one, "tfidf")] for name, one in results.items()]
-    return markdown_table(["Test set", *(_MODELS[model] for model in models), "The default's lead"], rows)
+    rows = []
+    for title, result in results.items():
+        scores = [_score(result, model) for model in models]
+        rows.append([title, *scores, _lead(result, "tfidf")])
+    return markdown_table(["Test set", *_titles(models), "The default's lead"], rows)
 
 
 def published() -> str:
+    """Returns the default's scores beside other people's."""
     results = _documents()
-    rows = [
-        [name + _METRICS[results[name]["metric"]], _score(results[name], "default"), theirs]
-        for name, theirs in _PUBLISHED.items()
-    ]
+    rows = []
+    for dataset, theirs in _PUBLISHED.items():
+        result = results[dataset]
+        rows.append([dataset + _METRIC_SUFFIXES[result["metric"]], _score(result, "default"), theirs])
     return markdown_table(["Test set", "Default", "Published"], rows)
 
 
-def _plotted() -> dict[str, Any]:
-    return {name: one for name, one in _read("default", "alternatives").items() if _dataset(name) == _PLOTTED}
+def _plotted_results() -> list[dict[str, Any]]:
+    return [result for step, result in _read("default", "alternatives").items() if _dataset(step) == _PLOTTED_DATASET]
 
 
 def cost_plot() -> str:
-    points = {
-        _MODELS[model].strip("`"): (run["training_seconds"] + run["prediction_seconds"], 100 * run["score"])
-        for one in _plotted().values()
-        for model, run in one["models"].items()
-    }
+    """Returns an SVG plot of each model's score against its time."""
+    points = {}
+    for result in _plotted_results():
+        for model, run in result["models"].items():
+            seconds = run["training_seconds"] + run["prediction_seconds"]
+            points[_MODEL_TITLES[model].strip("`")] = (seconds, 100 * run["score"])
     return plot_costs(points, "Test accuracy")
 
 
 def cost_caption() -> str:
-    return f"Test scores of one run each. The plot is for `{_PLOTTED}`, on {_machines(_plotted().values())}.\n"
-
-
-def _seconds(run: dict[str, Any]) -> str:
-    return " + ".join(_rounded(run[key]) for key in ("training_seconds", "prediction_seconds"))
+    """Returns the sentence that says what the plot was measured on."""
+    return f"Test scores of one run each. The plot is for `{_PLOTTED_DATASET}`, on {_machines(_plotted_results())}.\n"
 
 
 def costs() -> str:
+    """Returns the times of the default, the fast recipe and TF-IDF on each dataset."""
     models = ["default", "fast recipe", "tfidf"]
-    rows = [
-        [
-            _dataset(name),
-            "{train:,} + {test:,}".format_map(one["texts"]),
-            *(_seconds(one["models"][model]) for model in models),
-            _machines([one]),
-        ]
-        for name, one in _documents().items()
-    ]
-    return markdown_table(["Set", "Texts", *(_MODELS[model] for model in models), "On"], rows)
+    rows = []
+    for step, result in _documents().items():
+        sizes = "{train:,} + {test:,}".format_map(result["texts"])
+        times = [_seconds(result, model) for model in models]
+        rows.append([_dataset(step), sizes, *times, _machines([result])])
+    return markdown_table(["Set", "Texts", *_titles(models), "On"], rows)
 
 
 def alternatives() -> str:
-    """Each row has the default's time, as steps may have run on different machines."""
-    rows, results = [], _read("default", "alternatives")
-    for name, one in results.items():
-        peer = name.partition("@")[2]
-        times = [_seconds(one["models"][model]) for model in (peer, "default")]
-        rows.append([_dataset(name), _MODELS[peer], _score(one, peer), _lead(one, peer), *times])
+    """Returns each alternative beside the default. Every row has the default's time, as the machines may differ."""
+    results = _read("default", "alternatives")
+    rows = []
+    for step, result in results.items():
+        peer = _argument(step)
+        times = [_seconds(result, peer), _seconds(result, "default")]
+        rows.append([_dataset(step), _MODEL_TITLES[peer], _score(result, peer), _lead(result, peer), *times])
     header = ["Test set", "Peer", "Its accuracy", "The default's lead", "Its seconds", "The default's"]
     return f"{markdown_table(header, rows)}\nOn {_machines(results.values())}.\n"
 
 
 def graph_term() -> str:
+    """Returns the graph's weight in the blend on each dataset, and what the blend gains from it."""
     rows = []
-    for name, one in _documents().items():
-        graph, share = one["terms"][0], one["terms"][0]["weight"] / sum(term["weight"] for term in one["terms"])
-        out_of_fold = _points(one["validation"] - graph["without"])
-        rows.append([_dataset(name), f"{share:.0%}", out_of_fold, _lead(one, "without graph")])
+    for step, result in _documents().items():
+        graph = result["terms"][0]
+        share = graph["weight"] / sum(term["weight"] for term in result["terms"])
+        out_of_fold = _points(result["validation"] - graph["without"])
+        rows.append([_dataset(step), f"{share:.0%}", out_of_fold, _lead(result, "without graph")])
     return markdown_table(["Set", "The graph's share of the weights", "Its gain out of fold", "Its gain on test"], rows)
 
 
 def terms() -> str:
-    gains = {
-        _dataset(name): {
-            term["name"]: one["models"]["default"]["score"] - term["test_without"] for term in one["terms"]
-        }
-        for name, one in _documents().items()
-    }
-    rows = [[name, *map(_points, one.values())] for name, one in gains.items()]
-    return markdown_table(["Test set", *next(iter(gains.values()))], rows)
+    """Returns what the blend gains from each of its terms on each test split."""
+    results = _documents()
+    rows = []
+    for step, result in results.items():
+        score = result["models"]["default"]["score"]
+        gains = [_points(score - term["test_without"]) for term in result["terms"]]
+        rows.append([_dataset(step), *gains])
+    first_result = next(iter(results.values()))
+    names = [term["name"] for term in first_result["terms"]]
+    return markdown_table(["Test set", *names], rows)
 
 
 def confidence() -> str:
+    """Returns the calibration, and the effects of `--fast` and `--min-accuracy`. A regression has no row."""
     rows = [
         [
-            _dataset(name),
-            f"{one['calibration_error']:.3f}",
-            f"{one['fast_share']:.0%}",
-            f"{one['decided']:.0%}",
-            _percent(one["decided_accuracy"]),
+            _dataset(step),
+            f"{result['calibration_error']:.3f}",
+            f"{result['fast_share']:.0%}",
+            f"{result['decided']:.0%}",
+            _percent(result["decided_accuracy"]),
         ]
-        for name, one in _documents().items()
-        if "decided" in one
+        for step, result in _documents().items()
+        if "decided" in result
     ]
-    return markdown_table(
-        ["Test set", "Calibration error", "On the fast path", "Decided for 0.95", "Right, of those"], rows
-    )
-
-
-def few() -> str:
-    models, rows = ["default", "setfit", "last layer", "tfidf"], []
-    for name, one in sorted(_read("default", "few").items(), key=lambda item: int(item[0].partition("@")[2])):
-        runs = {model: [draw[model] for draw in one["draws"]] for model in one["draws"][0]}
-        cells = [mean_and_spread([run["score"] for run in runs[key]]) if key in runs else "not run" for key in models]
-        times = [
-            f"{statistics.fmean(run['training_seconds'] for run in runs[key]):,.0f} s"
-            for key in models[:2]
-            if "setfit" in runs
-        ]
-        rows.append([_dataset(name), name.partition("@")[2], *cells, " and ".join(times)])
-    header = ["Test set", "A class", *(_MODELS[model] for model in models), "Training the first two"]
+    header = ["Test set", "Calibration error", "On the fast path", "Decided for 0.95", "Right, of those"]
     return markdown_table(header, rows)
 
 
+def few() -> str:
+    """Returns each model's score with few examples a class, and the training times of the default and SetFit."""
+    models = ["default", "setfit", "last layer", "tfidf"]
+    results = _read("default", "few")
+    rows = []
+    for step in sorted(results, key=lambda step: int(_argument(step))):
+        draws = results[step]["draws"]
+        scores = []
+        for model in models:
+            if model in draws[0]:
+                scores.append(mean_and_spread([draw[model]["score"] for draw in draws]))
+            else:
+                scores.append("not run")
+        times = []
+        if "setfit" in draws[0]:
+            for model in ("default", "setfit"):
+                seconds = statistics.fmean(draw[model]["training_seconds"] for draw in draws)
+                times.append(f"{seconds:,.0f} s")
+        rows.append([_dataset(step), _argument(step), *scores, " and ".join(times)])
+    return markdown_table(["Test set", "A class", *_titles(models), "Training the first two"], rows)
+
+
 def short() -> str:
-    results = sorted(
-        (name.split("@")[0], int(name.split("@")[1]), one) for name, one in _read("default", "short").items()
-    )
-    rows = [[name, f"{size:,}", _percent(one["blend"]), _percent(one["vispool"])] for name, size, one in results]
+    """Returns the blend beside a fine-tuned VISPool, for each task and number of training rows."""
+    results = _read("default", "short")
+    rows = []
+    for step in sorted(results, key=lambda step: (_dataset(step), int(_argument(step)))):
+        scores = [_percent(results[step][recipe]) for recipe in ("blend", "vispool")]
+        rows.append([_dataset(step), f"{int(_argument(step)):,}", *scores])
     return markdown_table(["Task", "Training rows", "The blend", "Fine-tuned VISPool"], rows)
 
 
 def int8() -> str:
+    """Returns sentences that say how far the probabilities in int8 are from those in float32."""
     return "".join(
-        f"On {one['texts']} test texts of `{name}`, a float32 probability lies {one['mean']:.3f} from the int8 one on "
-        f"average, and {one['largest']:.3f} at most.\nThe label changes for {one['changed']} of them.\n"
-        for name, one in _read("default", "int8").items()
+        f"On {result['texts']} test texts of `{dataset}`, a float32 probability lies {result['mean']:.3f} from the "
+        f"int8 one on average, and {result['largest']:.3f} at most.\n"
+        f"The label changes for {result['changed']} of them.\n"
+        for dataset, result in _read("default", "int8").items()
     )
 
 
 def audit() -> str:
+    """Returns the share of the flipped labels that `audit` and cleanlab find."""
     rows = [
-        [_dataset(name), *(mean_and_spread(one[key]) for key in ("ours", "cleanlab"))]
-        for name, one in _read("default", "audit").items()
+        [_dataset(step), mean_and_spread(result["ours"]), mean_and_spread(result["cleanlab"])]
+        for step, result in _read("default", "audit").items()
     ]
     return markdown_table(["Training set", "`audit`", "cleanlab's ranking"], rows)
 
 
-def _test_means(variant: dict[str, Any]) -> list[float]:
-    """For each seed, the mean score over the datasets."""
-    seeds = zip(*(runs.values() for runs in variant["scores"].values()), strict=True)
-    return [statistics.fmean(run["test"] for run in seed) for seed in seeds]
+def _test_score(variant: dict[str, Any]) -> str:
+    """Returns the mean and the spread, over the seeds, of a variant's mean score on the datasets."""
+    runs_by_dataset = [runs.values() for runs in variant["scores"].values()]
+    runs_by_seed = zip(*runs_by_dataset, strict=True)
+    return mean_and_spread([statistics.fmean(run["test"] for run in runs) for runs in runs_by_seed])
 
 
 def choices(model: str) -> str:
+    """Returns the score of each of a model's design choices beside that of its alternative."""
     rows = []
-    for study, *names, ours, other in _CHOICES[model]:
-        first, second = (_read("ablations", study)[name] for name in names)
-        datasets = ", ".join(name.removeprefix("glue-") for name in first["scores"])
-        scores = [mean_and_spread(_test_means(one)) for one in (first, second)]
-        setting = f"{datasets}; {first['settings']['encoder'].split('/')[-1]}"
-        rows.append([ours, scores[0], other, scores[1], setting, f"`{study}`"])
+    for study, variant, other_variant, title, other_title in _CHOICES[model]:
+        results = _read("ablations", study)
+        chosen = results[variant]
+        other = results[other_variant]
+        datasets = ", ".join(name.removeprefix("glue-") for name in chosen["scores"])
+        encoder = chosen["settings"]["encoder"].split("/")[-1]
+        setting = f"{datasets}; {encoder}"
+        rows.append([title, _test_score(chosen), other_title, _test_score(other), setting, f"`{study}`"])
     return markdown_table(["Choice", "Its score", "In place of", "That score", "Data and encoder", "Study"], rows)
 
 
 def faithfulness() -> str:
-    ours, lime = [], []
-    for name, one in _read("default", "evidence").items():
-        drops = [f"{one[key]['mean']:.3f} ± {one[key]['error']:.3f}" for key in ("top", "random")]
-        ours.append(
-            [name, str(one["texts"]), *drops, f"{one['top']['mean'] / one['random']['mean']:.1f}", f"{one['cost']:.1f}"]
-        )
-        peer = one["lime"]
-        lime.append([name, str(peer["texts"]), f"{peer['our_drop']:.3f}", f"{peer['drop']:.3f}", f"{peer['cost']:.0f}"])
-    first = markdown_table(["Test set", "Texts", "Best tenth", "Random tenth", "Ratio", "Cost in predictions"], ours)
-    return (
-        first
-        + "\n"
-        + markdown_table(["Test set", "Texts", "Our best tenth", "LIME's", "LIME's cost in predictions"], lime)
-    )
+    """Returns two tables of what deleting the best sentences does: beside chance, and beside LIME."""
+    beside_chance = []
+    beside_lime = []
+    for dataset, result in _read("default", "evidence").items():
+        drops = [f"{result[key]['mean']:.3f} ± {result[key]['error']:.3f}" for key in ("top", "random")]
+        ratio = result["top"]["mean"] / result["random"]["mean"]
+        beside_chance.append([dataset, str(result["texts"]), *drops, f"{ratio:.1f}", f"{result['cost']:.1f}"])
+        lime = result["lime"]
+        drops = [f"{lime['our_drop']:.3f}", f"{lime['drop']:.3f}"]
+        beside_lime.append([dataset, str(lime["texts"]), *drops, f"{lime['cost']:.0f}"])
+    chance_header = ["Test set", "Texts", "Best tenth", "Random tenth", "Ratio", "Cost in predictions"]
+    lime_header = ["Test set", "Texts", "Our best tenth", "LIME's", "LIME's cost in predictions"]
+    return markdown_table(chance_header, beside_chance) + "\n" + markdown_table(lime_header, beside_lime)
 
 
 def planted() -> str:
-    results = _read("default", "planted")["imdb-long"]
+    """Returns how often each recipe gets the label right, and finds the planted sentence."""
     rows = [
-        [f"`{name}`", *(f"{one[key]} of {one['texts']}" for key in ("right", "found"))] for name, one in results.items()
+        [f"`{recipe}`", f"{result['right']} of {result['texts']}", f"{result['found']} of {result['texts']}"]
+        for recipe, result in _read("default", "planted")["imdb-long"].items()
     ]
     return markdown_table(["Recipe", "Right label", "The top span is the planted sentence"], rows)
 
 
-_OF_THE_DEFAULT = (
-    headline,
-    published,
-    cost_caption,
-    costs,
-    alternatives,
-    graph_term,
-    terms,
-    confidence,
-    few,
-    short,
-    int8,
-    audit,
-    faithfulness,
-    planted,
-)
-TABLES: dict[str, Callable[..., str]] = {table.__name__: table for table in (benchmarks, choices, *_OF_THE_DEFAULT)}
+TABLES: dict[str, Callable[..., str]] = {
+    "alternatives": alternatives,
+    "audit": audit,
+    "benchmarks": benchmarks,
+    "choices": choices,
+    "confidence": confidence,
+    "cost_caption": cost_caption,
+    "costs": costs,
+    "faithfulness": faithfulness,
+    "few": few,
+    "graph_term": graph_term,
+    "headline": headline,
+    "int8": int8,
+    "planted": planted,
+    "published": published,
+    "short": short,
+    "terms": terms,
+}
 
 
 def with_current_tables(text: str) -> str:
-    return _BLOCK.sub(lambda block: block[1] + TABLES[block[2]](*block[3].split()), text)
+    """Returns a page's text with every table that it asks for written afresh."""
+
+    def rewritten(block: re.Match[str]) -> str:
+        write_table = TABLES[block["table"]]
+        return block["request"] + write_table(*block["arguments"].split())
+
+    return _TABLE_BLOCK.sub(rewritten, text)
 
 
-if __name__ == "__main__":
+def main() -> None:
     PLOT.write_text(cost_plot(), encoding="utf-8")
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]:
         page.write_text(with_current_tables(page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
