@@ -1,4 +1,4 @@
-"""Measure speed and memory, each beside its peer. Run it on an idle machine.
+"""Measures speed and memory, each beside something to compare it with. Run it on an idle machine.
 
     python scripts/benchmark.py DATA [NAME ...] [--device cuda] [--output results/benchmarks]
 
@@ -43,7 +43,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--output", type=Path, default=Path("results/benchmarks"))
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(BENCHMARKS):
+    unknown = set(arguments.names) - set(BENCHMARKS)
+    if unknown:
         parser.error(f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
 
     setup = Setup(arguments.data, arguments.device)

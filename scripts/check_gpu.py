@@ -1,4 +1,4 @@
-"""Run the CUDA tests and the GPU benchmarks, with no network: the weights are random and the tokenizer is made here.
+"""Runs the CUDA tests and the GPU benchmarks. It needs no network, as it makes random models and its own tokenizer.
 
     python scripts/check_gpu.py [--device cpu] [--output FILE]
 
@@ -25,6 +25,7 @@ import graphpool
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import write_json
 
+_SPECIAL_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 _WORDS = [f"w{number}" for number in range(30_000)]
 _TINY = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 # The shapes of e5-small-v2, DistilBERT and ModernBERT-base.
@@ -36,23 +37,43 @@ _SHAPES: dict[str, Any] = {
 
 
 class Checks:
+    """Each public method is one benchmark, and yields its rows."""
+
     def __init__(self, device: str, folder: Path) -> None:
-        self._device, self._folder, self._is_tiny = torch.device(device), folder, device == "cpu"
+        self._device = torch.device(device)
+        self._folder = folder
+        self._is_tiny = device == "cpu"
         self._autocast = partial(torch.autocast, self._device.type, torch.bfloat16)
 
     def _config(self, kind: str) -> Any:
-        return AutoConfig.for_model(kind, **_SHAPES[kind] | (_TINY if self._is_tiny else {}))
+        shape = _SHAPES[kind]
+        if self._is_tiny:
+            shape = shape | _TINY
+        return AutoConfig.for_model(kind, **shape)
 
     def _ids(self, rows: int, length: int) -> torch.Tensor:
-        return torch.randint(5, len(_WORDS), (2, length // 8) if self._is_tiny else (rows, length), device=self._device)
+        """Returns random input_ids [rows, length], or fewer and shorter ones for the tiny models."""
+        shape = (2, length // 8) if self._is_tiny else (rows, length)
+        return torch.randint(len(_SPECIAL_TOKENS), len(_WORDS), shape, device=self._device)
+
+    def _labelled_rows(self, count: int, words: int) -> list[dict[str, Any]]:
+        """Returns random texts of two classes. Each class has 1,000 words, and shares half of them with the other."""
+        vocabularies = [_WORDS[:1000], _WORDS[500:1500]]
+        rows = []
+        for number in range(count):
+            label = number % 2
+            text = " ".join(random.Random(number).choices(vocabularies[label], k=words))
+            rows.append({"text": text, "label": label})
+        return rows
 
     def _hipool(self, kind: str, **options: Any) -> Any:
         config = graphpool.HiPoolConfig(text_config=self._config(kind), chunk_overlap=0, **options)
         return graphpool.HiPoolForSequenceClassification(config).to(self._device).eval()
 
     def replay(self) -> Iterator[Row]:
-        """Under bf16, replaying must give the gradients of keeping the activations."""
-        model, ids = self._hipool("bert", token_budget=600), self._ids(2, 4096)
+        """Checks that replaying in bf16 gives the same gradients as keeping the activations, and times both."""
+        model = self._hipool("bert", token_budget=600)
+        ids = self._ids(2, 4096)
 
         def gradient(budget: int) -> torch.Tensor:
             model.config.token_budget = budget
@@ -62,31 +83,34 @@ class Checks:
 
         cosine = float(torch.cosine_similarity(gradient(600), gradient(10**6), dim=0))
         assert cosine > 0.99, f"the replayed gradient has a cosine of {cosine} to the kept one"
-        times = median_seconds(partial(gradient, 600), partial(gradient, 10**6), repeats=3)
-        yield Row("HiPool's backward pass in bf16, replayed", times[0], "with kept activations", times[1])
+        replayed, kept = median_seconds(partial(gradient, 600), partial(gradient, 10**6), repeats=3)
+        yield Row("HiPool's backward pass in bf16, replayed", replayed, "with kept activations", kept)
 
     def blend(self) -> Iterator[Row]:
-        """Frozen encoding on both back ends, and the whole of `train`."""
-        vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *_WORDS]
+        """Times training a blend and predicting with it, in bf16 and in float32."""
+        vocabulary = [*_SPECIAL_TOKENS, *_WORDS]
         BertTokenizer(vocab={word: number for number, word in enumerate(vocabulary)}).save_pretrained(self._folder)
         AutoModel.from_config(self._config("bert")).save_pretrained(self._folder)
-        count, words = (40, 30) if self._is_tiny else (1500, 1000)
-        texts = [" ".join(random.Random(row).choices(_WORDS[row % 2 * 500 :][:1000], k=words)) for row in range(count)]
-        rows, trained = [{"text": text, "label": row % 2} for row, text in enumerate(texts)], []
+        count = 40 if self._is_tiny else 1500
+        words = 30 if self._is_tiny else 1000
+        rows = self._labelled_rows(count, words)
+        texts = [row["text"] for row in rows]
+        trained = []
 
         def train(backend: str) -> None:
             with tempfile.TemporaryDirectory() as cache:
                 options = {"model": "hipool", "backend": backend, "cache": cache, "use_cpu": self._is_tiny}
                 trained.append(graphpool.train(rows, encoder=self._folder, **options))
 
-        times = median_seconds(partial(train, "bf16"), partial(train, "torch"), repeats=1)
-        assert min(one.evaluate(rows)["accuracy"] for one in trained[:2]) > 0.9
-        yield Row(f"The blend on {count:,} documents of {words:,} tokens, bf16", times[0], "float32", times[1])
-        times = median_seconds(*(partial(one.predict, texts) for one in trained[:2]), repeats=1)
-        yield Row("Encoding and predicting for them, bf16", times[0], "float32", times[1])
+        bf16, float32 = median_seconds(partial(train, "bf16"), partial(train, "torch"), repeats=1)
+        one_of_each = trained[:2]
+        assert min(predictor.evaluate(rows)["accuracy"] or 0 for predictor in one_of_each) > 0.9
+        yield Row(f"The blend on {count:,} documents of {words:,} tokens, bf16", bf16, "float32", float32)
+        bf16, float32 = median_seconds(*(partial(predictor.predict, texts) for predictor in one_of_each), repeats=1)
+        yield Row("Encoding and predicting for them, bf16", bf16, "float32", float32)
 
     def vispool_step(self) -> Iterator[Row]:
-        """The target is 1.10x. The CUDA tests check that the graph never waits for the host."""
+        """Times a training step of VISPool and of the plain head."""
         ids = self._ids(32, 128)
         models = [
             graphpool.VISPoolForSequenceClassification(graphpool.VISPoolConfig(text_config=self._config("distilbert"))),
@@ -95,16 +119,22 @@ class Checks:
         for model in models:
             model.forward = self._autocast()(model.to(self._device).forward)
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        times = median_seconds(*(partial(stepper(model), inputs) for model in models), repeats=20)
-        yield Row("VISPool's training step in bf16, DistilBERT's shape", times[0], "the plain head", times[1])
+        vispool, plain = median_seconds(*(partial(stepper(model), inputs) for model in models), repeats=20)
+        yield Row("VISPool's training step in bf16, DistilBERT's shape", vispool, "the plain head", plain)
 
     def modernbert(self) -> Iterator[Row]:
-        model, ids = self._hipool("modernbert", token_budget=32_768), self._ids(8, 8192)
+        """Times HiPool beside its own encoder, which reads the same texts whole."""
+        model = self._hipool("modernbert", token_budget=32_768)
+        ids = self._ids(8, 8192)
         with torch.no_grad(), self._autocast():
-            times = median_seconds(partial(model, ids), partial(model.model.encoder, ids), repeats=5)
-        yield Row(
-            f"HiPool in bf16, ModernBERT's shape, {ids.shape[1]:,} tokens", times[0], "reading it whole", times[1]
-        )
+            chunked, whole = median_seconds(partial(model, ids), partial(model.model.encoder, ids), repeats=5)
+        yield Row(f"HiPool in bf16, ModernBERT's shape, {ids.shape[1]:,} tokens", chunked, "reading it whole", whole)
+
+
+def _cuda_tests_pass() -> bool:
+    command = [sys.executable, "-m", "pytest", "tests/workflows/test_cuda.py"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    return done.returncode == 0
 
 
 @at_level("graphpool", logging.ERROR)
@@ -113,21 +143,21 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--output", type=Path)
     arguments = parser.parse_args(argv)
-    status, rows = 0, []
+    tests_pass = True
     if arguments.device != "cpu":
         if not torch.cuda.is_available():
             parser.error("torch finds no CUDA GPU; pass --device cpu to try the script")
-        tests = [sys.executable, "-m", "pytest", "tests/workflows/test_cuda.py"]
-        status = subprocess.run(
-            tests, cwd=Path(__file__).parents[1], env=os.environ | {"HF_HUB_OFFLINE": "1"}
-        ).returncode
+        tests_pass = _cuda_tests_pass()
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(arguments.device, Path(folder))
         for check in (checks.replay, checks.blend, checks.vispool_step, checks.modernbert):
-            rows += print_rows(list(check()))
+            found = list(check())
+            print_rows(found)
+            rows += found
     if arguments.output:
         write_json(arguments.output, {"machine": describe_machine(arguments.device), "rows": list(map(vars, rows))})
-    if status:
+    if not tests_pass:
         sys.exit("Some CUDA tests failed.")
 
 

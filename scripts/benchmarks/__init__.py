@@ -1,1 +1,1 @@
-"""The measurements behind scripts/benchmark.py."""
+"""This package holds the measurements that scripts/benchmark.py runs."""

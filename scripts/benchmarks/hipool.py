@@ -1,4 +1,4 @@
-"""HiPool's speed and memory."""
+"""Measures HiPool's speed and memory."""
 
 import tempfile
 from functools import partial
@@ -32,25 +32,29 @@ def _load(setup: Setup, encoder: str, **options: Any) -> tuple[Any, Any]:
 
 @torch.no_grad()
 def padding(setup: Setup) -> list[Row]:
-    """Counts what reaches the encoder, which has no layers here, as only its input matters."""
+    """Counts the positions and the real tokens that reach the encoder. Only its input matters, so it has no layers."""
     model, tokenizer = _load(setup, TWO_LAYER_BERT, text_config={"num_hidden_layers": 0})
-    masks: list[tuple[int, int]] = []
-    model.model.encoder.register_forward_pre_hook(
-        lambda _, __, inputs: masks.append((inputs["attention_mask"].numel(), int(inputs["attention_mask"].sum()))),
-        with_kwargs=True,
-    )
+    positions = 0
+    tokens = 0
+
+    def count(_encoder: Any, _arguments: Any, inputs: dict[str, torch.Tensor]) -> None:
+        nonlocal positions, tokens
+        positions += inputs["attention_mask"].numel()
+        tokens += int(inputs["attention_mask"].sum())
+
+    model.model.encoder.register_forward_pre_hook(count, with_kwargs=True)
     texts = setup.texts("20newsgroups")
     for start in range(0, len(texts), 8):
         model(**tokenizer(texts[start : start + 8], padding=True, return_tensors="pt").to(setup.device))
-    positions, tokens = (sum(counts) / 1e6 for counts in zip(*masks, strict=True))
     work = "Encoder positions, 20 Newsgroups in arrival order, 8 a batch"
-    return [Row(work, positions, "real tokens in the chunks", tokens, "million")]
+    return [Row(work, positions / 1e6, "real tokens in the chunks", tokens / 1e6, "million")]
 
 
 @torch.no_grad()
 def overhead(setup: Setup) -> list[Row]:
-    """The bare encoder gets the chunks ready cut, in the batch size that suits it best."""
+    """Times HiPool beside its bare encoder, which gets the chunks ready cut, in the batch size that suits it best."""
     model, tokenizer = _load(setup, MINILM)
+    # Each text fills 13 chunks exactly: 298 tokens in the first, 148 new ones in each other, and 2 special tokens.
     ids = setup.token_rows(tokenizer, 4, 298 + 12 * 148 + 2)
     chunks = cut_chunks(ids, torch.ones_like(ids, dtype=torch.bool), None, model.config).input_ids
 
@@ -58,18 +62,19 @@ def overhead(setup: Setup) -> list[Row]:
         for batch in chunks.split(size):
             model.model.encoder(batch)
 
-    ours, *bares = median_seconds(partial(model, ids), *(partial(bare, size) for size in (4, 13, 52)), repeats=9)
-    return [
-        Row("HiPool inference, all-MiniLM-L6-v2, 52 chunks", ours, "the bare encoder on the same chunks", min(bares))
-    ]
+    ours, *bare_times = median_seconds(partial(model, ids), *(partial(bare, size) for size in (4, 13, 52)), repeats=9)
+    work = "HiPool inference, all-MiniLM-L6-v2, 52 chunks"
+    return [Row(work, ours, "the bare encoder on the same chunks", min(bare_times))]
 
 
 @torch.no_grad()
 def against_modernbert(setup: Setup) -> list[Row]:
+    """Times HiPool on one long text, beside the same encoder when it reads the text whole."""
     model, tokenizer = _load(setup, "answerdotai/ModernBERT-base", chunk_overlap=0)
     whole = AutoModel.from_pretrained("answerdotai/ModernBERT-base").to(setup.device)
     ids = setup.token_rows(tokenizer, 1, 8192)
-    work, peer = "HiPool without overlap, ModernBERT-base, 8,192 tokens", "ModernBERT-base reading it whole"
+    work = "HiPool without overlap, ModernBERT-base, 8,192 tokens"
+    peer = "ModernBERT-base reading it whole"
     for warm_up in (model, whole):
         warm_up(ids[:, :300])
     return [Row(work, seconds(partial(model, ids)), peer, seconds(partial(whole, ids)))]
@@ -77,15 +82,18 @@ def against_modernbert(setup: Setup) -> list[Row]:
 
 @torch.no_grad()
 def against_longformer(setup: Setup) -> list[Row]:
+    """Times HiPool with and without overlap on one long text, beside a Longformer with random weights."""
     overlapping, tokenizer = _load(setup, "FacebookAI/roberta-base")
     disjoint, _ = _load(setup, "FacebookAI/roberta-base", chunk_overlap=0)
     shape = LongformerConfig(vocab_size=len(tokenizer), attention_window=512, max_position_embeddings=4098)
     longformer = AutoModelForSequenceClassification.from_config(shape).to(setup.device).eval()
     ids = setup.token_rows(tokenizer, 1, 4096)
-    *ours, peer = median_seconds(*(partial(model, ids) for model in (overlapping, disjoint, longformer)), repeats=3)
-    works = ("HiPool, roberta-base, 4,096 tokens", "HiPool without overlap, roberta-base, 4,096 tokens")
+    passes = [partial(model, ids) for model in (overlapping, disjoint, longformer)]
+    with_overlap, without_overlap, longformer_time = median_seconds(*passes, repeats=3)
+    peer = "Longformer-base's shape, random weights"
     return [
-        Row(work, time, "Longformer-base's shape, random weights", peer) for work, time in zip(works, ours, strict=True)
+        Row("HiPool, roberta-base, 4,096 tokens", with_overlap, peer, longformer_time),
+        Row("HiPool without overlap, roberta-base, 4,096 tokens", without_overlap, peer, longformer_time),
     ]
 
 
@@ -98,12 +106,13 @@ def _training_peak(setup: Setup, tokens: int) -> float:
 
 
 def training_memory(setup: Setup) -> list[Row]:
+    """Measures the peak memory of a training step on a very long text, beside that on a shorter one."""
     long, short = (in_new_process(_training_peak, setup, tokens) for tokens in (128 * 1024, 8 * 1024))
     return [Row("Peak memory of a training step, two-layer BERT, 128k tokens", long, "8k tokens", short, "MB")]
 
 
 def _inference(setup: Setup, tokens: int) -> tuple[float, float]:
-    """Seconds and peak memory from text to logits."""
+    """Returns the seconds and the peak megabytes that it takes to get from a text to its logits."""
     model, tokenizer = _load(setup, TWO_LAYER_BERT)
     passage = tokenizer.decode(setup.token_rows(tokenizer, 1, 10_002)[0], skip_special_tokens=True)
     featurize = Featurizer(tokenizer, model.config)
@@ -113,13 +122,18 @@ def _inference(setup: Setup, tokens: int) -> tuple[float, float]:
 
 
 def million_tokens(setup: Setup) -> list[Row]:
-    long, short = (in_new_process(_inference, setup, tokens) for tokens in (1_000_000, 100_000))
+    """Measures the time and the memory for a text of a million tokens, beside those for a tenth of that."""
+    long_seconds, long_megabytes = in_new_process(_inference, setup, 1_000_000)
+    short_seconds, short_megabytes = in_new_process(_inference, setup, 100_000)
     work = "Tokenizing and inference, two-layer BERT, 1,000,000 tokens"
-    return [Row(work, long[0], "100,000 tokens", short[0]), Row(work, long[1], "100,000 tokens", short[1], "MB")]
+    return [
+        Row(work, long_seconds, "100,000 tokens", short_seconds),
+        Row(work, long_megabytes, "100,000 tokens", short_megabytes, "MB"),
+    ]
 
 
 def frozen_epochs(setup: Setup) -> list[Row]:
-    """The whole run, with its evaluations and checkpoints, against the encoder alone on tokenized texts."""
+    """Times a whole run with its evaluations and checkpoints, beside one pass of the encoder over tokenized texts."""
     data = read_training_data(setup.data / "hyperpartisan", ReadOptions())
     del data.splits["test"]
     examples = list(data.examples("train"))
@@ -133,9 +147,8 @@ def frozen_epochs(setup: Setup) -> list[Row]:
         for _, inputs in length_batches(model, features, batch_budget(model)):
             model.model.encode_chunks(**inputs)
 
+    with_validation = hold_out(data, "validation", 0.1, 0)
     with tempfile.TemporaryDirectory() as folder:
-        ours = seconds(
-            partial(fit, hold_out(data, "validation", 0.1, 0), settings, Path(folder), Path(folder) / "cache")
-        )
+        ours = seconds(partial(fit, with_validation, settings, Path(folder), Path(folder) / "cache"))
     work = f"Ten frozen epochs on Hyperpartisan, {settings.encoder.split('/')[-1]}"
     return [Row(work, ours, "one pass of the encoder", seconds(one_pass))]

@@ -1,4 +1,4 @@
-"""How the memory of predicting grows with the file."""
+"""Measures how the memory of `predict` grows with the size of its input file."""
 
 import csv
 import os
@@ -12,14 +12,18 @@ from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabyte
 
 
 def _write_copies(setup: Setup, path: Path, copies: int) -> Path:
+    """Writes a CSV file that holds all of 20 Newsgroups so many times, and returns its path."""
     splits = load_data(setup.data / "20newsgroups").values()
-    rows = [{"text": row["text"], "label": f"group {row['label']}"} for split in splits for row in split] * copies
+    rows = [[row["text"], f"group {row['label']}"] for split in splits for row in split]
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([["text", "label"], *(row.values() for row in rows)])
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        for _ in range(copies):
+            writer.writerows(rows)
     return path
 
 
-def _predict(setup: Setup, path: Path) -> float:
+def _predicting_peak(setup: Setup, path: Path) -> float:
     # An encoder without layers and one chunk a text keep this quick; all that could grow with the file still runs.
     options: dict[str, Any] = {"text_config": {"num_hidden_layers": 0}, "max_chunks": 1}
     model = HiPoolForSequenceClassification.from_encoder_pretrained(TWO_LAYER_BERT, **options).to(setup.device)
@@ -28,8 +32,9 @@ def _predict(setup: Setup, path: Path) -> float:
 
 
 def streaming(setup: Setup) -> list[Row]:
+    """Measures the peak memory of `predict` on four copies of a dataset, beside that on one."""
     with tempfile.TemporaryDirectory() as folder:
-        large, small = (
-            in_new_process(_predict, setup, _write_copies(setup, Path(folder) / "data.csv", n)) for n in (4, 1)
-        )
+        path = Path(folder) / "data.csv"
+        large = in_new_process(_predicting_peak, setup, _write_copies(setup, path, 4))
+        small = in_new_process(_predicting_peak, setup, _write_copies(setup, path, 1))
     return [Row("Peak memory of `predict`, four copies of 20 Newsgroups", large, "one copy", small, "MB")]

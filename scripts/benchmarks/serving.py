@@ -1,27 +1,34 @@
-"""The server under load, on loopback."""
+"""Measures the server under load, with its clients on the same machine."""
 
 import http.client
 import json
+import statistics
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
-import numpy as np
 import psutil
 
 import graphpool
 
 from .measuring import GRAPHPOOL, Row, Setup, seconds
 
-_CLIENTS, _REQUESTS, _WARM_UP, _PREDICTED = 16, 10_000, 1000, 400
+_CLIENTS = 16
+_WORDS_PER_TEXT = 30
+_REQUESTS = 10_000
+# The server and `predict` take turns, so that a slow spell of the machine hits both.
+_REQUESTS_PER_TURN = 1000
+_PREDICTIONS_PER_TURN = 400
 
 
 def _send(port: int, texts: list[str]) -> None:
-    def client(own: list[str]) -> None:
+    """Sends each text in a request of its own, from several clients at once."""
+
+    def client(share: list[str]) -> None:
         with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-            for text in own:
+            for text in share:
                 connection.request("POST", "/predict", json.dumps({"inputs": text}).encode())
                 response = connection.getresponse()
                 assert response.read() and response.status == 200
@@ -31,27 +38,36 @@ def _send(port: int, texts: list[str]) -> None:
 
 
 def serving(setup: Setup) -> list[Row]:
-    """The default recipe on runs of 30 words. The clients share the cores with the server."""
+    """Measures the server's throughput beside that of `predict`, and how far its memory grows.
+
+    The model is the default recipe's. The clients share the cores with the server.
+    """
     words = " ".join(setup.texts("hyperpartisan")).split()
-    texts = [" ".join(words[start : start + 30]) for start in range(0, 30 * _REQUESTS, 30)]
+    starts = range(0, _WORDS_PER_TEXT * _REQUESTS, _WORDS_PER_TEXT)
+    texts = [" ".join(words[start : start + _WORDS_PER_TEXT]) for start in starts]
+    server_seconds = []
+    predict_seconds = []
     with tempfile.TemporaryDirectory() as folder:
         rows = [{"text": text, "label": str("the" in text.split())} for text in texts[:100]]
         predictor = graphpool.train(rows, output=folder)
         predictor.predict(texts[:10])
         with psutil.Popen([*GRAPHPOOL, "serve", folder, "--port=0"], stderr=subprocess.PIPE, text=True) as server:
             try:
-                port = int(next(line for line in server.stderr if line.startswith("Serving")).rpartition(":")[2])
-                _send(port, texts[:_WARM_UP])
-                before, turns = server.memory_info().rss, []
-                # In turns, so that a slow spell of the machine hits both.
-                for some in (texts[first : first + _WARM_UP] for first in range(0, _REQUESTS, _WARM_UP)):
-                    answered = seconds(partial(_send, port, some))
-                    turns.append((answered, seconds(partial(predictor.predict, some[:_PREDICTED]))))
-                after = server.memory_info().rss
+                announcement = next(line for line in server.stderr if line.startswith("Serving"))
+                port = int(announcement.rpartition(":")[2])
+                _send(port, texts[:_REQUESTS_PER_TURN])
+                memory_before = server.memory_info().rss / 1e6
+                for first in range(0, _REQUESTS, _REQUESTS_PER_TURN):
+                    turn = texts[first : first + _REQUESTS_PER_TURN]
+                    server_seconds.append(seconds(partial(_send, port, turn)))
+                    predict_seconds.append(seconds(partial(predictor.predict, turn[:_PREDICTIONS_PER_TURN])))
+                memory_after = server.memory_info().rss / 1e6
             finally:
                 server.terminate()
-    answering, predicting = (_WARM_UP, _PREDICTED) / np.mean(turns, axis=0)
+    server_rate = _REQUESTS_PER_TURN / statistics.fmean(server_seconds)
+    predict_rate = _PREDICTIONS_PER_TURN / statistics.fmean(predict_seconds)
+    memory_work = f"Its memory after {_REQUESTS:,} more requests"
     return [
-        Row(f"`serve`, {_CLIENTS} clients", answering, "`predict`", predicting, "texts/s"),
-        Row(f"Its memory after {_REQUESTS:,} more requests", after / 1e6, f"after {_WARM_UP:,}", before / 1e6, "MB"),
+        Row(f"`serve`, {_CLIENTS} clients", server_rate, "`predict`", predict_rate, "texts/s"),
+        Row(memory_work, memory_after, f"after {_REQUESTS_PER_TURN:,}", memory_before, "MB"),
     ]

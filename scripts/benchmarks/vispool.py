@@ -1,4 +1,4 @@
-"""VISPool's speed."""
+"""Measures VISPool's speed."""
 
 import itertools
 import random
@@ -28,20 +28,23 @@ DISTILBERT = "distilbert/distilbert-base-uncased"
 
 
 def _peer_graphs(x: Tensor, criterion: str = "natural", limit: int = 0) -> list[Any]:
+    """Returns vector-vis-graph's adjacency matrix for each series of x [batch, n, dim]."""
     build = getattr(vector_vis_graph, f"{criterion}_vvg")
     return [build(series, penetrable_limit=limit) for series in x.detach().cpu().numpy()]
 
 
 @torch.no_grad()
 def visibility(setup: Setup) -> list[Row]:
-    """The geometric mean over both criteria and K = 0, 2 and 5, on one thread."""
+    """Times `visibility_graph` on one thread, beside vector-vis-graph and the Gram product alone.
+
+    Each time is the geometric mean over both criteria and the penetrable limits 0, 2 and 5.
+    """
     import numba
 
-    encoder, tokenizer = (
-        AutoModel.from_pretrained(DISTILBERT).to(setup.device),
-        AutoTokenizer.from_pretrained(DISTILBERT),
-    )
+    encoder = AutoModel.from_pretrained(DISTILBERT).to(setup.device)
+    tokenizer = AutoTokenizer.from_pretrained(DISTILBERT)
     outputs = [encoder(setup.token_rows(tokenizer, *shape)).last_hidden_state for shape in ((32, 128), (8, 512))]
+    # The peer compiles itself on its first call.
     _peer_graphs(outputs[0][:1])
     torch.set_num_threads(1)
     numba.set_num_threads(1)
@@ -64,6 +67,7 @@ def visibility(setup: Setup) -> list[Row]:
 
 
 def training_step(setup: Setup) -> list[Row]:
+    """Times a training step of VISPool beside one of the plain head. On a GPU, it also does so in bf16."""
     ids = setup.token_rows(AutoTokenizer.from_pretrained(DISTILBERT), 32, 128)
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     models = (
@@ -82,8 +86,16 @@ def training_step(setup: Setup) -> list[Row]:
     return rows
 
 
+def _padded(batch: dict[str, Tensor], length: int) -> dict[str, Tensor]:
+    """Pads each tensor [batch, n] with zeros to [batch, length]."""
+    return {name: F.pad(tensor, (0, length - tensor.shape[1])) for name, tensor in batch.items()}
+
+
 def glue_training(setup: Setup) -> list[Row]:
-    """The mean step over 24 batches. The paper's way costs the same for any batch, so it runs every sixth."""
+    """Times the mean training step over 24 batches of GLUE, beside the way in which the paper's code takes it.
+
+    That way pads every batch to 128 tokens, so it costs the same for any batch and runs only on every sixth.
+    """
     model = VISPoolForSequenceClassification.from_encoder_pretrained(DISTILBERT).to(setup.device)
     tokenizer = AutoTokenizer.from_pretrained(DISTILBERT, model_max_length=128)
 
@@ -94,7 +106,8 @@ def glue_training(setup: Setup) -> list[Row]:
             nodes = layer(nodes, graph)
         return model.classifier(nodes[:, 0])
 
-    our_step, papers_step = stepper(model), stepper(model, papers_forward)
+    our_step = stepper(model)
+    papers_step = stepper(model, papers_forward)
     rows: list[Row] = []
     for task, title in (("cola", "CoLA"), ("mrpc", "MRPC")):
         examples = read_training_data(setup.data / f"glue-{task}", ReadOptions()).examples("train")
@@ -104,11 +117,13 @@ def glue_training(setup: Setup) -> list[Row]:
         starts = random.Random(0).sample(range(0, len(ordered) - 32, 32), 24)
         batches = [pad_batch([ordered[start + row] for row in range(32)], tokenizer.pad_token_id) for start in starts]
         batches = [{name: batch[name] for name in ("input_ids", "attention_mask")} for batch in batches]
-        padded = [{name: F.pad(t, (0, 128 - t.shape[1])) for name, t in batch.items()} for batch in batches]
+        padded = [_padded(batch, 128) for batch in batches]
         if not rows:
+            # Both ways warm up before the first task.
             our_step(batches[0])
             papers_step(padded[0])
-        ours, papers = [], []
+        ours = []
+        papers = []
         for index, batch in enumerate(batches):
             ours.append(seconds(partial(our_step, batch)))
             if index % 6 == 0:
