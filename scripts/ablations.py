@@ -1,4 +1,4 @@
-"""Vary one setting at a time, as scripts/ablations.toml lists, and save each score as it arrives.
+"""Varies one setting at a time, as scripts/ablations.toml lists, and saves each score as it arrives.
 
     python scripts/ablations.py DATA STUDY [--only PATTERN] [--seeds 3] [--jobs 1] [--cache DIR] [--output DIR]
 
@@ -34,27 +34,36 @@ from graphpool.settings.request import settings_from
 from graphpool.settings.run_settings import Settings
 
 STUDIES = Path(__file__).with_suffix(".toml")
+_FIRST_SEED = 42
 
 
 @contextmanager
 def control_graph(kind: str | None) -> Iterator[None]:
-    """Give VISPool a graph that ignores the vectors. These are controls, so the model has no option for them."""
+    """Gives VISPool the "identity" or the "complete" graph in place of its own, unless `kind` is None.
+
+    These graphs ignore the vectors. They are only controls for an experiment, so the model has no option for them.
+    """
+    if not kind:
+        yield
+        return
 
     def build(tokens: Tensor, mask: Tensor, *_: Any) -> Tensor:
-        own = torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
-        return (own if kind == "identity" else ~own) & mask[:, :, None] & mask[:, None, :]
+        """Returns the edges [batch, n, n] between the real tokens of mask [batch, n]."""
+        self_loops = torch.eye(mask.shape[1], dtype=torch.bool, device=mask.device)
+        edges = self_loops if kind == "identity" else ~self_loops
+        return edges & mask[:, :, None] & mask[:, None, :]
 
-    with mock.patch.object(vispool_head, "visibility_graph", build if kind else vispool_head.visibility_graph):
+    with mock.patch.object(vispool_head, "visibility_graph", build):
         yield
 
 
 @at_level("graphpool", logging.ERROR)
-def measure(dataset: Path, settings: Settings, graph: str | None, vectors: Path) -> dict[str, Any]:
-    data = complete_splits(
-        read_training_data(dataset, ReadOptions()), settings.held_out_fraction, settings.data_seed, needs_test=True
-    )
+def measure(dataset: Path, settings: Settings, graph: str | None, cache: Path) -> dict[str, Any]:
+    """Trains one model, and returns its main score on the validation and test splits."""
+    data = read_training_data(dataset, ReadOptions())
+    data = complete_splits(data, settings.held_out_fraction, settings.data_seed, needs_test=True)
     with tempfile.TemporaryDirectory() as folder, control_graph(graph):
-        result = fit(data, settings, Path(folder), vectors)
+        result = fit(data, settings, Path(folder), cache)
     assert result is not None
     metric = data.task.problem_type.main_metric
     return {split: result.evaluations[split].scores()[metric] for split in ("validation", "test")}
@@ -74,18 +83,25 @@ def main(argv: list[str] | None = None) -> None:
     studies = tomllib.loads(arguments.studies.read_text(encoding="utf-8"))
     if arguments.study not in studies:
         parser.error(f"there is no study {arguments.study!r}; choose from {', '.join(studies)}")
-    study, path = studies[arguments.study], arguments.output / f"{arguments.study}.json"
+    study = studies[arguments.study]
+    path = arguments.output / f"{arguments.study}.json"
     names = [name for name in study["variants"] if fnmatch(name, arguments.only)]
     if not names:
         parser.error(f"no variant matches {arguments.only!r}; choose from {', '.join(study['variants'])}")
 
     results = read_json(path) or {}
-    wanted, runs = [], []
-    for name, dataset, seed in product(names, study["datasets"], range(42, 42 + arguments.seeds)):
-        values = studies[study.get("settings_of", arguments.study)]["settings"] | study["variants"][name]
+    shared_values = studies[study.get("settings_of", arguments.study)]["settings"]
+    seeds = range(_FIRST_SEED, _FIRST_SEED + arguments.seeds)
+    wanted = []
+    runs = []
+    for name, dataset, seed in product(names, study["datasets"], seeds):
+        values = shared_values | study["variants"][name]
         graph = values.pop("control_graph", None)
         settings = settings_from(values)
-        described = settings.as_recipe() | ({"control_graph": graph} if graph else {})
+        described = settings.as_recipe()
+        if graph:
+            described["control_graph"] = graph
+        # Scores that were measured with other settings no longer count.
         if results.get(name, {}).get("settings") != described:
             results[name] = {"settings": described, "scores": {}}
         if str(seed) not in results[name]["scores"].get(dataset, {}):
@@ -93,10 +109,10 @@ def main(argv: list[str] | None = None) -> None:
             runs.append(delayed(measure)(arguments.data / dataset, settings.changed(seed=seed), graph, arguments.cache))
 
     finished = Parallel(arguments.jobs, return_as="generator")(runs)
-    for (name, dataset, key), scores in zip(wanted, finished, strict=True):
-        results[name]["scores"].setdefault(dataset, {})[key] = scores
+    for (name, dataset, seed_key), scores in zip(wanted, finished, strict=True):
+        results[name]["scores"].setdefault(dataset, {})[seed_key] = scores
         write_json(path, {name: variant for name, variant in results.items() if variant["scores"]})
-        print(f"{dataset}, {name}, seed {key}: validation {scores['validation']}", flush=True)
+        print(f"{dataset}, {name}, seed {seed_key}: validation {scores['validation']}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A hook of MkDocs that fills the reference page with the commands' own help."""
+"""Fills the manual's page of commands with the commands' own help. MkDocs runs this file as a hook."""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ from typing import Any
 
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    """Returns the page of commands with the help added, and any other page unchanged."""
     if page.file.src_uri != "reference/commands.md":
         return markdown
     command = [sys.executable, "-X", "utf8", "-m", "typer", "graphpool_cli.main", "utils", "docs", "--name=graphpool"]

@@ -1,4 +1,4 @@
-"""Fine-tune a checkpoint with stock Hugging Face classes alone.
+"""Fine-tunes a checkpoint with stock Hugging Face classes alone.
 
     graphpool init FacebookAI/roberta-base --recipe hipool --output start
     python scripts/finetune.py start reviews.jsonl tuned

@@ -1,4 +1,4 @@
-"""Run a table of either paper, skipping the runs that are done, and print it.
+"""Runs the experiments of one table of either paper, and prints the table. Runs that are done are skipped.
 
     python scripts/papers.py vispool-1 --output runs/papers
     python scripts/papers.py hipool-2 --output runs/papers --data benchmark --only '*/hyperpartisan' --seeds 5
@@ -35,56 +35,91 @@ GLUE_FIGURES = {
     "mnli": [("validation", "accuracy"), ("validation_mismatched", "accuracy")],
 }
 DOCUMENTS = ("hyperpartisan", "20newsgroups", "imdb", "amazon-512", "amazon-2048", "ildc")
+LONG_DOCUMENTS = ("amazon-512", "amazon-2048", "ildc")
+LONGEST_DOCUMENTS = ("amazon-2048", "ildc")
 BASELINES = ("bert", "roberta", "bigbird", "longformer", "tobert")
+LONG_TEXT_MODELS = ["baselines/bigbird", "baselines/longformer", "paper/roberta"]
+# The rows and the datasets of each table. The recipe of a cell is hipool-ROW/DATASET.
 HIPOOL_TABLES = {
     "hipool-2": ([*(f"baselines/{name}" for name in BASELINES), "paper/bert", "paper/roberta"], DOCUMENTS),
     "hipool-3": (
         [f"paper/{name}" for name in ("simple", "cnn", "transformer", "aggr-mean", "aggr-std", "aggr-pna", "roberta")],
         ("amazon-2048",),
     ),
-    "hipool-4": ([f"paper/{name}" for name in ("roberta", "bert", "cnn", "no-overlap")], DOCUMENTS[3:]),
-    "hipool-6": ([f"paper/{a}{b}" for a in ("bert", "roberta") for b in ("-gcn", "-gat", "")], DOCUMENTS),
-    "hipool-imdb-long": (["baselines/bigbird", "baselines/longformer", "paper/roberta"], ("imdb-long",)),
+    "hipool-4": ([f"paper/{name}" for name in ("roberta", "bert", "cnn", "no-overlap")], LONG_DOCUMENTS),
+    "hipool-6": (
+        [f"paper/{name}" for name in ("bert-gcn", "bert-gat", "bert", "roberta-gcn", "roberta-gat", "roberta")],
+        DOCUMENTS,
+    ),
+    "hipool-imdb-long": (LONG_TEXT_MODELS, ("imdb-long",)),
 }
+# The input lengths of the HiPool paper's Figure 2, in tokens.
 LENGTHS = (512, 1024, 2048, 3072, 4096)
+# That paper's chunks have this many tokens, and start this many tokens apart.
+_CHUNK_LENGTH = 300
+_CHUNK_STRIDE = 148
+_FIRST_SEED = 42
 
 
 @dataclass
 class Cell:
+    """One cell of a table is a recipe, with any settings that replace the recipe's own."""
+
     recipe: str
-    variation: str = ""
+    variation: str = ""  # follows the dataset's name in the column's title
     values: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def row(self) -> str:
+        return self.recipe.rpartition("/")[0]
 
     @property
     def dataset(self) -> str:
         return self.recipe.rpartition("/")[2]
 
+    @property
+    def is_glue(self) -> bool:
+        return self.recipe.startswith("vispool")
+
+
+def _length_limit(row: str, length: int) -> dict[str, int]:
+    """Returns the setting that makes a row's model read only the first `length` tokens."""
+    if row.startswith("baselines/"):
+        return {"max_length": length}
+    fewest_chunks = 1 + math.ceil((length - _CHUNK_LENGTH) / _CHUNK_STRIDE)
+    return {"max_chunks": fewest_chunks}
+
 
 def cells(table: str) -> Iterator[Cell]:
+    """Yields the cells of a table, row by row."""
     if table == "vispool-1":
         yield from (Cell(name) for name in packaged_recipes() if name.startswith("vispool-paper/"))
     elif table in HIPOOL_TABLES:
         yield from (Cell(f"hipool-{row}/{dataset}") for row, dataset in product(*HIPOOL_TABLES[table]))
     else:
-        for row, dataset, length in product(HIPOOL_TABLES["hipool-imdb-long"][0], DOCUMENTS[4:], LENGTHS):
-            name = f"hipool-{row}/{dataset}"
-            # The fewest of the paper's chunks, 300 long and 148 apart, that cover the length.
-            limit = (
-                {"max_length": length} if "baselines" in row else {"max_chunks": 1 + math.ceil((length - 300) / 148)}
-            )
-            yield Cell(name, f" at {length}", limit)
+        for row, dataset, length in product(LONG_TEXT_MODELS, LONGEST_DOCUMENTS, LENGTHS):
+            yield Cell(f"hipool-{row}/{dataset}", f" at {length}", _length_limit(row, length))
+
+
+def _source_and_subset(cell: Cell, data: Path | None) -> tuple[str, str | None]:
+    """Returns where a cell's data is. Without a folder of data, that is GLUE on the Hub."""
+    if data is None:
+        return "nyu-mll/glue", cell.dataset
+    if cell.is_glue:
+        return str(data / f"glue-{cell.dataset}"), None
+    return str(data / cell.dataset), None
 
 
 def run(cell: Cell, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
-    """The scores by split. A run is known by its settings, so tables share runs, and other settings make new ones."""
+    """Returns the scores of one run by split, and trains only if they are not saved yet.
+
+    A run is named by a hash of its settings. So tables share their runs, and other settings make new ones.
+    """
     values: dict[str, Any] = cell.values | keywords({"assignments": arguments.set}) | {"seed": seed}
-    is_glue = cell.recipe.startswith("vispool")
-    if is_glue and arguments.data is None:
-        source, subset = "nyu-mll/glue", cell.dataset
-    else:
-        source, subset = str(arguments.data / f"{'glue-' * is_glue}{cell.dataset}"), None
+    source, subset = _source_and_subset(cell, arguments.data)
     described = json.dumps([load_recipe(cell.recipe) | values, Path(source).name], sort_keys=True)
-    folder = arguments.output / cell.recipe / f"seed-{seed}-{hashlib.sha256(described.encode()).hexdigest()[:8]}"
+    digest = hashlib.sha256(described.encode()).hexdigest()[:8]
+    folder = arguments.output / cell.recipe / f"seed-{seed}-{digest}"
     result = read_json(folder.with_suffix(".json"))
     if result is None:
         print(f"Running {cell.recipe}{cell.variation} with seed {seed}", file=sys.stderr)
@@ -95,11 +130,16 @@ def run(cell: Cell, seed: int, arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def format_cell(cell: Cell, runs: list[dict[str, Any]]) -> str:
-    usual = [("validation", "accuracy")] if cell.recipe.startswith("vispool") else [("test", "f1_micro")]
-    return " / ".join(
-        mean_and_spread([scores[split][metric] or 0 for scores in runs]) if split in runs[0] else "no data"
-        for split, metric in GLUE_FIGURES.get(cell.dataset, usual)
-    )
+    """Returns the mean and the spread of each figure that the paper gives for a cell."""
+    usual_figures = [("validation", "accuracy")] if cell.is_glue else [("test", "f1_micro")]
+    figures = []
+    for split, metric in GLUE_FIGURES.get(cell.dataset, usual_figures):
+        if split in runs[0]:
+            # A correlation that is undefined counts as zero.
+            figures.append(mean_and_spread([scores[split][metric] or 0 for scores in runs]))
+        else:
+            figures.append("no data")
+    return " / ".join(figures)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -119,8 +159,8 @@ def main(argv: list[str] | None = None) -> None:
 
     table: dict[str, dict[str, str]] = {}
     for cell in chosen:
-        runs = [run(cell, 42 + offset, arguments) for offset in range(arguments.seeds)]
-        table.setdefault(cell.recipe.rpartition("/")[0], {})[cell.dataset + cell.variation] = format_cell(cell, runs)
+        runs = [run(cell, _FIRST_SEED + offset, arguments) for offset in range(arguments.seeds)]
+        table.setdefault(cell.row, {})[cell.dataset + cell.variation] = format_cell(cell, runs)
     columns = list(dict.fromkeys(column for row in table.values() for column in row))
     rows = [[name, *(row.get(column, "") for column in columns)] for name, row in table.items()]
     print(markdown_table(["Recipe", *columns], rows), end="")

@@ -1,1 +1,1 @@
-"""The studies that default_recipe.py runs."""
+"""This package holds the studies that default_recipe.py runs."""

@@ -1,4 +1,4 @@
-"""How well the default recipe scores, beside its cheaper forms and its alternatives."""
+"""Measures how well the default recipe scores, beside its cheaper forms and its alternatives."""
 
 import functools
 from collections.abc import Callable
@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from benchmarks.measuring import describe_machine
+from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from graphpool import Predictor
+from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
 from graphpool.encoding.fast_path import sure_rows, token_shares
 from graphpool.encoding.stored_tokens import tokenize_splits
@@ -22,6 +24,9 @@ from . import peers
 from .runs import Run, read, score, side_by_side, texts, trained, with_train_rows
 
 _DRAWS = 3
+_MIN_ACCURACY = 0.95
+_INT8_TEXTS = 200
+# Each peer is a function of the data and the name of the default's encoder.
 PEERS: dict[str, Callable[[LabelledData, str], Run]] = {
     "fast recipe": lambda data, _: Run.of(trained(data, "fast")),
     "tfidf": lambda data, _: peers.tfidf(data),
@@ -31,53 +36,78 @@ PEERS: dict[str, Callable[[LabelledData, str], Run]] = {
 }
 
 
+def _fast_path(data: LabelledData, result: Fit) -> tuple[Run, float]:
+    """Returns the answers that `--fast` gives for the test texts, and the share of them that skip the encoder."""
+    model = result.model
+    head = model.base_model.pre_classifier
+    tokens = tokenize_splits(data.only("test"), model, result.tokenizer)[0]["test"]
+    cheap_logits = F.linear(token_shares(model, tokens), head.fast_weight, head.fast_bias).cpu()
+    is_sure = sure_rows(cheap_logits, model.config)
+    logits = torch.where(is_sure[:, None], cheap_logits, result.evaluations["test"].logits)
+    evaluation = evaluate_logits(logits, model.config, data, "test")
+    return Run(evaluation.predictions), float(is_sure.float().mean())
+
+
+def _predictions_without_each_term(result: Fit) -> dict[str, NDArray[Any]]:
+    assert result.without
+    whole_blend = result.evaluations["test"]
+    predictions = {}
+    for term in result.terms:
+        evaluation = result.without(term["name"], "test") if term["weight"] else whole_blend
+        predictions[term["name"]] = evaluation.predictions
+    return predictions
+
+
+def _confidence(result: Fit) -> dict[str, Any]:
+    """Returns the calibration error, and the share and the accuracy of the test texts that need no review."""
+    test = result.evaluations["test"]
+    held_out = result.held_out["full"]
+    threshold = least_confidence(coverage_curve(held_out.confidences(), held_out.is_right()), _MIN_ACCURACY)
+    is_decided = test.confidences() >= threshold
+    return {
+        "calibration_error": calibration(test)[1],
+        "decided": float(is_decided.mean()),
+        "decided_accuracy": float(test.is_right()[is_decided].mean()) if is_decided.any() else None,
+    }
+
+
 def documents(folder: Path) -> dict[str, Any]:
+    """Scores the blend, its cheaper forms, TF-IDF and the blend without each term, on one dataset."""
     data = read(folder)
     result = trained(data)
-    model, test, held_out = result.model, result.evaluations["test"], result.held_out["full"]
-    head = model.base_model.pre_classifier
-    shares = token_shares(model, tokenize_splits(data.only("test"), model, result.tokenizer)[0]["test"])
-    cheap = F.linear(shares, head.fast_weight, head.fast_bias).cpu()
-    is_sure = sure_rows(cheap, model.config)
-    fast = evaluate_logits(torch.where(is_sure[:, None], cheap, test.logits), model.config, data, "test")
-    assert result.without
-    without = {
-        term["name"]: (result.without(term["name"], "test") if term["weight"] else test).predictions
-        for term in result.terms
-    }
+    fast_path, fast_share = _fast_path(data, result)
+    without = _predictions_without_each_term(result)
     runs = {
         "default": Run.of(result),
-        "fast path": Run(fast.predictions),
+        "fast path": fast_path,
         "fast recipe": Run.of(trained(data, "fast")),
         "tfidf": peers.tfidf(data, by_character=folder.name.endswith("-zh")),
         "without graph": Run(without["graph"]),
     }
     found = side_by_side(data, runs) | {
-        "encoder": model.config.text_config.name_or_path,
-        "validation": held_out.main_score(),
-        "fast_share": float(is_sure.float().mean()),
+        "encoder": result.model.config.text_config.name_or_path,
+        "validation": result.held_out["full"].main_score(),
+        "fast_share": fast_share,
         "terms": [term | {"test_without": score(data, without[term["name"]])} for term in result.terms],
     }
     if not data.task.problem_type.has_labels:
         return found
-    decided = test.confidences() >= least_confidence(coverage_curve(held_out.confidences(), held_out.is_right()), 0.95)
-    return found | {
-        "calibration_error": calibration(test)[1],
-        "decided": float(decided.mean()),
-        "decided_accuracy": float(test.is_right()[decided].mean()) if decided.any() else None,
-    }
+    return found | _confidence(result)
 
 
 @functools.lru_cache(maxsize=1)
 def _default(folder: Path) -> tuple[LabelledData, Run, str]:
-    """The data, the default's run and its encoder, kept for the next peer."""
+    """Returns the data, the default's run and its encoder's name. They are kept for the next peer."""
     data = read(folder)
     result = trained(data)
     return data, Run.of(result), result.model.config.text_config.name_or_path
 
 
 def alternatives(folder: Path) -> dict[str, Any]:
-    """The name is DATASET@PEER. A peer can take an hour, so each is a step of its own."""
+    """Compares the default with one peer. The folder is named as DATASET@PEER.
+
+    A peer can take an hour, so each is a step of its own.
+    """
     name, peer = folder.name.split("@")
     measure = PEERS[peer]
     data, default, encoder = _default(folder.with_name(name))
@@ -85,14 +115,17 @@ def alternatives(folder: Path) -> dict[str, Any]:
 
 
 def few(folder: Path) -> dict[str, Any]:
-    """The name is DATASET@N, for N examples a class."""
+    """Scores the default and its peers on several draws of N examples a class. The folder is named as DATASET@N."""
     name, size = folder.name.split("@")
-    whole, draws = read(folder.with_name(name)), []
+    whole = read(folder.with_name(name))
     labels = whole.references("train")
+    draws = []
     for draw in range(_DRAWS):
-        random = np.random.default_rng(draw)
-        rows = [random.choice(np.flatnonzero(labels == one), int(size), replace=False) for one in np.unique(labels)]
-        data = with_train_rows(whole, np.concatenate(rows))
+        generator = np.random.default_rng(draw)
+        rows_by_class = [
+            generator.choice(np.flatnonzero(labels == label), int(size), replace=False) for label in np.unique(labels)
+        ]
+        data = with_train_rows(whole, np.concatenate(rows_by_class))
         result = trained(data)
         runs = {
             "default": Run.of(result),
@@ -110,16 +143,18 @@ def few(folder: Path) -> dict[str, Any]:
 
 
 def short(folder: Path) -> dict[str, Any]:
-    """The name is DATASET@ROWS, for so many random training rows."""
+    """Scores the blend and a fine-tuned VISPool on N random training rows. The folder is named as DATASET@N."""
     name, size = folder.name.split("@")
     data = read(folder.with_name(name))
-    data = with_train_rows(data, np.random.default_rng(0).permutation(len(data.splits["train"]))[: int(size)])
+    shuffled_rows = np.random.default_rng(0).permutation(len(data.splits["train"]))
+    data = with_train_rows(data, shuffled_rows[: int(size)])
     return {recipe: trained(data, recipe).evaluations["test"].main_score() for recipe in ("blend", "vispool")}
 
 
 def int8(folder: Path) -> dict[str, Any]:
+    """Measures how far one model's probabilities in int8 are from those in float32."""
     data = read(folder)
-    data.splits["test"] = data.splits["test"].slice(0, 200)
+    data.splits["test"] = data.splits["test"].slice(0, _INT8_TEXTS)
     result = trained(data)
     exact = Predictor(result.model, result.tokenizer, backend="torch").predict_proba(texts(data, "test"))
     rounded = result.evaluations["test"].logits.softmax(dim=1).numpy()

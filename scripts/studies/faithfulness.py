@@ -1,4 +1,4 @@
-"""Do the sentences that `explain` scores highest carry the prediction?"""
+"""Measures whether the sentences that `explain` scores highest carry the prediction."""
 
 import random
 import statistics
@@ -11,8 +11,9 @@ import numpy as np
 from graphpool import Predictor
 from graphpool.explanations.evidence import Explanation, Span
 
-_RANDOM_DRAWS, LIME_SAMPLES = 2, 100
-# By label, and the last of each only in test texts.
+_RANDOM_DRAWS = 2
+_LIME_SAMPLES = 100
+# The sentences that decide each label. The last of each is used only in test texts.
 _PLANTED = {
     "refund": [
         "I want my money back for this ticket.",
@@ -30,71 +31,116 @@ _PLANTED = {
 
 
 def without(text: str, spans: Sequence[Span]) -> str:
+    """Returns the text with these spans deleted."""
     for span in sorted(spans, reverse=True):
         text = text[: span.start] + text[span.end :]
     return text
 
 
 def _timed(action: Callable[[], Any]) -> tuple[Any, float]:
-    """In seconds of the processor, which other work on the machine does not add to."""
+    """Returns an action's result and its processor time, which other work on the machine does not add to."""
     started = time.process_time()
-    return action(), time.process_time() - started
+    result = action()
+    return result, time.process_time() - started
 
 
-def _drops(predictor: Predictor, explanations: list[Explanation], scores: list[Any]) -> list[float]:
-    """For each text, how far its label's probability falls without the tenth of its sentences that score highest."""
+def _drops(predictor: Predictor, explanations: list[Explanation], sentence_scores: list[Any]) -> list[float]:
+    """Returns how far each text's label falls in probability without the tenth of its sentences that score highest."""
     shortened = []
-    for one, own in zip(explanations, scores, strict=True):
-        best = np.argsort(own)[::-1][: max(round(len(one.spans) / 10), 1)]
-        shortened.append(without(one.text, [one.spans[index] for index in best]))
-    pairs = zip(explanations, predictor.predict(shortened), strict=True)
-    return [one.prediction["scores"][str(one.label)] - record["scores"][str(one.label)] for one, record in pairs]
+    for explanation, scores in zip(explanations, sentence_scores, strict=True):
+        tenth = max(round(len(explanation.spans) / 10), 1)
+        best = np.argsort(scores)[::-1][:tenth]
+        shortened.append(without(explanation.text, [explanation.spans[index] for index in best]))
+    drops = []
+    for explanation, record in zip(explanations, predictor.predict(shortened), strict=True):
+        label = str(explanation.label)
+        drops.append(explanation.prediction["scores"][label] - record["scores"][label])
+    return drops
 
 
-def _lime(predictor: Predictor, one: Explanation) -> list[float]:
-    """LIME's weight for each sentence. It sees each as one word."""
+def _lime_weights(predictor: Predictor, explanation: Explanation) -> list[float]:
+    """Returns LIME's weight for each sentence. LIME deletes words, so it gets the sentences' numbers as its words."""
     from lime.lime_text import LimeTextExplainer
 
-    def probabilities(samples: list[str]) -> Any:
-        kept = (set(sample.split()) for sample in samples)
-        texts = [without(one.text, [span for n, span in enumerate(one.spans) if str(n) not in own]) for own in kept]
-        return predictor.predict_proba(texts)[:, [predictor.labels.index(str(one.label))]]
+    spans = {str(number): span for number, span in enumerate(explanation.spans)}
+    label_index = predictor.labels.index(str(explanation.label))
 
-    words, count = " ".join(map(str, range(len(one.spans)))), len(one.spans)
-    found = LimeTextExplainer(random_state=0).explain_instance(words, probabilities, [0], None, count, LIME_SAMPLES)
+    def probabilities(samples: list[str]) -> Any:
+        texts = []
+        for sample in samples:
+            kept = set(sample.split())
+            texts.append(without(explanation.text, [span for number, span in spans.items() if number not in kept]))
+        return predictor.predict_proba(texts)[:, [label_index]]
+
+    found = LimeTextExplainer(random_state=0).explain_instance(
+        " ".join(spans), probabilities, labels=[0], num_features=len(spans), num_samples=_LIME_SAMPLES
+    )
     weights = dict(found.as_list(0))
-    return [weights[word] for word in words.split()]
+    return [weights[number] for number in spans]
+
+
+def _beside_lime(predictor: Predictor, explanations: list[Explanation], our_drops: list[float]) -> dict[str, Any]:
+    """Returns LIME's mean drop and ours on the same texts, and LIME's cost in predictions."""
+    weights, lime_seconds = _timed(lambda: [_lime_weights(predictor, explanation) for explanation in explanations])
+    lime_drops = _drops(predictor, explanations, weights)
+    texts = [explanation.text for explanation in explanations]
+    _, predicting_seconds = _timed(lambda: predictor.predict(texts))
+    return {
+        "texts": len(explanations),
+        "drop": statistics.fmean(lime_drops),
+        "our_drop": statistics.fmean(our_drops),
+        "cost": lime_seconds / predicting_seconds,
+    }
+
+
+def _mean_and_error(drops: list[float]) -> dict[str, float]:
+    return {"mean": statistics.fmean(drops), "error": statistics.stdev(drops) / len(drops) ** 0.5}
 
 
 def deletion(predictor: Predictor, texts: list[str], lime_texts: int) -> dict[str, Any]:
-    """On the texts that get a label. LIME explains only the first few, as it is slow."""
+    """Compares deleting the best tenth of each text's sentences with deleting a random tenth.
+
+    Texts that get no label are left out. LIME is slow, so it explains only the first `lime_texts`.
+    """
+    # The first call loads what it needs, which should not be timed.
     predictor.explain(texts[0])
-    records, predicting = _timed(lambda: predictor.predict(texts))
+    records, predicting_seconds = _timed(lambda: predictor.predict(texts))
     texts = [text for text, record in zip(texts, records, strict=True) if record.get("labels") != []]
     if len(texts) < len(records):
-        _, predicting = _timed(lambda: predictor.predict(texts))
-    explanations, explaining = _timed(lambda: predictor.explain(texts))
+        _, predicting_seconds = _timed(lambda: predictor.predict(texts))
+    explanations, explaining_seconds = _timed(lambda: predictor.explain(texts))
+
+    our_scores = [[span.score for span in explanation.spans] for explanation in explanations]
+    our_drops = _drops(predictor, explanations, our_scores)
     generator = np.random.default_rng(0)
-    top = _drops(predictor, explanations, [[span.score for span in one.spans] for one in explanations])
-    draws = ([generator.random(len(one.spans)) for one in explanations] for _ in range(_RANDOM_DRAWS))
-    chance = np.mean([_drops(predictor, explanations, scores) for scores in draws], axis=0).tolist()
-    result: dict[str, Any] = {"texts": len(texts), "cost": explaining / predicting}
-    for name, drops in (("top", top), ("random", chance)):
-        result[name] = {"mean": statistics.fmean(drops), "error": statistics.stdev(drops) / len(drops) ** 0.5}
-    if few := explanations[:lime_texts]:
-        scores, sampling = _timed(lambda: [_lime(predictor, one) for one in few])
-        result["lime"] = {"texts": len(few), "drop": statistics.fmean(_drops(predictor, few, scores))}
-        result["lime"] |= {"our_drop": statistics.fmean(top[: len(few)])}
-        result["lime"] |= {"cost": sampling / _timed(lambda: predictor.predict(texts[: len(few)]))[1]}
+    random_drops = []
+    for _ in range(_RANDOM_DRAWS):
+        random_scores = [generator.random(len(explanation.spans)) for explanation in explanations]
+        random_drops.append(_drops(predictor, explanations, random_scores))
+
+    result: dict[str, Any] = {
+        "texts": len(texts),
+        "cost": explaining_seconds / predicting_seconds,
+        "top": _mean_and_error(our_drops),
+        "random": _mean_and_error(np.mean(random_drops, axis=0).tolist()),
+    }
+    if lime_texts:
+        result["lime"] = _beside_lime(predictor, explanations[:lime_texts], our_drops[:lime_texts])
     return result
 
 
 def planted_rows(texts: list[str], is_test: bool) -> list[dict[str, str]]:
-    """Each text with one more sentence, which alone decides its label."""
+    """Returns each text with one more sentence, which alone decides its label.
+
+    Half of the test texts get a wording that no training text has.
+    """
     rows = []
     for number, text in enumerate(texts):
-        generator, label = random.Random(number), list(_PLANTED)[number % 2]
-        sentence = _PLANTED[label][-1] if is_test and number % 4 < 2 else generator.choice(_PLANTED[label][:-1])
+        generator = random.Random(number)
+        label = list(_PLANTED)[number % 2]
+        *usual_wordings, unseen_wording = _PLANTED[label]
+        gets_unseen_wording = is_test and number % 4 < 2
+        sentence = unseen_wording if gets_unseen_wording else generator.choice(usual_wordings)
         parts = text.split(". ")
         parts.insert(generator.randrange(len(parts)), sentence.removesuffix("."))
         rows.append({"text": ". ".join(parts).replace("?. ", "? "), "label": label, "sentence": sentence})
@@ -102,11 +148,14 @@ def planted_rows(texts: list[str], is_test: bool) -> list[dict[str, str]]:
 
 
 def planted(predictor: Predictor, rows: list[dict[str, str]]) -> dict[str, Any]:
-    """How many rows get their label, and in how many the top span for that label is the planted sentence."""
-    explanations = [predictor.explain([row["text"]], label=row["label"])[0] for row in rows]
-    pairs = list(zip(explanations, rows, strict=True))
-    return {
-        "texts": len(rows),
-        "right": sum(one.prediction["label"] == row["label"] for one, row in pairs),
-        "found": sum(one.quote(max(one.spans, key=lambda span: span.score)) == row["sentence"] for one, row in pairs),
-    }
+    """Counts the rows that get their label, and those whose top span for that label is the planted sentence."""
+    right = 0
+    found = 0
+    for row in rows:
+        (explanation,) = predictor.explain([row["text"]], label=row["label"])
+        top_span = max(explanation.spans, key=lambda span: span.score)
+        if explanation.prediction["label"] == row["label"]:
+            right += 1
+        if explanation.quote(top_span) == row["sentence"]:
+            found += 1
+    return {"texts": len(rows), "right": right, "found": found}

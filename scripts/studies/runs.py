@@ -1,4 +1,4 @@
-"""Reading a study's data, training on it, and setting runs side by side."""
+"""Reads a study's data, trains on it, and sets the runs side by side."""
 
 import tempfile
 from dataclasses import replace
@@ -19,11 +19,11 @@ from graphpool.readers.table import ReadOptions
 from graphpool.runtime.storage import cache_folder
 from graphpool.settings.request import Request
 
-_MOST_VALIDATION = 1500
+_MOST_GLUE_TEST_ROWS = 1500
 
 
 class Run(NamedTuple):
-    """One method's answers for the test texts."""
+    """A run holds one method's answers for the test texts, and the time that it took."""
 
     predictions: NDArray[Any]
     training_seconds: float | None = None
@@ -35,19 +35,30 @@ class Run(NamedTuple):
 
 
 def read(folder: Path) -> LabelledData:
-    """Two splits, or for NAME:TRAIN:TEST their first rows. GLUE's validation split stands in for test."""
+    """Returns a dataset's train and test splits. For GLUE, the validation split stands in for the test split.
+
+    A folder that is named as DATASET:TRAIN:TEST gives only so many first rows of each split.
+    """
     name, *sizes = folder.name.split(":")
-    data, is_glue = read_training_data(folder.with_name(name), ReadOptions()), name.startswith("glue")
-    train, test = map(int, sizes) if sizes else (None, _MOST_VALIDATION if is_glue else None)
-    scored = data.splits["validation" if is_glue else "test"]
-    return replace(data, splits={"train": data.splits["train"].slice(0, train), "test": scored.slice(0, test)})
+    data = read_training_data(folder.with_name(name), ReadOptions())
+    is_glue = name.startswith("glue")
+    train_rows: int | None = None
+    test_rows: int | None = None
+    if sizes:
+        train_rows, test_rows = map(int, sizes)
+    elif is_glue:
+        test_rows = _MOST_GLUE_TEST_ROWS
+    test = data.splits["validation" if is_glue else "test"]
+    return replace(data, splits={"train": data.splits["train"].slice(0, train_rows), "test": test.slice(0, test_rows)})
 
 
 def with_train_rows(data: LabelledData, rows: NDArray[Any]) -> LabelledData:
+    """Returns the data with only these rows of its training split."""
     return replace(data, splits=data.splits | {"train": data.splits["train"].take(rows)})
 
 
 def trained(data: LabelledData, recipe: str | None = None, **values: Any) -> Fit:
+    """Trains as `graphpool.train` would, and returns the fit without saving it."""
     settings = choose_settings(Request(recipe, values), data)
     with tempfile.TemporaryDirectory() as folder:
         result = fit(with_validation(data, settings), settings, Path(folder), cache_folder(), resumable=False)
@@ -56,15 +67,17 @@ def trained(data: LabelledData, recipe: str | None = None, **values: Any) -> Fit
 
 
 def texts(data: LabelledData, split: str) -> list[str]:
+    """Returns the texts of one split."""
     return [example.text for example in data.examples(split)]
 
 
 def score(data: LabelledData, predictions: NDArray[Any]) -> float:
+    """Returns the main score of predictions for the test split."""
     return compute_metric(data.task.problem_type.main_metric, predictions, data.references("test"))
 
 
 def side_by_side(data: LabelledData, runs: dict[str, Run]) -> dict[str, Any]:
-    """Each run's score and times, and the 95% paired interval of the first one's lead over it."""
+    """Returns each run's score and times, and the 95% paired interval of the first run's lead over it."""
     metric = data.task.problem_type.main_metric
     intervals = difference_intervals(metric, data.references("test"), [[run.predictions] for run in runs.values()])
     models = {
