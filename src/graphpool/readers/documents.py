@@ -138,7 +138,7 @@ class Documents:
 
     def _read_plain_text(self, raw: RawFile) -> Document:
         text = PLAIN_TEXT.read_whole(raw)
-        if self._encoding is None and raw.encoding == "cp1252":
+        if raw.is_guessed_windows_1252:
             self._names_in_windows_1252.append(raw.name)
         return Document(text)
 

@@ -18,8 +18,9 @@ from .documents import read_documents
 from .files import read_file
 from .formats import has_table_extension
 from .named_files import names_files
-from .raw_file import RawFile, extension
+from .raw_file import RawFile, extension, report_windows_1252
 from .reading import Reading
+from .row_store import RowStore
 from .shards import are_shards, check_shards, joined
 from .split_names import pick_split, split_in_name, split_name, with_usual_names
 from .table import Row, Table, column_key, listing
@@ -259,7 +260,7 @@ def _read_without_keeping(path: Path, reading: Reading) -> Table:
     """Returns a table that unpacks its file anew for each pass. Thousands of unpacked copies would fill the disk."""
 
     def read(announce: bool) -> Table:
-        return read_file(RawFile(path, reading.options.encoding, announce), reading)
+        return read_file(RawFile(path, reading.options.encoding, announce), replace(reading, row_store=RowStore()))
 
     return replace(read(announce=True), rows=lambda: read(announce=False).rows())
 
@@ -267,12 +268,13 @@ def _read_without_keeping(path: Path, reading: Reading) -> Table:
 def _read_sheet_that_names_files(folder: Path, paths: list[Path], reading: Reading) -> Table | None:
     """Returns the one of some tables whose cells name the documents beside it, or None if none does."""
     reading = replace(reading, allow_prose=False)
-    sheets = []
+    sheets: dict[Path, tuple[RawFile, Table]] = {}
     for path in paths[:_MOST_SHEETS_TRIED]:
         try:
-            table = read_file(RawFile(path, reading.options.encoding, announce=False), reading)
+            raw = RawFile(path, reading.options.encoding, announce=False)
+            table = read_file(raw, reading)
             if names_files(table, reading.options):
-                sheets.append(path)
+                sheets[path] = (raw, table)
         except GraphpoolError:
             # This is no sheet of these documents. The caller reads it, or says that it does not.
             continue
@@ -282,9 +284,14 @@ def _read_sheet_that_names_files(folder: Path, paths: list[Path], reading: Readi
         raise GraphpoolError(
             f"{folder} holds several sheets that name files: {listing(path.name for path in sheets)}. Name one of them."
         )
-    _report_unread(folder, [path for path in paths if path not in sheets])
-    logger.info(f"Reading {sheets[0]}, and only the documents that it names.")
-    return _read_parts(sheets, reading)
+    sheet_path, (raw, table) = sheets.popitem()
+    _report_unread(folder, [path for path in paths if path != sheet_path])
+    logger.info(f"Reading {sheet_path}, and only the documents that it names.")
+    if are_shards([sheet_path]):
+        check_shards([sheet_path])
+    if raw.is_guessed_windows_1252:
+        report_windows_1252(raw.name)
+    return table
 
 
 def _read_partition(folder: Path, path: Path, reading: Reading) -> Table:

@@ -58,6 +58,7 @@ class RawFile:
         self.extension = "" if path is None else extension(path)
         self._chosen_encoding = encoding
         self._announce = announce
+        self.is_guessed_windows_1252 = False  # known once the file has been read as text
         self._copy: IO[bytes] | None = None
         if path is None:
             self._copy = _copied(sys.stdin.buffer)
@@ -109,7 +110,8 @@ class RawFile:
         if self._chosen_encoding:
             return self._chosen_encoding
         encoding = guess_encoding(self._sample())
-        if encoding == "cp1252" and self._announce:
+        self.is_guessed_windows_1252 = encoding == "cp1252"
+        if self.is_guessed_windows_1252 and self._announce:
             report_windows_1252(self.name)
         return encoding
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
+from .row_store import RowStore
 from .table import ReadOptions
 
 
@@ -14,6 +15,7 @@ class Reading:
     options: ReadOptions = field(default_factory=ReadOptions)
     # Whether a text file may itself be the text, or one text a line. Otherwise it must be a table.
     allow_prose: bool = False
+    row_store: RowStore = field(default_factory=RowStore)
 
 
 def no_subsets(name: str) -> GraphpoolError:

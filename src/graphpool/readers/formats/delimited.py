@@ -61,7 +61,23 @@ class Delimited(TextTableFormat):
             dialect = _choose_tsv_quotes(dialect, named)
         advice = partial(_advice_on_quotes, dialect, named)
         table = grid_table(raw.name, partial(dialect.records, advice=advice), options, advice)
-        return _watching_for_swallowed_rows(table, dialect.delimiter)
+        table = _watching_for_swallowed_rows(table, dialect.delimiter)
+        return _parsed_once(table, raw, reading)
+
+
+def _parsed_once(table: Table, raw: RawFile, reading: Reading) -> Table:
+    def parse() -> Iterator[tuple[int, list[str]]]:
+        # Without its place and its keys, a row takes about as much room as it does in the file.
+        for row in table.rows():
+            yield row.number, list(row.cells.values())
+
+    parsed = reading.row_store.parsed_once(parse, raw.size())
+
+    def rows() -> Iterator[Row]:
+        for number, cells in parsed():
+            yield Row(f"{table.name}, row {number}", dict(zip(table.columns, cells, strict=False)), number)
+
+    return replace(table, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -215,6 +231,8 @@ def _count_rows_if_regular(dialect: _Dialect, named: set[str]) -> int:
 
 def _choose_tsv_quotes(quoted: _Dialect, named: set[str]) -> _Dialect:
     """Returns the dialect of a TSV file, which follows either CSV's rules for quotes or, like GLUE's, none."""
+    if not any('"' in line for line in quoted.raw.lines()):
+        return quoted
     bare = replace(quoted, quotes="none")
     quoted_rows = _count_rows_if_regular(quoted, named)
     bare_rows = _count_rows_if_regular(bare, named)

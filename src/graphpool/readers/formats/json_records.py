@@ -1,6 +1,7 @@
 """Reads JSON Lines and JSON. Lines and arrays are read one record at a time."""
 
 import json
+import marshal
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -50,27 +51,37 @@ class Json(TextTableFormat):
     def read(self, raw: RawFile, reading: Reading) -> Table:
         columns: dict[str, str] = {}
 
-        def rows() -> Iterator[Row]:
+        def parse() -> Iterator[tuple[int, dict[str, Any]]]:
             for number, record in _records(raw, reading.options):
-                place = f"{raw.name}, row {number}"
                 if isinstance(record, str):
                     record = {"text": record}
-                if not isinstance(record, dict):
-                    raise GraphpoolError(f"{place} is {shorten(record)}, not an object. {_ADVICE}")
-                cells = {column_key(name): value for name, value in record.items()}
-                if len(cells) < len(record):
-                    raise GraphpoolError(
-                        f"{place} has two keys that differ only in case or spaces. Rename one of them."
-                    )
+                cells = _cells(record, f"{raw.name}, row {number}")
                 for key, name in zip(cells, record, strict=True):
                     columns.setdefault(key, name.strip())
                 check_width(len(columns), raw.name)
-                yield Row(place, cells, number)
+                yield number, cells
+
+        # marshal can store values that are nested as deeply as JSON's decoder allows, and pickle cannot.
+        parsed = reading.row_store.parsed_once(parse, raw.size(), serializer=marshal)
+
+        def rows() -> Iterator[Row]:
+            for number, cells in parsed():
+                yield Row(f"{raw.name}, row {number}", cells, number)
 
         # Any record may add a column, so all are read now.
-        if not sum(1 for _ in rows()):
+        if not sum(1 for _ in parsed()):
             raise GraphpoolError(f"{raw.name} is empty. {_ADVICE}")
         return Table(raw.name, columns, rows, header_is_certain=True)
+
+
+def _cells(record: Any, place: str) -> dict[str, Any]:
+    """Returns a record's values by column key."""
+    if not isinstance(record, dict):
+        raise GraphpoolError(f"{place} is {shorten(record)}, not an object. {_ADVICE}")
+    cells = {column_key(name): value for name, value in record.items()}
+    if len(cells) < len(record):
+        raise GraphpoolError(f"{place} has two keys that differ only in case or spaces. Rename one of them.")
+    return cells
 
 
 def _records(raw: RawFile, options: ReadOptions) -> Iterator[_NumberedRecord]:

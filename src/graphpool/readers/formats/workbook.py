@@ -36,12 +36,8 @@ class Workbook(TableFormat):
     def read(self, raw: RawFile, reading: Reading) -> Table:
         _check_number_of_sheets(raw)
         with _opened(raw) as book:
-            title = _choose_sheet(raw.name, book, reading.options.subset).title
-
-        def records() -> Iterator[Record]:
-            with _opened(raw) as book:
-                yield from _records(raw.name, book[title])
-
+            sheet = _choose_sheet(raw.name, book, reading.options.subset)
+            records = reading.row_store.keep_all(_records(raw.name, sheet))
         return grid_table(raw.name, records, reading.options)
 
 
