@@ -81,6 +81,7 @@ class Documents:
         self._folder = tempfile.TemporaryDirectory(prefix="graphpool-")
         self._texts_path = Path(self._folder.name) / "texts.jsonl"
         self._idle_workers: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self.used_options = {"skip_unreadable"}  # and those of the formats that the files turn out to have
         self._notes: list[str] = []
         self._names_in_windows_1252: list[str] = []
         self._read_all(files)
@@ -126,6 +127,7 @@ class Documents:
         try:
             raw = file if isinstance(file, RawFile) else RawFile(file, self._encoding, announce=False)
             file_format = find_format(raw)
+            self.used_options.update(file_format.options)
             if file_format is PLAIN_TEXT:
                 return self._read_plain_text(raw)
         except GraphpoolError as error:
@@ -193,6 +195,7 @@ def _documents_table(
     name: str, files: Sequence[Path | RawFile], other_cells: list[dict[str, str]], reading: Reading
 ) -> Table:
     documents = Documents(files, reading.options.encoding)
+    reading.used_options.update(documents.used_options)
     places = [file.name if isinstance(file, RawFile) else str(file) for file in files]
 
     def rows() -> Iterator[Row]:

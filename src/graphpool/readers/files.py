@@ -24,6 +24,7 @@ def read_file(raw: RawFile, reading: Reading) -> Table:
         file_format = find_text_format(raw, reading)
     if options.subset and "subset" not in file_format.options:
         raise no_subsets(raw.name)
+    reading.used_options.update(file_format.options)
 
     if isinstance(file_format, TableFormat):
         table = file_format.read(raw, reading)
@@ -43,6 +44,7 @@ def _read_prose(raw: RawFile, reading: Reading) -> Table:
     is_standard_input = raw.path is None
     if not raw.first_character() and is_standard_input:
         raise GraphpoolError("Standard input is empty. Pipe texts in, or name a file.")
+    reading.used_options.add("plain_text")
     layout = reading.options.plain_text
     if layout is None:
         layout = "lines" if is_standard_input else "document"

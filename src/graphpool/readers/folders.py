@@ -90,6 +90,7 @@ def read_folder(folder: Path, reading: Reading) -> dict[str, Table]:
     subset_folder = _find_subset_folder(folder, reading.options.subset)
     if subset_folder is None:
         return {"train": _read_unsplit_folder(folder, reading)}
+    reading.used_options.add("subset")
     # The option has chosen the folder, and does not apply to the files inside it.
     reading = replace(reading, options=replace(reading.options, subset=None))
     return _read_splits(subset_folder, _find_splits(subset_folder), reading)

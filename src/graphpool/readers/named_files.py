@@ -41,8 +41,6 @@ class FileFinder:
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         named = Path(options.files_folder).expanduser() if options.files_folder else None
-        if named and not named.is_dir():
-            raise GraphpoolError(f"There is no folder {str(named)!r}. Check {option('files_folder')}.")
         self.folders = [folder for folder in (named, table.folder) if folder]
         self._roots = [folder.resolve() for folder in self.folders]
         self._listing = cache(self._list)
@@ -82,8 +80,10 @@ class FileFinder:
 
 
 def names_files(table: Table, options: ReadOptions) -> bool:
-    """Whether some column does."""
-    finder, rows = FileFinder(table, options), list(islice(table.rows(), _SAMPLE_ROWS))
+    """Returns whether any column of a table holds names of files."""
+    finder = FileFinder(table, options)
+    filled_rows = (row for row in table.rows() if not all(map(is_empty, row.cells.values())))
+    rows = list(islice(filled_rows, _SAMPLE_ROWS))
     columns = ([row.cells[key] for row in rows if not is_empty(row.cells.get(key))] for key in table.columns)
     return any(look_like_files(cells) or finder.finds_most(cells) for cells in columns)
 

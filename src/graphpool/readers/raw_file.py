@@ -133,10 +133,7 @@ class RawFile:
         """The text, without a byte-order mark, with every line end as a newline."""
         encoding = self.encoding
         with self.open() as stream:
-            try:
-                text = io.TextIOWrapper(stream, encoding=encoding)
-            except LookupError:
-                raise GraphpoolError(f"There is no encoding {encoding!r}. Try utf-8 or windows-1252.") from None
+            text = io.TextIOWrapper(stream, encoding=encoding)
             try:
                 start = text.read(4096)
                 if start.count("\0") > len(start) // 16 and not self._chosen_encoding:

@@ -16,6 +16,8 @@ class Reading:
     # Whether a text file may itself be the text, or one text a line. Otherwise it must be a table.
     allow_prose: bool = False
     row_store: RowStore = field(default_factory=RowStore)
+    # The keywords of the options that have applied to some file so far.
+    used_options: set[str] = field(default_factory=set)
 
 
 def no_subsets(name: str) -> GraphpoolError:

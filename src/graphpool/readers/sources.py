@@ -15,6 +15,7 @@ from .formats import find_format, has_data_extension
 from .formats.base import ArchiveFormat
 from .frames import read_objects
 from .nested import flattened
+from .option_checks import check_values, report_unused
 from .raw_file import RawFile
 from .reading import Reading
 from .split_names import with_usual_names
@@ -32,8 +33,11 @@ def open_source(source: Any, options: ReadOptions, allow_prose: bool) -> dict[st
     A source is a path, a list of paths, a glob pattern, "-" for standard input, a Hub id, or data in memory. With
     `allow_prose`, a text file may itself be the text.
     """
+    check_values(options)
     reading = Reading(options, allow_prose)
-    return {split: flattened(table) for split, table in _open(source, reading).items()}
+    tables = {split: flattened(table) for split, table in _open(source, reading).items()}
+    report_unused(reading, tables.values())
+    return tables
 
 
 def _open(source: Any, reading: Reading) -> dict[str, Table]:
@@ -59,6 +63,7 @@ def _open(source: Any, reading: Reading) -> dict[str, Table]:
         raise GraphpoolError(
             f"There is no file or folder {name!r}. Check the path, or give a Hub dataset's full id, as in owner/name."
         )
+    reading.used_options.add("subset")
     return with_usual_names(read_hub_dataset(hub_id["repository"], reading.options.subset or hub_id["subset"]))
 
 

@@ -154,8 +154,6 @@ class _Fit(NamedTuple):
 
 def _find_dialect(raw: RawFile, options: ReadOptions) -> _Dialect:
     first_line = next(raw.lines(), "")
-    if options.quotes not in (None, *QUOTE_STYLES):
-        raise GraphpoolError(f"{option('quotes')} takes one of {', '.join(QUOTE_STYLES)}, not {options.quotes!r}.")
     quotes = options.quotes
     if quotes is None:
         quotes = "single" if _SINGLE_QUOTED_HEADER.fullmatch(first_line) else "double"
