@@ -42,6 +42,7 @@ LINE = '{"text": "one", "label": "a"}'
         ("d.jsonl", f'{LINE}\n{{"text": "x", "label": {{"b": 1}}}}\n', "row 2: .* is not a label"),
         ("d.jsonl", f'{LINE}\n{{"text": "\\ud83d", "label": "b"}}\n', "row 2: .*half of a Unicode pair"),
         ("d.jsonl", f'{LINE}\n{{"text": "x", "label": "\\ud83d"}}\n', "row 2: .*half of a Unicode pair"),
+        ("d.json", f'[{LINE}, {{"text": "\\ud83d", "label": "b"}}]', "row 2: .*half of a Unicode pair"),
         ("d.json", f"[{LINE}, {LINE}", "row 2 is followed by neither"),
         ("d.json", f'[{LINE}, {{"text": oops}}]', "row 2 is not valid JSON"),
         ("d.json", f"[{LINE}] [{LINE}]", "goes on after the array"),

@@ -153,6 +153,13 @@ def test_any_text_is_decoded_as_the_first_release_did(text, encoding, declared, 
     assert "".join(raw_file.RawFile(tmp_path / "text").lines()) == first_release_reading(content)
 
 
+@pytest.mark.parametrize("form", ["[{}, {}]", "{}\n{}"])
+def test_json_may_hold_nan_and_raw_tabs(form, tmp_path):
+    first = json.dumps({"text": "one", "label": "a", "weight": float("nan")})
+    (tmp_path / "data.json").write_text(form.format(first, '{"text": "raw\ttab", "label": "b"}'))
+    assert read(tmp_path / "data.json") == [("one", "a"), ("raw\ttab", "b")]
+
+
 def test_bare_quotes_in_a_tsv_are_text(tmp_path):
     texts = ['"Go," he said', 'a 5" disk', '"never closed']
     rows = list(zip(texts, "aba", strict=True))
