@@ -1,4 +1,4 @@
-"""Parquet files, saved `datasets` folders and Hub datasets."""
+"""Reads data that is already in Arrow's form: `datasets` objects, their saved folders, and datasets on the Hub."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -19,27 +19,37 @@ _DOWNLOAD_COUNTS_LOCK = threading.RLock()
 
 
 def arrow_table(name: str, schema: pa.Schema, batches: Callable[[], Iterator[Any]], editable: bool = True) -> Table:
+    """Returns the table of some Arrow batches. `batches` starts at the first of them each time it is called."""
     columns = index_columns(schema.names)
-    class_names = {}
-    # Only `datasets` names classes, in the schema's metadata.
-    if b"huggingface" in (schema.metadata or {}):
-        import datasets
 
-        for header, feature in datasets.Features.from_arrow_schema(schema).items():
-            if isinstance(element := getattr(feature, "feature", feature), datasets.ClassLabel):
-                class_names[column_key(header)] = list(element.names)
+    def records() -> Iterator[tuple[Any, ...]]:
+        for batch in batches():
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
     def rows() -> Iterator[Row]:
-        records = (
-            record for batch in batches() for record in zip(*(one.to_pylist() for one in batch.columns), strict=True)
-        )
-        for number, record in enumerate(records, start=1):
+        for number, record in enumerate(records(), start=1):
             yield Row(f"{name}, row {number}", dict(zip(columns, record, strict=True)), number)
 
-    return Table(name, columns, rows, class_names, editable, header_is_certain=True)
+    return Table(name, columns, rows, _class_names(schema), editable, header_is_certain=True)
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """Returns the names of each `ClassLabel` column's classes, which `datasets` keeps in the schema's metadata."""
+    if b"huggingface" not in (schema.metadata or {}):
+        return {}
+    import datasets
+
+    class_names = {}
+    for header, feature in datasets.Features.from_arrow_schema(schema).items():
+        # A multi-label column is a list, whose `feature` is that of its items.
+        item_feature = getattr(feature, "feature", feature)
+        if isinstance(item_feature, datasets.ClassLabel):
+            class_names[column_key(header)] = list(item_feature.names)
+    return class_names
 
 
 def dataset_table(name: str, dataset: Any, editable: bool) -> Table:
+    """Returns the table of a `datasets.Dataset`."""
     arrow = dataset.with_format("arrow")
     return arrow_table(name, dataset.features.arrow_schema, lambda: arrow.iter(BATCH_ROWS), editable)
 
@@ -50,12 +60,14 @@ def _dataset_tables(name: str, loaded: Any, editable: bool) -> dict[str, Table]:
 
 
 def is_saved_dataset(folder: Path) -> bool:
-    return (folder / "dataset_dict.json").is_file() or all(
-        (folder / name).is_file() for name in ("state.json", "dataset_info.json")
-    )
+    """Returns whether a folder was written by `save_to_disk`, from a `DatasetDict` or a `Dataset`."""
+    if (folder / "dataset_dict.json").is_file():
+        return True
+    return (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
 
 
 def read_saved_dataset(folder: Path) -> dict[str, Table]:
+    """Returns a table for each split in a folder that `save_to_disk` wrote."""
     import datasets
 
     try:

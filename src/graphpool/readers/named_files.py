@@ -1,4 +1,4 @@
-"""Tables whose cells name the files that hold the texts."""
+"""Reads tables whose cells name the files that hold the texts."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
@@ -17,112 +17,169 @@ from .formats import DOCUMENT_EXTENSIONS, REFUSED_EXTENSIONS
 from .raw_file import extension
 from .table import ReadOptions, Row, Table, is_empty, shorten
 
-_LONGEST_NAME, _SAMPLE_ROWS = 1000, 200
+_LONGEST_NAME = 1000
+_SAMPLE_ROWS = 200
+_CELLS_LOOKED_UP = 20
+# A zero byte, a line break or half of a Unicode pair cannot be in a file's name, and "://" shows a URL.
+_NOT_IN_A_NAME = re.compile(r"[\0\n\ud800-\udfff]|://")
+_FILE_EXTENSIONS = DOCUMENT_EXTENSIONS | REFUSED_EXTENSIONS
 
 
 def _could_be_name(cell: Any) -> bool:
-    return (
-        isinstance(cell, str) and len(cell) < _LONGEST_NAME and not re.search(r"[\0\n\ud800-\udfff]|://", cell.strip())
-    )
+    return isinstance(cell, str) and len(cell) < _LONGEST_NAME and not _NOT_IN_A_NAME.search(cell.strip())
 
 
 def look_like_files(cells: Sequence[Any]) -> bool:
-    """Whether most of these cells end as documents' names do."""
-    known = DOCUMENT_EXTENSIONS | REFUSED_EXTENSIONS
-    return 2 * sum(_could_be_name(cell) and extension(Path(cell)) in known for cell in cells) > len(cells)
+    """Returns whether most of these cells end as the names of documents do."""
+    names = sum(_could_be_name(cell) and extension(Path(cell)) in _FILE_EXTENSIONS for cell in cells)
+    return names > len(cells) / 2
 
 
-def _loosely(name: str) -> str:
+def _loose_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def _entries_by_loose_name(folder: Path) -> dict[str, list[Path]]:
+    """Returns a folder's entries by name. A document is also listed under its name without the extension."""
+    found: dict[str, list[Path]] = {}
+    for path in folder.glob("*"):
+        names = {path.name}
+        if extension(path) in DOCUMENT_EXTENSIONS:
+            names.add(path.stem)
+        for name in names:
+            found.setdefault(_loose_name(name), []).append(path)
+    return found
+
+
 class FileFinder:
-    """Finds a name as Windows and macOS would, in the table's folder and the one that the user named."""
+    """Finds a file by its name as Windows and macOS would, in the folder that the user named and the table's own."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        named = Path(options.files_folder).expanduser() if options.files_folder else None
-        self.folders = [folder for folder in (named, table.folder) if folder]
-        self._roots = [folder.resolve() for folder in self.folders]
-        self._listing = cache(self._list)
-
-    @staticmethod
-    def _list(folder: Path) -> dict[str, list[Path]]:
-        """Its entries by name, and documents also by the name without the extension."""
-        found: dict[str, list[Path]] = {}
-        for path in folder.glob("*"):
-            for name in {path.name, path.stem if extension(path) in DOCUMENT_EXTENSIONS else path.name}:
-                found.setdefault(_loosely(name), []).append(path)
-        return found
-
-    def _is_inside(self, path: Path) -> bool:
-        return any(Path(os.path.realpath(path)).is_relative_to(root) for root in self._roots)
-
-    def _paths(self, cell: str) -> Iterator[Path]:
-        for path in self.folders:
-            for part in Path(cell.strip().replace("\\", "/")).parts:
-                is_exact = os.path.lexists(path / part) or not self._is_inside(path)
-                near = [] if is_exact else self._listing(path).get(_loosely(part), [])
-                path = near[0] if len(near) == 1 else path / part
-            yield path
+        self.folders: list[Path] = []
+        if options.files_folder:
+            self.folders.append(Path(options.files_folder).expanduser())
+        if table.folder:
+            self.folders.append(table.folder)
+        self._real_folders = [folder.resolve() for folder in self.folders]
+        self._entries = cache(_entries_by_loose_name)
 
     def find(self, cell: Any) -> Path | None:
-        paths = self._paths(str(cell)) if _could_be_name(str(cell)) else ()
-        return next((path for path in paths if os.path.isfile(path) and self._is_inside(path)), None)  # noqa: PTH113
+        """Returns the file that a cell names, if it exists inside one of the folders."""
+        for path in self._possible_paths(str(cell)):
+            # Unlike pathlib's method, this function raises no error for a name that is too long.
+            if os.path.isfile(path) and self._is_inside(path):  # noqa: PTH113
+                return path
+        return None
 
-    def outside(self, cell: Any) -> Path | None:
-        """Where the cell leads, if that is outside the folders."""
-        paths = list(self._paths(str(cell))) if _could_be_name(str(cell)) else []
-        return Path(os.path.realpath(paths[-1])) if paths and not any(map(self._is_inside, paths)) else None
+    def path_outside(self, cell: Any) -> Path | None:
+        """Returns where a cell leads, if that is outside all the folders."""
+        paths = list(self._possible_paths(str(cell)))
+        if not paths or any(map(self._is_inside, paths)):
+            return None
+        return Path(os.path.realpath(paths[-1]))
 
     def finds_most(self, cells: Sequence[Any]) -> bool:
-        few = cells[:20]
-        return 2 * sum(self.find(cell) is not None for cell in few) > len(few)
+        """Returns whether most of the first few cells name files that exist."""
+        first_cells = cells[:_CELLS_LOOKED_UP]
+        return sum(self.find(cell) is not None for cell in first_cells) > len(first_cells) / 2
+
+    def _is_inside(self, path: Path) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self._real_folders)
+
+    def _possible_paths(self, name: str) -> Iterator[Path]:
+        """Yields where a name leads from each folder."""
+        if not _could_be_name(name):
+            return
+        for path in self.folders:
+            for part in Path(name.strip().replace("\\", "/")).parts:
+                path = self._child(path, part)
+            yield path
+
+    def _child(self, folder: Path, name: str) -> Path:
+        """Returns the entry with exactly this name, or else the only one whose name is nearly the same."""
+        if os.path.lexists(folder / name) or not self._is_inside(folder):
+            return folder / name
+        similar = self._entries(folder).get(_loose_name(name), [])
+        return similar[0] if len(similar) == 1 else folder / name
 
 
 def names_files(table: Table, options: ReadOptions) -> bool:
     """Returns whether any column of a table holds names of files."""
     finder = FileFinder(table, options)
     filled_rows = (row for row in table.rows() if not all(map(is_empty, row.cells.values())))
-    rows = list(islice(filled_rows, _SAMPLE_ROWS))
-    columns = ([row.cells[key] for row in rows if not is_empty(row.cells.get(key))] for key in table.columns)
-    return any(look_like_files(cells) or finder.finds_most(cells) for cells in columns)
+    sample = list(islice(filled_rows, _SAMPLE_ROWS))
+    for key in table.columns:
+        cells = [row.cells[key] for row in sample if not is_empty(row.cells.get(key))]
+        if look_like_files(cells) or finder.finds_most(cells):
+            return True
+    return False
+
+
+class _MissingFile(NamedTuple):
+    place: str
+    cell: Any
 
 
 def with_named_files(table: Table, key: str, options: ReadOptions) -> Table:
-    """The same rows, each with the document that its cell in column `key` names."""
-    finder, named = FileFinder(table, options), [(row.place, row.cells.get(key)) for row in table.rows()]
+    """Returns the same rows, each with the document that its cell in the column `key` names."""
+    finder = FileFinder(table, options)
+    paths: list[Path | None] = []
+    missing = []
+    for row in table.rows():
+        cell = row.cells.get(key)
+        path = None if is_empty(cell) else finder.find(cell)
+        paths.append(path)
+        if path is None and not is_empty(cell):
+            missing.append(_MissingFile(row.place, cell))
     if not finder.folders:
         raise GraphpoolError(
             f"{table.name}: the column {table.columns[key]!r} holds names of files. "
             f"Say which folder they are in, as with {option('files_folder', '.')}."
         )
-    paths = [None if is_empty(cell) else finder.find(cell) for _, cell in named]
-    lost = [(place, cell) for (place, cell), path in zip(named, paths, strict=True) if not (path or is_empty(cell))]
-    if outside := [(place, cell, path) for place, cell in lost if (path := finder.outside(cell))]:
-        common = os.path.commonpath([path.parent for _, _, path in outside])
-        raise GraphpoolError(
-            f"{outside[0][0]} names {shorten(outside[0][1])}, which is outside {finder.folders[0].resolve()}. "
-            f"If you trust this table to name files there, pass {option('files_folder', common)}."
-        )
+    _refuse_files_outside(finder, missing)
     if not any(paths):
-        raise _none_found(table, finder, *lost[0])
+        raise _none_found(table, finder, missing[0])
     documents = Documents(paths, options.encoding)
 
     def rows() -> Iterator[Row]:
         for row, path, document in zip(table.rows(), paths, documents, strict=True):
-            error = document.error
-            if path is None and not is_empty(cell := row.cells.get(key)):
-                error = f"there is no file {str(cell)[:_LONGEST_NAME]!r}."
-            error = error and f"{row.place}: {error}"
-            yield row._replace(error=row.error or error, documents=(row.documents or {}) | {key: document})
+            cell = row.cells.get(key)
+            cause = document.error
+            if path is None and not is_empty(cell):
+                cause = f"there is no file {str(cell)[:_LONGEST_NAME]!r}."
+            error = row.error
+            if cause and not error:
+                error = f"{row.place}: {cause}"
+            yield row._replace(error=error, documents=(row.documents or {}) | {key: document})
 
     return replace(table, rows=rows)
 
 
-def _none_found(table: Table, finder: FileFinder, place: str, cell: Any) -> GraphpoolError:
-    below = (path for path in sorted(finder.folders[0].glob("*")) if path.is_dir())
-    near = next((path for path in below if FileFinder(replace(table, folder=path), ReadOptions()).find(cell)), None)
+def _refuse_files_outside(finder: FileFinder, missing: list[_MissingFile]) -> None:
+    """Refuses cells that lead out of the folders, as a table from elsewhere could name any file on the computer."""
+    outside = []
+    parents = []
+    for file in missing:
+        path = finder.path_outside(file.cell)
+        if path is not None:
+            outside.append(file)
+            parents.append(path.parent)
+    if outside:
+        raise GraphpoolError(
+            f"{outside[0].place} names {shorten(outside[0].cell)}, which is outside {finder.folders[0].resolve()}. "
+            f"If you trust this table to name files there, pass {option('files_folder', os.path.commonpath(parents))}."
+        )
+
+
+def _none_found(table: Table, finder: FileFinder, first: _MissingFile) -> GraphpoolError:
+    """Returns the error for a column whose files are all missing. It suggests any sub-folder that has the first."""
+    folder = finder.folders[0]
+    suggestion = None
+    for path in sorted(folder.glob("*")):
+        if path.is_dir() and FileFinder(replace(table, folder=path), ReadOptions()).find(first.cell):
+            suggestion = str(path)
+            break
     return GraphpoolError(
-        f"{place} names the file {shorten(cell)}, but none of that column's files is in {finder.folders[0].resolve()}. "
-        f"Name their folder with {option('files_folder', near and str(near))}."
+        f"{first.place} names the file {shorten(first.cell)}, but none of that column's files is in "
+        f"{folder.resolve()}. Name their folder with {option('files_folder', suggestion)}."
     )

@@ -1,4 +1,4 @@
-"""Nested records as flat rows, with dotted names such as data.text."""
+"""Makes nested records into flat rows, with dotted names such as data.text. That includes Label Studio's exports."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,22 +7,17 @@ from typing import Any
 
 from .table import Row, Table, check_width, column_key
 
-_SAMPLE_ROWS, _DEEPEST = 200, 8
+_SAMPLE_ROWS = 200
+_DEEPEST_LEVEL = 8
 
 
 def flattened(table: Table) -> Table:
+    """Returns a table in which each field of a column of records is a column of its own."""
     sample = [row.cells for row in islice(table.rows(), _SAMPLE_ROWS)]
-    if any(
-        _is_annotation(one)
-        for cells in sample
-        if isinstance(cells.get("annotations"), list)
-        for one in cells["annotations"]
-    ):
-        table = _with_choices(table)
-    # A column that mixes records with other values is left for the checks of its cells.
-    kinds = {key: {type(cells.get(key)) for cells in sample} - {type(None)} for key in table.columns}
-    nested = {key for key, found in kinds.items() if found == {dict}}
-    if not nested:
+    if any(_is_label_studio_task(cells) for cells in sample):
+        table = _with_label_studio_labels(table)
+    nested_keys = {key for key in table.columns if _holds_only_records(sample, key)}
+    if not nested_keys:
         return table
     columns: dict[str, str] = {}
 
@@ -31,63 +26,86 @@ def flattened(table: Table) -> Table:
             cells = {}
             for key, header in table.columns.items():
                 cell = row.cells.get(key)
-                for name, leaf in _leaves(header, cell) if key in nested else [(header, cell)]:
-                    cells[column_key(name)] = leaf
-                    columns.setdefault(column_key(name), name)
+                fields = _fields(header, cell) if key in nested_keys else [(header, cell)]
+                for name, value in fields:
+                    field_key = column_key(name)
+                    cells[field_key] = value
+                    columns.setdefault(field_key, name)
             check_width(len(columns), table.name)
             yield row._replace(cells=cells)
 
-    # Any record may add a field.
+    # Any record may add a field, so the columns are known only after a whole pass.
     for _ in rows():
         pass
     return replace(table, columns=columns, rows=rows)
 
 
-def _leaves(name: str, cell: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    if isinstance(cell, dict) and depth < _DEEPEST:
+def _holds_only_records(sample: list[dict[str, Any]], key: str) -> bool:
+    # A column that mixes records with other values is left for the checks of its cells.
+    types = {type(cells[key]) for cells in sample if cells.get(key) is not None}
+    return types == {dict}
+
+
+def _fields(name: str, cell: Any, level: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yields the dotted name and the value of each field in a nested record."""
+    if isinstance(cell, dict) and level < _DEEPEST_LEVEL:
         for key, value in cell.items():
-            yield from _leaves(f"{name}.{key}", value, depth + 1)
+            yield from _fields(f"{name}.{key}", value, level + 1)
     elif cell is not None:
         yield name, cell
 
 
-def _is_annotation(one: Any) -> bool:
-    return isinstance(one, dict) and isinstance(one.get("result"), list)
+def _is_label_studio_task(cells: dict[str, Any]) -> bool:
+    annotations = cells.get("annotations")
+    return isinstance(annotations, list) and any(map(_is_annotation, annotations))
+
+
+def _is_annotation(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("result"), list)
 
 
 def _choices(row: Row) -> list[dict[str, list[Any]]]:
-    """For each of a task's annotations, the labels chosen by question."""
-    annotations = (
-        one for one in row.cells.get("annotations") or () if _is_annotation(one) and not one.get("was_cancelled")
-    )
-    return [
-        {
-            str(result.get("from_name")): sorted(result["value"]["choices"], key=str)
-            for result in one["result"]
-            if isinstance(result, dict) and isinstance(result.get("value"), dict) and "choices" in result["value"]
-        }
-        for one in annotations
-    ]
+    """Returns, for each annotation of a task, the labels that were chosen for each question."""
+    all_choices = []
+    for annotation in row.cells.get("annotations") or ():
+        if not _is_annotation(annotation) or annotation.get("was_cancelled"):
+            continue
+        choices = {}
+        for result in annotation["result"]:
+            value = result.get("value") if isinstance(result, dict) else None
+            if isinstance(value, dict) and "choices" in value:
+                choices[str(result.get("from_name"))] = sorted(value["choices"], key=str)
+        all_choices.append(choices)
+    return all_choices
 
 
-def _with_choices(table: Table) -> Table:
-    """Label Studio's export, with a column for each question. As in Prodigy's, `answer` says which rows have labels."""
-    most: dict[str, int] = {}
+def _with_label_studio_labels(table: Table) -> Table:
+    """Returns the table with a column for each question. As in Prodigy's exports, `answer` says which rows to use."""
+    most_labels: dict[str, int] = {}  # that one annotation has chosen, by question
     for row in table.rows():
-        for question, labels in (item for chosen in _choices(row) for item in chosen.items()):
-            most[question] = max(most.get(question, 0), len(labels))
-    keys = {question: "label" if len(most) == 1 else column_key(question) for question in most}
+        for choices in _choices(row):
+            for question, labels in choices.items():
+                most_labels[question] = max(most_labels.get(question, 0), len(labels))
+    if not most_labels:
+        return table
+    keys = {question: "label" if len(most_labels) == 1 else column_key(question) for question in most_labels}
 
     def rows() -> Iterator[Row]:
         for row in table.rows():
-            first, *others = _choices(row) or [{}]
-            answer = "unlabelled" if not first else "disputed" if any(one != first for one in others) else "accept"
-            chosen = {
-                keys[name]: labels if most[name] > 1 else next(iter(labels), None) for name, labels in first.items()
-            }
-            yield row._replace(cells=row.cells | chosen | {"answer": answer})
+            all_choices = _choices(row)
+            first_choices = all_choices[0] if all_choices else {}
+            cells = dict(row.cells)
+            for question, labels in first_choices.items():
+                is_multi_label = most_labels[question] > 1
+                cells[keys[question]] = labels if is_multi_label else next(iter(labels), None)
+            if not first_choices:
+                cells["answer"] = "unlabelled"
+            elif any(choices != first_choices for choices in all_choices):
+                cells["answer"] = "disputed"
+            else:
+                cells["answer"] = "accept"
+            yield row._replace(cells=cells)
 
     columns = {key: header for key, header in table.columns.items() if key != "annotations"}
-    return (
-        replace(table, columns=columns | {key: key for key in (*keys.values(), "answer")}, rows=rows) if most else table
-    )
+    columns |= {key: key for key in (*keys.values(), "answer")}
+    return replace(table, columns=columns, rows=rows)

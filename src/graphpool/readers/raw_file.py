@@ -1,4 +1,4 @@
-"""The bytes and the text of a file or of standard input, whatever its compression and encoding."""
+"""Gives the bytes and the text of a file or of standard input, whatever its compression and encoding."""
 
 import codecs
 import gzip
@@ -23,10 +23,15 @@ logger = logging.getLogger(__name__)
 
 
 MAX_DECOMPRESSED_BYTES = 8 << 30
-# Text shrinks 3 to 10 times. Above the first size, an input that shrank this much more is refused.
-_ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION = 256 << 20, 100
-_BLOCK = 1 << 20
+# Text shrinks 3 to 10 times. Input that unpacks to more than this size, and by more than this factor, is refused.
+_ALWAYS_ALLOWED_BYTES = 256 << 20
+_MAX_EXPANSION = 100
+_BLOCK_BYTES = 1 << 20
+# The encoding of a file up to this size is chosen by all of its bytes.
 _LARGEST_HELD = 64 << 20
+# JSON may spend six characters on one.
+LONGEST_LINE = 6 * MAX_CELL_CHARACTERS
+_GZIP_SIGNATURE = b"\x1f\x8b"
 _WIDE_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -36,7 +41,7 @@ def extension(path: Path) -> str:
 
 
 def check_expansion(name: str, stored: int, expanded: int) -> None:
-    """Refuse compressed input that unpacks to more than real data does."""
+    """Refuses compressed input that unpacks to more than real data does. Both sizes are in bytes."""
     limit = min(MAX_DECOMPRESSED_BYTES, max(_ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION * stored))
     if expanded > limit:
         raise GraphpoolError(
@@ -46,11 +51,15 @@ def check_expansion(name: str, stored: int, expanded: int) -> None:
 
 
 def report_windows_1252(subject: str) -> None:
+    """Warns that the files which `subject` names are read as Windows-1252."""
     logger.warning(f"{subject}: not UTF-8, so read as Windows-1252. If accents look wrong, pass {option('encoding')}.")
 
 
 class RawFile:
-    """A file that can be read many times. Pipes and gzip files are first copied to a temporary file."""
+    """A file that can be read many times. Pipes and gzip files are first copied to a temporary file.
+
+    A `path` of None stands for standard input. With `announce`, a guess of Windows-1252 gets a warning.
+    """
 
     def __init__(self, path: Path | None, encoding: str | None = None, announce: bool = True) -> None:
         self.path = path
@@ -65,7 +74,7 @@ class RawFile:
         elif not path.is_file():
             with path.open("rb") as pipe:
                 self._copy = _copied(pipe)
-        if self.head().startswith(b"\x1f\x8b"):
+        if self.head().startswith(_GZIP_SIGNATURE):
             self._copy = self._decompressed()
 
     def __del__(self) -> None:
@@ -74,10 +83,11 @@ class RawFile:
 
     @property
     def plain_path(self) -> Path | None:
-        """The path, if another process would find the same bytes there."""
+        """Returns the path if another process would find the same bytes there, and otherwise None."""
         return self.path if self._copy is None else None
 
     def open(self) -> BinaryIO:
+        """Opens the bytes at their start."""
         if self._copy is None and self.path is not None:
             return self.path.open("rb")
         assert self._copy is not None
@@ -86,18 +96,21 @@ class RawFile:
         return stream
 
     def head(self) -> bytes:
+        """Returns the first 4,096 bytes."""
         with self.open() as stream:
             return stream.read(4096)
 
     def size(self) -> int:
+        """Returns the number of bytes, after any gzip is undone."""
         with self.open() as stream:
             return stream.seek(0, io.SEEK_END)
 
     def _decompressed(self) -> IO[bytes]:
-        stored, copy = self.size(), tempfile.TemporaryFile()  # noqa: SIM115
+        stored = self.size()
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             with self.open() as packed, gzip.open(packed) as stream:
-                while block := stream.read(_BLOCK):
+                while block := stream.read(_BLOCK_BYTES):
                     copy.write(block)
                     check_expansion(self.name, stored, copy.tell())
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -107,6 +120,7 @@ class RawFile:
 
     @cached_property
     def encoding(self) -> str:
+        """Returns the encoding that the user chose, or else the one that the bytes suggest."""
         if self._chosen_encoding:
             return self._chosen_encoding
         encoding = guess_encoding(self._sample())
@@ -116,21 +130,27 @@ class RawFile:
         return encoding
 
     def _sample(self) -> bytes:
-        """The whole file or, of a large one, the first lines that are not plain ASCII."""
-        size, head = self.size(), self.head()
-        with self.open() as stream:
-            if size <= _LARGEST_HELD:
+        """Returns the whole file or, of a large one, the first lines that are not plain ASCII."""
+        if self.size() <= _LARGEST_HELD:
+            with self.open() as stream:
                 return stream.read()
-            # Wide characters cannot be cut into lines as bytes, and their mark says all.
-            sample = bytearray(next(filter(head.startswith, _WIDE_MARKS), b""))
-            is_wide = bool(sample)
-            while not is_wide and len(sample) < _BLOCK and (line := stream.readline(6 * MAX_CELL_CHARACTERS)):
-                sample += b"" if line.isascii() else line
-            return bytes(sample)
+        # Wide characters cannot be cut into lines as bytes, and their mark alone gives the encoding.
+        head = self.head()
+        for mark in _WIDE_MARKS:
+            if head.startswith(mark):
+                return mark
+        sample = bytearray()
+        with self.open() as stream:
+            for line in iter(lambda: stream.readline(LONGEST_LINE), b""):
+                if not line.isascii():
+                    sample += line
+                if len(sample) >= _BLOCK_BYTES:
+                    break
+        return bytes(sample)
 
     @contextmanager
     def open_text(self) -> Iterator[IO[str]]:
-        """The text, without a byte-order mark, with every line end as a newline."""
+        """Opens the text, without any byte-order mark, and with every line's end as a newline."""
         encoding = self.encoding
         with self.open() as stream:
             text = io.TextIOWrapper(stream, encoding=encoding)
@@ -142,13 +162,11 @@ class RawFile:
                         f"Save it as UTF-8, or pass {option('encoding', 'utf-16-le')}."
                     )
                 text.seek(0)
-                text.read(start.startswith("\ufeff"))
+                if start.startswith("\ufeff"):
+                    text.read(1)
                 yield text
             except UnicodeError as error:
-                position = stream.tell() - len(getattr(error, "object", b"")) + getattr(error, "start", 0)
-                stream.seek(0)
-                blocks = (stream.read(min(_BLOCK, position - start)) for start in range(0, position, _BLOCK))
-                line = 1 + sum(block.count(b"\n") for block in blocks)
+                line = _line_of_error(stream, error)
                 raise GraphpoolError(
                     f"{self.name}, line {line}: not valid {encoding.replace('_', '-').upper()}. "
                     f"Name the file's encoding with {option('encoding')}, or save it as UTF-8."
@@ -160,13 +178,23 @@ class RawFile:
             return text.read(1 << 16).lstrip()[:1]
 
     def lines(self) -> Iterator[str]:
-        # JSON may spend six characters on one.
-        longest = 6 * MAX_CELL_CHARACTERS
+        """Yields the lines of the text, each with its newline."""
         with self.open_text() as text:
-            for number, line in enumerate(iter(lambda: text.readline(longest), ""), start=1):
-                if len(line) == longest:
+            for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), start=1):
+                if len(line) == LONGEST_LINE:
                     raise cell_too_long(f"{self.name}, line {number}")
                 yield line
+
+
+def _line_of_error(stream: BinaryIO, error: UnicodeError) -> int:
+    """Returns the number of the line in which decoding a stream has just failed."""
+    position = stream.tell()
+    if isinstance(error, UnicodeDecodeError):
+        # The error's own position is within the bytes that were read last.
+        position += error.start - len(error.object)
+    stream.seek(0)
+    blocks = (stream.read(min(_BLOCK_BYTES, position - start)) for start in range(0, position, _BLOCK_BYTES))
+    return 1 + sum(block.count(b"\n") for block in blocks)
 
 
 def _copied(stream: BinaryIO) -> IO[bytes]:

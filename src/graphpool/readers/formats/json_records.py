@@ -10,10 +10,9 @@ from typing import IO, Any
 from ...configuration.errors import GraphpoolError
 from ...runtime.messages import option
 from .. import column_names
-from ..raw_file import RawFile
+from ..raw_file import LONGEST_LINE, RawFile
 from ..reading import Reading, no_subsets
 from ..table import (
-    MAX_CELL_CHARACTERS,
     ReadOptions,
     Row,
     Table,
@@ -187,8 +186,7 @@ class _Scanner:
             try:
                 value, self._position = self._decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                # JSON may spend six characters on one.
-                if len(self._buffer) - self._position > 6 * MAX_CELL_CHARACTERS:
+                if len(self._buffer) - self._position > LONGEST_LINE:
                     raise cell_too_long(place) from None
                 may_be_incomplete = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
                 if not may_be_incomplete or not self._read_more():
