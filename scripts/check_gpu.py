@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from benchmarks.measuring import Row, describe_machine, median_seconds, print_rows, stepper
@@ -97,10 +97,12 @@ class Checks:
         texts = [row["text"] for row in rows]
         trained = []
 
-        def train(backend: str) -> None:
+        def train(backend: Literal["bf16", "torch"]) -> None:
             with tempfile.TemporaryDirectory() as cache:
-                options = {"model": "hipool", "backend": backend, "cache": cache, "use_cpu": self._is_tiny}
-                trained.append(graphpool.train(rows, encoder=self._folder, **options))
+                predictor = graphpool.train(
+                    rows, model="hipool", encoder=self._folder, backend=backend, cache=cache, use_cpu=self._is_tiny
+                )
+            trained.append(predictor)
 
         bf16, float32 = median_seconds(partial(train, "bf16"), partial(train, "torch"), repeats=1)
         one_of_each = trained[:2]
