@@ -29,6 +29,7 @@ plugins:
         python:
           paths: [build/typed]
           options:
+            extensions: [scripts/docstring_examples.py]
             show_root_heading: true
             show_source: false
             show_bases: false
