@@ -69,7 +69,7 @@ def _check_format_version(version: int) -> None:
 
 @strict
 class GraphpoolConfig(PreTrainedConfig):
-    """An encoder's config, nested as `text_config`, and the options that both graph heads have."""
+    """Holds an encoder's config, nested as `text_config`, and the options that both graph heads have."""
 
     sub_configs: ClassVar[dict[str, type]] = {"text_config": AutoConfig}
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions", "graphs"]
@@ -100,6 +100,7 @@ class GraphpoolConfig(PreTrainedConfig):
 
     @property
     def blend_shape(self) -> BlendShape | None:
+        """This describes the terms of a blend, and is None in any other model."""
         return None if self.blend is None else BlendShape(**self.blend)
 
     @staticmethod
@@ -114,17 +115,28 @@ class GraphpoolConfig(PreTrainedConfig):
 
     @classmethod
     def graph_options(cls) -> list[str]:
-        """The fields that choose the model's behaviour."""
-        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} | {
-            "text_config",
-            "format_version",
-            "blend",
-        }
+        """Lists the fields that choose the model's behaviour.
+
+        Returns:
+            Their names, without those that every config of transformers has.
+
+        Example:
+            "chunk_length" in HiPoolConfig.graph_options()
+        """
+        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)}
+        inherited |= {"text_config", "format_version", "blend"}
         return [field.name for field in dataclasses.fields(cls) if field.name not in inherited]
 
     @classmethod
     def reject_unknown_options(cls, names: Iterable[str]) -> None:
-        """Refuse keywords that transformers would store without a word."""
+        """Refuses keywords that transformers would store without a word.
+
+        Args:
+            names: The keywords that a caller gave.
+
+        Example:
+            HiPoolConfig.reject_unknown_options(["chunk_length", "num_labels"])
+        """
         common = ["num_labels", "id2label", "label2id", "problem_type", "return_dict", "finetuning_task"]
         reject_unknown(names, [*cls.graph_options(), *common, "output_hidden_states"], cls.__name__)
 
@@ -137,6 +149,18 @@ class GraphpoolConfig(PreTrainedConfig):
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
+        """Builds a config as transformers does, but refuses one of another model or of a newer format.
+
+        Args:
+            config_dict: The content of a config.json.
+            **kwargs: Fields to change.
+
+        Returns:
+            The config.
+
+        Example:
+            shorter = HiPoolConfig.from_dict(config.to_dict(), max_chunks=8)
+        """
         found = config_dict.get("model_type", cls.model_type)
         if found != cls.model_type:
             if "format_version" in config_dict:
@@ -151,7 +175,14 @@ class GraphpoolConfig(PreTrainedConfig):
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
-        """Do nothing: the model writes the code and the whole `auto_map` with every checkpoint."""
+        """Does nothing, as the model writes the code and the whole `auto_map` with every checkpoint.
+
+        Args:
+            auto_class: It is ignored.
+
+        Example:
+            HiPoolConfig.register_for_auto_class()
+        """
 
     def _require_at_least(self, minimum: int, *names: str) -> None:
         for name in names:
@@ -160,6 +191,11 @@ class GraphpoolConfig(PreTrainedConfig):
                 raise GraphpoolError(f"{name} must be a whole number of at least {minimum}, not {value}.")
 
     def validate_shared_options(self) -> None:
+        """Refuses a bad value of an option that both graph heads have. `validate` calls this.
+
+        Example:
+            config.validate_shared_options()
+        """
         _check_format_version(self.format_version)
         self._require_at_least(2, "graph_hidden_size")
         if not 0 <= self.graph_dropout < 1:

@@ -10,7 +10,7 @@ from .errors import GraphpoolError
 
 @strict
 class HiPoolConfig(GraphpoolConfig):
-    """Options of HiPool, hierarchical graph pooling over a document's chunks.
+    """Holds the options of HiPool, which is hierarchical graph pooling over a document's chunks.
 
     Args:
         text_config: The encoder's config.
@@ -31,6 +31,9 @@ class HiPoolConfig(GraphpoolConfig):
         layer_norm: Apply LayerNorm in each layer.
         readout: How the last layer's nodes become one vector.
         skip_connection: Join the mean of the chunk vectors to that vector.
+
+    Example:
+        config = HiPoolConfig(text_config=AutoConfig.from_pretrained("intfloat/e5-small-v2"), chunk_length=128)
     """
 
     model_type = "hipool"
@@ -58,15 +61,21 @@ class HiPoolConfig(GraphpoolConfig):
 
     @property
     def chunk_capacity(self) -> int:
-        """Tokens of the text that fit between a chunk's special tokens."""
+        """This many tokens of the text fit between a chunk's special tokens."""
         return self.chunk_length - len(self.chunk_prefix_ids or ()) - len(self.chunk_suffix_ids or ())
 
     @property
     def chunk_stride(self) -> int:
-        """Tokens from the start of one chunk to the start of the next."""
-        return self.chunk_capacity - (self.chunk_length // 2 if self.chunk_overlap is None else self.chunk_overlap)
+        """Each chunk starts this many tokens after the one before it."""
+        overlap = self.chunk_length // 2 if self.chunk_overlap is None else self.chunk_overlap
+        return self.chunk_capacity - overlap
 
     def validate_chunks(self) -> None:
+        """Refuses chunks that would not advance through a text. `validate` calls this.
+
+        Example:
+            config.validate_chunks()
+        """
         self._require_at_least(1, "chunk_length", "max_chunks", "token_budget")
         self._require_at_least(0, "chunk_overlap")
         if self.chunk_stride < 1:
@@ -77,6 +86,11 @@ class HiPoolConfig(GraphpoolConfig):
             )
 
     def validate_hierarchy(self) -> None:
+        """Refuses a hierarchy that cannot be built, or a graph that it would ignore. `validate` calls this.
+
+        Example:
+            config.validate_hierarchy()
+        """
         self._require_at_least(1, "pool_stride", "num_graph_layers")
         if self.adjacency != "chain" and self.hierarchy not in ("hipool", "gcn", "gat"):
             raise GraphpoolError(

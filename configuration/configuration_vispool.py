@@ -9,7 +9,7 @@ from .configuration_graphpool import GraphpoolConfig
 
 @strict
 class VISPoolConfig(GraphpoolConfig):
-    """Options of VISPool, a graph convolution over the visibility graph of a text's token vectors.
+    """Holds the options of VISPool, which is a graph convolution over the visibility graph of a text's tokens.
 
     Args:
         text_config: The encoder's config.
@@ -23,6 +23,9 @@ class VISPoolConfig(GraphpoolConfig):
         layer_norm: Apply LayerNorm in each graph layer.
         readout: How the token nodes become one vector.
         skip_connection: Join the same readout of the encoder's token vectors to that vector.
+
+    Example:
+        config = VISPoolConfig(text_config=AutoConfig.from_pretrained("intfloat/e5-small-v2"), penetrable_limit=3)
     """
 
     model_type = "vispool"
@@ -35,4 +38,9 @@ class VISPoolConfig(GraphpoolConfig):
     readout: Literal["cls", "mean", "max"] = "cls"
 
     def validate_visibility(self) -> None:
+        """Refuses a negative `penetrable_limit`. `validate` calls this.
+
+        Example:
+            config.validate_visibility()
+        """
         self._require_at_least(0, "penetrable_limit")

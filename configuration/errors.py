@@ -5,11 +5,18 @@ from collections.abc import Collection, Iterable
 
 
 class GraphpoolError(ValueError):
-    """Bad input or settings. The message names the cause and the fix."""
+    """Reports bad input or settings, in a message that names the cause and the fix.
+
+    Example:
+        try:
+            graphpool.train("tickets.csv")
+        except graphpool.GraphpoolError as error:
+            print(error)
+    """
 
 
 def reject_unknown(names: Iterable[str], known: Collection[str], owner: str, otherwise: str | None = None) -> None:
-    """Refuse the first of `names` that is not `known`, and suggest what was meant."""
+    """Refuses the first of `names` that is not `known`, and suggests what was meant."""
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)

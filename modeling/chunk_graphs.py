@@ -14,7 +14,10 @@ _BIGBIRD_GLOBAL_NODES = 2
 
 
 def chunk_graph(nodes: Tensor, mask: Tensor, adjacency: str) -> Graph:
-    """The undirected graph, without self-loops, on nodes [batch, n, dim]; mask [batch, n] has the real ones first."""
+    """Returns an undirected graph without self-loops on nodes [batch, n, dim].
+
+    The boolean mask [batch, n] has the real nodes first.
+    """
     dtype = torch.promote_types(nodes.dtype, torch.float32)
     if adjacency == "chain":
         has_next = F.pad(mask, (0, 1))[:, 1:]
@@ -32,5 +35,6 @@ def chunk_graph(nodes: Tensor, mask: Tensor, adjacency: str) -> Graph:
 
     edges = torch.ones(count, count, dtype=torch.bool, device=mask.device).triu(1)
     if adjacency == "bigbird":
+        # The first nodes are joined to all, and each of the others only to the next.
         edges = torch.cat([edges[:_BIGBIRD_GLOBAL_NODES], edges.tril(1)[_BIGBIRD_GLOBAL_NODES:]])
     return DenseGraph(((edges | edges.T) & mask[:, :, None] & mask[:, None, :]).to(dtype))

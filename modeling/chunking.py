@@ -24,7 +24,7 @@ class Chunks:
 
     @torch.compiler.disable
     def tokens(self, config: HiPoolConfig) -> Tokens:
-        """Each token of the texts once, without special tokens. One that two chunks share belongs to the first."""
+        """Returns each token of the texts once, without special tokens. A shared one belongs to its first chunk."""
         texts = torch.repeat_interleave(self.counts)
         is_later = F.pad(texts, (1, 0), value=-1)[:-1] == texts
         first = len(config.chunk_prefix_ids or ()) + is_later * (config.chunk_capacity - config.chunk_stride)
@@ -36,7 +36,7 @@ class Chunks:
 
     @torch.compiler.disable
     def select(self, rows: list[int], width: int) -> dict[str, Tensor]:
-        """The encoder's inputs [rows, width] for some of the chunks."""
+        """Returns the encoder's inputs [rows, width] for some of the chunks."""
         inputs = {"input_ids": self.input_ids[rows, :width], "attention_mask": self.attention_mask[rows, :width].long()}
         if self.token_type_ids is not None:
             inputs["token_type_ids"] = self.token_type_ids[rows, :width]
@@ -44,14 +44,14 @@ class Chunks:
 
 
 def count_chunks(content_lengths: Tensor, config: HiPoolConfig) -> Tensor:
-    """The chunks read of texts with content_lengths [batch] tokens between their special tokens."""
+    """Returns how many chunks are read of texts with content_lengths [batch] tokens between their special tokens."""
     beyond_first = (content_lengths - config.chunk_capacity).clamp(min=0)
     counts = 1 + (beyond_first + config.chunk_stride - 1) // config.chunk_stride
     return counts if config.max_chunks is None else counts.clamp(max=config.max_chunks)
 
 
 def check_document_length(tokens: int, config: HiPoolConfig, subject: str = "A text") -> None:
-    """Refuse a document of which more tokens would be read than HiPool supports."""
+    """Refuses a document of which more tokens would be read than HiPool supports."""
     read = tokens if config.max_chunks is None else min(tokens, config.max_chunks * config.chunk_length)
     if read > MAX_DOCUMENT_TOKENS:
         raise GraphpoolError(
@@ -61,7 +61,7 @@ def check_document_length(tokens: int, config: HiPoolConfig, subject: str = "A t
 
 
 def cut_chunks(input_ids: Tensor, mask: Tensor, token_type_ids: Tensor | None, config: HiPoolConfig) -> Chunks:
-    """Strip each text's special tokens, cut the rest, and put them on every chunk. All tensors are [batch, length]."""
+    """Strips each text's special tokens, cuts the rest, and puts them on every chunk. Inputs are [batch, length]."""
     lengths = mask.sum(dim=1)
     check_document_length(int(lengths.max()), config)
     prefix = input_ids.new_tensor(config.chunk_prefix_ids or [])
@@ -100,11 +100,11 @@ def cut_chunks(input_ids: Tensor, mask: Tensor, token_type_ids: Tensor | None, c
 
 
 def _take(values: Tensor, positions: Tensor) -> Tensor:
-    """values [tokens] at `positions` of any shape. Callers discard what lies out of range."""
+    """Returns values [tokens] at `positions` of any shape. Callers discard what lies out of range."""
     return F.pad(values, (0, 1))[positions.clamp(0, len(values))]
 
 
 def _stands_at(tokens: Tensor, pattern: Tensor, starts: Tensor, room: Tensor) -> Tensor:
-    """Whether pattern [k] fits in room [batch] and stands at starts [batch] of tokens [tokens]."""
+    """Says for each text whether pattern [k] fits in room [batch] and stands at starts [batch] of tokens [tokens]."""
     found = _take(tokens, starts[:, None] + torch.arange(len(pattern), device=tokens.device))
     return (found == pattern).all(dim=1) & (room >= len(pattern))

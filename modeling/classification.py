@@ -14,7 +14,7 @@ from ..configuration.errors import GraphpoolError
 
 @dataclass
 class GraphClassifierOutput(SequenceClassifierOutput):
-    """`loss` and `logits` [batch, labels]; on request, the base model's `hidden_states`, `attentions` and `graphs`."""
+    """Holds `loss` and `logits` [batch, labels], and on request `hidden_states`, `attentions` and `graphs`."""
 
     graphs: tuple[Tensor, ...] | None = None
 
@@ -22,7 +22,7 @@ class GraphClassifierOutput(SequenceClassifierOutput):
 def classifier_output(
     logits: Tensor, labels: Tensor | None, base: ModelOutput, config: PreTrainedConfig
 ) -> GraphClassifierOutput:
-    """Join logits [batch, labels], their loss, and what was requested of the base model."""
+    """Joins logits [batch, labels], their loss, and what was requested of the base model."""
     loss = None if labels is None else _loss(logits, labels.to(logits.device), config)
     return GraphClassifierOutput(
         loss=loss, logits=logits, hidden_states=base.hidden_states, attentions=base.attentions, graphs=base.graphs
@@ -30,15 +30,16 @@ def classifier_output(
 
 
 def forget_labels(config: PreTrainedConfig) -> None:
-    """Drop what was fitted for the labels of an earlier classifier."""
+    """Removes from a config what was fitted for the labels of an earlier classifier."""
     for name in ("label_thresholds", "fast_path"):
         vars(config).pop(name, None)
-    if columns := getattr(config, "data_columns", None):
+    columns = getattr(config, "data_columns", None)
+    if columns:
         config.data_columns = columns | {"labels": []}
 
 
 def _loss(logits: Tensor, labels: Tensor, config: PreTrainedConfig) -> Tensor:
-    """The mean loss. labels are [batch] class numbers or targets, or [batch, labels] marks or targets."""
+    """Returns the mean loss. labels are [batch] class numbers or targets, or [batch, labels] marks or targets."""
     if config.problem_type is None:
         # Stored as transformers does, because pipelines choose softmax or sigmoid by it.
         if logits.shape[1] == 1:

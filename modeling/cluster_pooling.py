@@ -12,7 +12,10 @@ _SCORES_PER_BLOCK = 1 << 21
 
 
 class CrossClusterAttention(nn.Module):
-    """softmax(G W H^T / sqrt(d)) H over the nodes outside each cluster; "linear" has no softmax and no scale."""
+    """Computes softmax(G W H^T / sqrt(d)) H, where each cluster in G sees the nodes in H that lie outside it.
+
+    The kind "linear" has no softmax and no scale.
+    """
 
     def __init__(self, config: HiPoolConfig, size: int) -> None:
         super().__init__()
@@ -21,7 +24,7 @@ class CrossClusterAttention(nn.Module):
         self.use_softmax = config.cross_attention == "softmax"
 
     def forward(self, clusters: Tensor, nodes: Tensor, mask: Tensor) -> Tensor:
-        """clusters [batch, m, dim], nodes [batch, n, dim], mask [batch, n] -> [batch, m, dim]."""
+        """Returns what clusters [batch, m, dim] read of nodes [batch, n, dim] with mask [batch, n]: [batch, m, dim]."""
         rows = max(1, _SCORES_PER_BLOCK // nodes.shape[1])
         if clusters.shape[1] <= rows:
             return self.weigh(clusters, nodes, mask) @ nodes
@@ -29,7 +32,7 @@ class CrossClusterAttention(nn.Module):
         return torch.cat([self.weigh(block, nodes, mask, i * rows) @ nodes for i, block in enumerate(blocks)], dim=1)
 
     def weigh(self, clusters: Tensor, nodes: Tensor, mask: Tensor, first: int = 0) -> Tensor:
-        """The attention [batch, m, n] of the m clusters that start with cluster number `first`."""
+        """Returns the attention [batch, m, n] of the m clusters that start with cluster number `first`."""
         starts = torch.arange(first, first + clusters.shape[1], device=mask.device)[:, None] * self.stride
         position = torch.arange(nodes.shape[1], device=mask.device)
         hidden = ((position >= starts) & (position < starts + 2 * self.stride)) | ~mask[:, None, :]
@@ -42,7 +45,10 @@ class CrossClusterAttention(nn.Module):
 
 
 class ClusterPooling(nn.Module):
-    """With S the clusters: G = S^T H, G += attention(G, H), A' = S^T A S, H' = convolution(G, normalized A')."""
+    """Turns nodes H with adjacency A into about 1 / stride as many. S assigns the nodes to overlapping clusters.
+
+    G = S^T H,   G += attention(G, H),   A' = S^T A S,   H' = convolution(G, normalized A')
+    """
 
     def __init__(self, config: HiPoolConfig, in_size: int) -> None:
         super().__init__()
@@ -53,7 +59,10 @@ class ClusterPooling(nn.Module):
     def forward(
         self, nodes: Tensor, mask: Tensor, graph: Graph, output_attention: bool = False
     ) -> tuple[Tensor, Tensor, Graph, Tensor | None]:
-        """nodes [batch, n, dim], mask [batch, n] -> the clusters' vectors, mask, graph and, on request, attention."""
+        """Returns the clusters' vectors, mask, graph and, on request, attention.
+
+        nodes are [batch, n, dim], and their boolean mask is [batch, n].
+        """
         nodes = nodes.masked_fill(~mask[:, :, None], 0)
         clusters = cluster_windows(nodes, self.stride).sum(dim=-1)
         attention = None

@@ -35,7 +35,7 @@ _EMBEDDING = {
 
 
 def companion_files(model_type: str) -> dict[str, str]:
-    """The content of each, by name."""
+    """Returns the content of each file, by name."""
     files = {"handler.py": _HANDLER, "requirements.txt": "torch>=2.9.1\ntransformers>=5.17,<6\n"}
     if model_type == "hipool":
         files |= {"modules.json": json.dumps(_MODULES), "sentence_bert_config.json": json.dumps(_EMBEDDING)}

@@ -6,7 +6,10 @@ from torch.nn import functional as F
 
 
 def weigh_edges(edges: Tensor, x: Tensor, mask: Tensor, kind: str) -> Tensor:
-    """Float weights [batch, n, n], without gradient, for boolean `edges` between x [batch, n, dim]; mask [batch, n]."""
+    """Returns float weights [batch, n, n], without gradient, for boolean edges [batch, n, n].
+
+    The edges join the vectors x [batch, n, dim], whose boolean mask is [batch, n].
+    """
     dtype = torch.promote_types(x.dtype, torch.float32)
     if kind == "none":
         return edges.to(dtype)

@@ -28,7 +28,7 @@ from ..configuration.errors import GraphpoolError, reject_unknown
 
 
 def is_decoder(config: PreTrainedConfig) -> bool:
-    """Whether a token sees only those before it."""
+    """Says whether a token sees only those before it."""
     kind = config.model_type
     only_causal = kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES
     sees_all = getattr(config, "use_bidirectional_attention", False) or getattr(config, "attn_type", None) == "bi"
@@ -36,19 +36,18 @@ def is_decoder(config: PreTrainedConfig) -> bool:
 
 
 def _is_encoder_half(config: PreTrainedConfig) -> bool:
-    """Whether this is an encoder-decoder, such as T5, whose encoder transformers can build alone."""
-    return config.model_type in set(MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES) & set(
-        MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
-    )
+    """Says whether this is an encoder-decoder, such as T5, whose encoder transformers can build alone."""
+    kind = config.model_type
+    return kind in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES and kind in MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
 
 
 def has_summary_token(config: PreTrainedConfig) -> bool:
-    """Whether the first token's vector can stand for the text. XLNet's summary token comes last."""
+    """Says whether the first token's vector can stand for the text. XLNet's summary token comes last."""
     return not (is_decoder(config) or _is_encoder_half(config) or config.model_type == "xlnet")
 
 
 def check_backbone(config: PreTrainedConfig) -> None:
-    """Refuse a backbone that does not give one vector for each token of a text."""
+    """Refuses a backbone that does not give one vector for each token of a text."""
     kind = config.model_type
     if hasattr(config, "graph_hidden_size"):
         raise GraphpoolError(f"This is a {kind} checkpoint, not a bare encoder. Load it with from_pretrained.")
@@ -70,7 +69,7 @@ def _auto_class(config: PreTrainedConfig) -> Any:
 
 
 def prepare_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None = None) -> PreTrainedModel:
-    """The `loaded` encoder, or a new one, without the parameters that it would not use, as those break DDP."""
+    """Returns the `loaded` encoder, or a new one, without the parameters that it would not use, which break DDP."""
     check_backbone(config)
     encoder = _auto_class(config).from_config(config) if loaded is None else loaded
     if getattr(encoder, "pooler", None) is not None:
@@ -85,7 +84,7 @@ def prepare_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None = N
 
 @contextmanager
 def quiet_loading() -> Iterator[None]:
-    """Hide the report of unused and new weights, for callers that check those themselves."""
+    """Hides the report of unused and new weights, for callers that check those themselves."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
@@ -95,6 +94,7 @@ def quiet_loading() -> Iterator[None]:
 
 
 def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> PreTrainedConfig:
+    """Returns a pretrained encoder's config with some of its fields changed."""
     config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
     check_backbone(config)
     reject_unknown(changes, config.to_dict(), type(config).__name__)
@@ -103,12 +103,15 @@ def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> 
 
 
 def unmapped(name: str | os.PathLike[str]) -> dict[str, bool]:
-    """For `from_pretrained`. Weights that stay mapped to a folder's file keep Windows from replacing or removing it."""
+    """Returns the keyword with which `from_pretrained` copies a folder's weights into memory.
+
+    Weights that stay mapped to their file keep Windows from replacing or removing it.
+    """
     return {"disable_mmap": Path(name).is_dir()}
 
 
 def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrainedModel:
-    """Load pretrained weights, and refuse a checkpoint that would leave part of the encoder random."""
+    """Loads pretrained weights, and refuses a checkpoint that would leave part of the encoder random."""
     with quiet_loading():
         encoder, report = _auto_class(config).from_pretrained(
             name, config=config, output_loading_info=True, **unmapped(name), **kwargs
@@ -122,22 +125,24 @@ def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrain
 
 
 def position_limit(encoder: PreTrainedModel) -> int | None:
-    """The most tokens that the encoder reads at once, or None when its config states no limit."""
+    """Returns the most tokens that the encoder reads at once, or None when its config states no limit."""
     positions = getattr(encoder.config, "max_position_embeddings", None)
     # XLNet states -1.
-    positions = None if positions == -1 else positions
+    if positions is None or positions == -1:
+        return None
     table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
     # RoBERTa and its kin number positions from just after the padding index.
-    reserved = getattr(table, "padding_idx", None)
-    return positions if positions is None or reserved is None else positions - reserved - 1
+    padding_index = getattr(table, "padding_idx", None)
+    return positions if padding_index is None else positions - padding_index - 1
 
 
 def takes_token_types(encoder: PreTrainedModel) -> bool:
+    """Says whether the encoder may be called with token_type_ids."""
     return "token_type_ids" in inspect.signature(encoder.forward).parameters
 
 
 def hidden_layers(output: Any) -> tuple[Tensor, ...]:
-    """Each layer's [batch, length, dim] in an encoder's output, from the embeddings up."""
+    """Returns each layer's vectors [batch, length, dim] in an encoder's output, from the embeddings up."""
     last = output.last_hidden_state
     # Some encoders pad inside, or have layers of other widths, or normalise after the last.
     states = [state[:, : last.shape[1]] for state in (output.hidden_states or ())[:-1]]

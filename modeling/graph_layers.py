@@ -11,7 +11,7 @@ from .graphs import Graph
 
 
 class GraphConvolution(nn.Module):
-    """dropout(ReLU(LayerNorm(A H W + b))), after Kipf and Welling (2017)."""
+    """Computes dropout(ReLU(LayerNorm(A H W + b))), after Kipf and Welling (2017)."""
 
     def __init__(self, config: GraphpoolConfig, in_size: int, out_size: int) -> None:
         super().__init__()
@@ -21,17 +21,17 @@ class GraphConvolution(nn.Module):
         self.dropout = nn.Dropout(config.graph_dropout)
 
     def forward(self, nodes: Tensor, graph: Graph) -> Tensor:
-        """nodes [batch, n, in_size] -> [batch, n, out_size]."""
+        """Maps nodes [batch, n, in_size] to [batch, n, out_size]."""
         mixed = self.mix(F.linear(nodes, self.weight), graph)
         return self.dropout(F.relu(self.norm(mixed + self.bias)))
 
     def mix(self, projected: Tensor, graph: Graph) -> Tensor:
-        """Combine the neighbours of projected [batch, n, out_size]."""
+        """Returns each node's weighted sum of its neighbours in projected [batch, n, out_size]."""
         return graph.propagate(projected)
 
 
 class GraphAttention(GraphConvolution):
-    """The same layer with A learnt: one attention head over the edges and self-loops (Velickovic et al., 2018)."""
+    """Learns A, with one attention head over the edges and self-loops, after Velickovic et al. (2018)."""
 
     def __init__(self, config: GraphpoolConfig, in_size: int, out_size: int) -> None:
         super().__init__(config, in_size, out_size)

@@ -9,49 +9,49 @@ from torch.nn import functional as F
 
 
 def cluster_windows(x: Tensor, stride: int, dim: int = 1) -> Tensor:
-    """Cut axis `dim`, of n nodes, into ceil(n / stride) zero-padded windows of 2 * stride, on a new last axis."""
+    """Cuts axis `dim`, of n nodes, into ceil(n / stride) zero-padded windows of 2 * stride, on a new last axis."""
     padding = -x.shape[dim] % stride + stride
     return F.pad(x, (0, 0) * (x.ndim - 1 - dim) + (0, padding)).unfold(dim, 2 * stride, stride)
 
 
 class Graph(ABC):
-    """Adjacency matrices A. Row i of `weights` [batch, n, entries] holds the stored entries of A's row i."""
+    """A batch of adjacency matrices A. Row i of `weights` [batch, n, entries] holds the stored entries of A's row i."""
 
     def __init__(self, weights: Tensor) -> None:
         self.weights = weights
 
     @abstractmethod
     def diagonal(self) -> Tensor:
-        """Booleans that broadcast to `weights`, true at the entries A[i, i]."""
+        """Returns booleans that broadcast to `weights`, and are true at the entries A[i, i]."""
 
     @abstractmethod
     def at_columns(self, values: Tensor) -> Tensor:
-        """For values [batch, n], the value of each entry's column, in a shape that broadcasts to `weights`."""
+        """Returns values [batch, n] at each entry's column, in a shape that broadcasts to `weights`."""
 
     @abstractmethod
     def propagate(self, x: Tensor) -> Tensor:
-        """A x, for x [batch, n, dim]."""
+        """Returns A x, for x [batch, n, dim]."""
 
     @abstractmethod
     def pooled(self, stride: int) -> Self:
-        """S^T A S, where S assigns the nodes to their `cluster_windows`."""
+        """Returns S^T A S, where S assigns the nodes to their `cluster_windows`."""
 
     def dense(self) -> Tensor:
-        """A as [batch, n, n]."""
+        """Returns A as [batch, n, n]."""
         batch, nodes, _ = self.weights.shape
         identity = torch.eye(nodes, dtype=self.weights.dtype, device=self.weights.device)
         with torch.autocast(identity.device.type, enabled=False):
             return self.propagate(identity.expand(batch, -1, -1))
 
     def normalized(self) -> Self:
-        """D^-1/2 B D^-1/2, where B is A with its diagonal set to 1 and D holds B's row sums."""
+        """Returns D^-1/2 B D^-1/2, where B is A with its diagonal set to 1 and D holds B's row sums."""
         weights = self.weights.masked_fill(self.diagonal(), 1)
         scale = weights.sum(dim=-1).rsqrt()
         return type(self)(scale[:, :, None] * weights * self.at_columns(scale))
 
 
 class DenseGraph(Graph):
-    """weights[b, i, j] is A[i, j]."""
+    """Stores every entry: weights[b, i, j] is A[i, j]."""
 
     def diagonal(self) -> Tensor:
         return torch.eye(self.weights.shape[1], dtype=torch.bool, device=self.weights.device)
@@ -68,7 +68,10 @@ class DenseGraph(Graph):
 
 
 class BandGraph(Graph):
-    """weights[b, i, reach + o] is A[i, i + o]. A chain stays a band when pooled, so memory is linear in n."""
+    """Stores the entries near the diagonal: weights[b, i, reach + o] is A[i, i + o].
+
+    A chain stays a band when it is pooled, so memory is linear in n.
+    """
 
     @property
     def reach(self) -> int:

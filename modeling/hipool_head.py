@@ -19,7 +19,7 @@ _NODE_BUDGET = 4096
 
 
 class Level(NamedTuple):
-    """The chunks, or what one layer made of them."""
+    """Holds the chunks, or what one layer made of them."""
 
     nodes: Tensor  # [batch, n, dim]
     mask: Tensor  # [batch, n]
@@ -41,7 +41,7 @@ def _build_layer(config: HiPoolConfig, in_size: int, first: bool) -> nn.Module:
 
 
 class HiPoolHead(nn.Module):
-    """The layers of the configured hierarchy, then a readout."""
+    """Runs the layers of the configured hierarchy, and then a readout."""
 
     def __init__(self, config: HiPoolConfig, in_size: int) -> None:
         super().__init__()
@@ -52,12 +52,19 @@ class HiPoolHead(nn.Module):
         self.out_size = readout_size(config.readout, sizes[-1]) + (in_size if config.skip_connection else 0)
 
     def forward(self, chunks: Tensor, mask: Tensor, output_levels: bool = False) -> tuple[Tensor, list[Level]]:
-        """chunks [batch, n, dim], boolean mask [batch, n] with the real ones first -> [batch, out_size], levels."""
+        """Returns one vector a document [batch, out_size], and on request each level.
+
+        chunks are [batch, n, dim], and their boolean mask [batch, n] has the real ones first.
+        """
         if output_levels or mask.numel() <= _NODE_BUDGET:
             return self._pool(chunks, mask, output_levels)
         counts = mask.sum(dim=1).tolist()
         groups = group_by_length(counts, _NODE_BUDGET)
-        pooled = [self._pool(chunks[rows, : counts[rows[0]]], mask[rows, : counts[rows[0]]])[0] for rows in groups]
+        pooled = []
+        for rows in groups:
+            longest = counts[rows[0]]
+            vectors, _ = self._pool(chunks[rows, :longest], mask[rows, :longest])
+            pooled.append(vectors)
         return ungroup(torch.cat(pooled), groups), []
 
     def _pool(self, nodes: Tensor, mask: Tensor, output_levels: bool = False) -> tuple[Tensor, list[Level]]:

@@ -7,24 +7,28 @@ from torch import Tensor
 
 
 def group_by_length(lengths: Sequence[int], budget: int, padding: float = 1 / 16) -> list[list[int]]:
-    """Indices in groups, longest first.
+    """Returns the sequences' indices in groups, longest first.
 
-    Padded, a group has at most `budget` positions, unless it is one sequence. At most that share of them is padding.
+    When padded, a group has at most `budget` positions, unless it is one sequence. At most the share `padding` of
+    those positions is padding.
     """
     groups: list[list[int]] = []
-    width = filled = 0
+    width = 0  # of the last group
+    filled = 0  # the real positions in it
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        filled += lengths[index]
-        positions = (len(groups[-1]) + 1) * width if groups else budget + 1
-        if positions <= budget and positions - filled <= padding * positions:
-            groups[-1].append(index)
-        else:
-            groups.append([index])
-            width = filled = lengths[index]
+        if groups:
+            positions = (len(groups[-1]) + 1) * width
+            padded = positions - filled - lengths[index]
+            if positions <= budget and padded <= padding * positions:
+                groups[-1].append(index)
+                filled += lengths[index]
+                continue
+        groups.append([index])
+        width = filled = lengths[index]
     return groups
 
 
 def ungroup(rows: Tensor, groups: list[list[int]]) -> Tensor:
-    """Put rows [sequences, ...], which follow `groups`, back in their original order."""
+    """Puts rows [sequences, ...], which follow `groups`, back in their original order."""
     order = torch.tensor([index for group in groups for index in group])
     return rows[order.argsort().to(rows.device)]

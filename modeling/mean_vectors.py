@@ -18,19 +18,27 @@ TOKENS_PER_CALL = 4096
 def mean_vectors(
     encoder: PreTrainedModel, config: HiPoolConfig, input_ids: Tensor, mask: Tensor, token_type_ids: Tensor | None
 ) -> Tensor:
-    """[batch, length] tensors -> float32 [batch, dim]. The chunks are `config`'s, but all are read and none overlap."""
+    """Returns float32 vectors [batch, dim] for tensors [batch, length].
+
+    The chunks have `config`'s length, but all are read and none overlap.
+    """
     config = copy.copy(config)
-    config.chunk_overlap, config.max_chunks = 0, None
+    config.chunk_overlap = 0
+    config.max_chunks = None
+    has_layers = config.blend_shape is None or bool(config.blend_shape.layers)
     chunks = cut_chunks(input_ids, mask, token_type_ids if takes_token_types(encoder) else None, config)
     lengths = chunks.attention_mask.sum(dim=1).clamp(min=1)
-    groups, sums = group_by_length(lengths.tolist(), TOKENS_PER_CALL), []
+    groups = group_by_length(lengths.tolist(), TOKENS_PER_CALL)
+    sums = []
     for rows in groups:
         inputs = chunks.select(rows, int(lengths[rows[0]]))
-        if config.blend_shape and not config.blend_shape.layers:
-            tokens = encoder.get_input_embeddings()(inputs["input_ids"])
-        else:
+        if has_layers:
             tokens = encoder(**inputs, return_dict=True).last_hidden_state
+        else:
+            tokens = encoder.get_input_embeddings()(inputs["input_ids"])
         sums.append(read_out(tokens.float(), inputs["attention_mask"].bool(), "sum"))
-    totals = torch.cat([ungroup(torch.cat(sums), groups), lengths[:, None]], dim=1)
-    totals = totals.new_zeros(len(mask), totals.shape[1]).index_add(0, torch.repeat_interleave(chunks.counts), totals)
-    return totals[:, :-1] / totals[:, -1:]
+    # The last column counts the tokens.
+    by_chunk = torch.cat([ungroup(torch.cat(sums), groups), lengths[:, None]], dim=1)
+    text_of_chunk = torch.repeat_interleave(chunks.counts)
+    by_text = by_chunk.new_zeros(len(mask), by_chunk.shape[1]).index_add(0, text_of_chunk, by_chunk)
+    return by_text[:, :-1] / by_text[:, -1:]

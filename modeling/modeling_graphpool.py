@@ -23,10 +23,10 @@ _DOWNLOAD_KEYWORDS = ("cache_dir", "force_download", "local_files_only", "revisi
 
 
 class GraphpoolPreTrainedModel(PreTrainedModel):
-    """An encoder at `model.encoder`, a graph at `model.pre_classifier` and, in a classifier, `classifier`."""
+    """Has an encoder at `model.encoder`, a graph at `model.pre_classifier` and, in a classifier, `classifier`."""
 
-    family: ClassVar[str]
-    pooling_field: ClassVar[str]  # of the config: how token vectors become one
+    family: ClassVar[str]  # how the names of its classes begin
+    pooling_field: ClassVar[str]  # the config field that says how token vectors become one
     base_model_prefix = "model"
     supports_gradient_checkpointing = True
     # The loss is a mean over the batch, so Trainer must divide it by the accumulation steps.
@@ -53,14 +53,20 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         attn_implementation: str | None = None,
         **options: Any,
     ) -> Self:
-        """Put a new, untrained graph on a pretrained encoder.
+        """Puts a new, untrained graph on a pretrained encoder.
 
         Args:
             encoder: A Hub id or a folder.
             dtype: The type of the weights; "auto" keeps the encoder's.
             attn_implementation: The encoder's attention, as in `from_pretrained`.
-            options: Fields of the config, such as `num_labels`, and download keywords, such as `revision`.
+            **options: Fields of the config, such as `num_labels`, and download keywords, such as `revision`.
                 `text_config` takes a dict of changes to the encoder's config.
+
+        Returns:
+            The model, in evaluation mode.
+
+        Example:
+            model = HiPoolForSequenceClassification.from_encoder_pretrained("intfloat/e5-small-v2", num_labels=3)
         """
         name = os.fspath(encoder)
         download = {key: options.pop(key) for key in _DOWNLOAD_KEYWORDS if key in options}
@@ -75,7 +81,21 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
 
     @classmethod
     def config_for(cls, encoder: str, text_config: PreTrainedConfig, download: dict[str, Any], **options: Any) -> Any:
-        """The config of a new graph on the encoder of that name."""
+        """Makes the config of a new graph on an encoder, without loading any weights.
+
+        Args:
+            encoder: The encoder's Hub id or folder.
+            text_config: The encoder's config.
+            download: Keywords for loading the encoder's tokenizer, such as `revision`.
+            **options: Fields of the config.
+
+        Returns:
+            The config, with the pooling and the special tokens that suit the encoder.
+
+        Example:
+            name = "intfloat/e5-small-v2"
+            config = HiPoolModel.config_for(name, AutoConfig.from_pretrained(name), {}, chunk_length=128)
+        """
         if not has_summary_token(text_config):
             options.setdefault(cls.pooling_field, "mean")
         if is_decoder(text_config) and options[cls.pooling_field] == "cls":
@@ -86,12 +106,24 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
 
     @classmethod
     def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-        """Add the config fields that follow from the encoder's files."""
+        """Adds the config fields that follow from the encoder's files."""
         return options
 
     @classmethod
     def from_pretrained(cls, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Any:
-        """Load a checkpoint as any transformers model does, but never leave its encoder random."""
+        """Loads a checkpoint as any transformers model does, but refuses one that would leave the encoder random.
+
+        Args:
+            *args: The checkpoint's Hub id or folder.
+            output_loading_info: Also return transformers' report of missing and unused weights.
+            **kwargs: Keywords of transformers' `from_pretrained`, and fields of the config to change.
+
+        Returns:
+            The model, or the model and the report.
+
+        Example:
+            model = HiPoolForSequenceClassification.from_pretrained("my-model")
+        """
         model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
         missing = sorted(key for key in report["missing_keys"] if key.removeprefix("model.").startswith("encoder."))
         if missing:
@@ -99,14 +131,25 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
                 f"{model.name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. If it is "
                 "a bare encoder, call from_encoder_pretrained; otherwise the checkpoint is damaged."
             )
-        if "classifier.weight" in {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}:
+        new_weights = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+        if "classifier.weight" in new_weights:
             forget_labels(model.config)
         return (model, report) if output_loading_info else model
 
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, *args: Any, **kwargs: Any
     ) -> None:
-        """Save as any transformers model does, with the code that loads the checkpoint without graphpool."""
+        """Saves as any transformers model does, with the code that loads the checkpoint without graphpool.
+
+        Args:
+            save_directory: The folder to write to.
+            is_main_process: Of several processes, pass True in only one.
+            *args: Further arguments of transformers' `save_pretrained`.
+            **kwargs: Its keywords, such as `push_to_hub`.
+
+        Example:
+            model.save_pretrained("my-model")
+        """
         directory = Path(save_directory)
         self.config.auto_map = auto_map(self.config.model_type, self.family)
         if self.should_save_on_this_rank(is_main_process):
@@ -128,7 +171,14 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
-        """Do nothing: `save_pretrained` writes the code and the whole `auto_map`."""
+        """Does nothing, as `save_pretrained` always writes the code and the whole `auto_map`.
+
+        Args:
+            auto_class: It is ignored.
+
+        Example:
+            HiPoolModel.register_for_auto_class()
+        """
 
     def _set_gradient_checkpointing(
         self, enable: bool = True, gradient_checkpointing_func: Any = checkpoint, **kwargs: Any
@@ -137,22 +187,41 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         super()._set_gradient_checkpointing(enable, partial(gradient_checkpointing_func, use_reentrant=False), **kwargs)
 
     def get_input_embeddings(self) -> nn.Module:
+        """Gives access to the encoder's table of token vectors.
+
+        Returns:
+            The module from token ids to vectors.
+
+        Example:
+            vocabulary, width = model.get_input_embeddings().weight.shape
+        """
         return self.base_model.encoder.get_input_embeddings()
 
     def set_input_embeddings(self, value: nn.Module) -> None:
+        """Replaces the encoder's table of token vectors.
+
+        Args:
+            value: A module from token ids to vectors of the same width.
+
+        Example:
+            model.set_input_embeddings(torch.nn.Embedding(40_000, 384))
+        """
         self.base_model.encoder.set_input_embeddings(value)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, GraphConvolution):
             for parameter in module.parameters(recurse=False):
-                (init.xavier_uniform_ if parameter.ndim == 2 else init.zeros_)(parameter)
+                if parameter.ndim == 2:
+                    init.xavier_uniform_(parameter)
+                else:
+                    init.zeros_(parameter)
         else:
             super()._init_weights(module)
 
 
 def real_tokens(tokens: Tensor, attention_mask: Tensor | None) -> Tensor:
-    """Booleans [batch, length] for tokens [batch, length, ...] and an optional attention_mask [batch, length]."""
+    """Returns booleans [batch, length] for tokens [batch, length, ...] and any attention_mask [batch, length]."""
     if attention_mask is None:
         return tokens.new_ones(tokens.shape[:2], dtype=torch.bool)
     if attention_mask.shape != tokens.shape[:2]:
@@ -163,6 +232,7 @@ def real_tokens(tokens: Tensor, attention_mask: Tensor | None) -> Tensor:
 
 
 def check_input_ids(input_ids: Tensor) -> None:
+    """Refuses ids that are not a batch [batch, length] of whole texts."""
     if input_ids.ndim != 2 or len(input_ids) == 0:
         raise GraphpoolError(
             f"input_ids must be [batch, length], not {list(input_ids.shape)}. Pass the tokenizer's output for whole "

@@ -36,7 +36,7 @@ _CPU_GROUP_VALUES = 1 << 20
 
 @dataclass
 class HiPoolOutput(ModelOutput):
-    """The last three fields come only on request."""
+    """Holds what `HiPoolModel` returns. The last three fields come only on request."""
 
     last_hidden_state: Tensor | None = None  # [batch, chunks, dim]: the chunk vectors, or `BlendHead`'s nodes
     pooler_output: Tensor | None = None  # [batch, width of the readout]
@@ -47,8 +47,11 @@ class HiPoolOutput(ModelOutput):
 
 
 class HiPoolPreTrainedModel(GraphpoolPreTrainedModel):
+    """Holds what the HiPool model and its classifier share."""
+
     config_class = HiPoolConfig
-    family, pooling_field = "HiPool", "chunk_pooling"
+    family = "HiPool"
+    pooling_field = "chunk_pooling"
 
     @classmethod
     def _complete_options(cls, encoder: str, download: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +72,18 @@ class HiPoolPreTrainedModel(GraphpoolPreTrainedModel):
 
 
 class HiPoolModel(HiPoolPreTrainedModel):
-    """The encoder and the graph, giving one vector a document."""
+    """Turns a document of any length into one vector, with an encoder on its chunks and a graph over those.
+
+    Args:
+        config: The model's config.
+        encoder: A loaded encoder to use. By default, one with random weights is built from `config.text_config`.
+        **unknown: Any other keyword is refused by name.
+
+    Example:
+        model = HiPoolModel.from_encoder_pretrained("intfloat/e5-small-v2")
+        tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
+        vectors = model(**tokenizer(documents, padding=True, return_tensors="pt")).pooler_output
+    """
 
     def __init__(self, config: HiPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
         super().__init__(config, **unknown)
@@ -98,10 +112,23 @@ class HiPoolModel(HiPoolPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_graphs: bool = False,
     ) -> HiPoolOutput:
-        """Takes the tokenizer's [batch, length] tensors for whole documents.
+        """Reads a batch of whole documents.
 
-        To skip the encoder, pass instead what `encode_chunks` returned: chunk_vectors [batch, chunks, dim] and
-        chunk_mask [batch, chunks].
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+            chunk_vectors: In place of the ids, the result [batch, chunks, dim] of `encode_chunks`.
+            chunk_mask: [batch, chunks], true for the real chunks among `chunk_vectors`.
+            output_attentions: Also return each layer's cross-cluster attention.
+            output_hidden_states: Also return the chunk vectors and each layer's nodes.
+            output_graphs: Also return each level's adjacency matrix.
+
+        Returns:
+            A `HiPoolOutput`, whose `pooler_output` has one vector for each document.
+
+        Example:
+            output = model(**tokenizer(documents, padding=True, return_tensors="pt"), output_graphs=True)
         """
         if input_ids is not None and chunk_vectors is None:
             chunk_vectors, chunk_mask = self.encode_chunks(input_ids, attention_mask, token_type_ids)
@@ -128,33 +155,99 @@ class HiPoolModel(HiPoolPreTrainedModel):
     def encode_chunks(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """[batch, length] tensors -> chunk vectors [batch, chunks, dim] and their boolean mask [batch, chunks]."""
+        """Cuts whole documents into chunks, and runs the encoder on those.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+
+        Returns:
+            The chunk vectors [batch, chunks, dim], and their boolean mask [batch, chunks].
+
+        Example:
+            vectors, mask = model.encode_chunks(**tokenizer(documents, padding=True, return_tensors="pt"))
+            output = model(chunk_vectors=vectors, chunk_mask=mask)
+        """
         blend = self.config.blend_shape
-        chunks, vectors, chunk_mask = self._encode(blend and blend.layers, input_ids, attention_mask, token_type_ids)
-        return _by_text(self.blend_nodes(chunks, vectors) if blend else vectors, chunk_mask), chunk_mask
+        layers = None if blend is None else blend.layers
+        chunks, vectors, chunk_mask = self._encode(layers, input_ids, attention_mask, token_type_ids)
+        if blend is not None:
+            vectors = self.blend_nodes(chunks, vectors)
+        return _by_text(vectors, chunk_mask), chunk_mask
 
     def embed(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
-        """[batch, length] tensors -> the mean of the encoder's last layer over each whole text [batch, dim]."""
+        """Averages the encoder's last layer over each whole text. sentence-transformers calls this.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+
+        Returns:
+            Float32 vectors [batch, dim].
+
+        Example:
+            vectors = model.embed(**tokenizer(documents, padding=True, return_tensors="pt"))
+        """
         return mean_vectors(self.encoder, self.config, input_ids, attention_mask.bool(), token_type_ids)
 
     def blend_nodes(self, chunks: Chunks, vectors: Tensor) -> Tensor:
-        """`BlendHead`'s nodes [chunks, width], from the chunks' vectors [chunks, layers * dim]."""
+        """Completes chunk vectors to the nodes that a blend's head reads.
+
+        Args:
+            chunks: What `cut_chunks` made of a batch.
+            vectors: The chunks' vectors [chunks, layers * dim] in the blend's layers.
+
+        Returns:
+            The nodes [chunks, width], as `NodeLayout` describes them.
+
+        Example:
+            nodes = model.blend_nodes(cut_chunks(input_ids, mask, None, model.config), vectors)
+        """
         shares = self.pre_classifier(chunks.tokens(self.config), self.encoder.get_input_embeddings())
         return NodeLayout.join([vectors], chunks.attention_mask.sum(dim=1), [shares], vectors.dtype)
 
     def read_layers(
         self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """[batch, length] tensors -> the chunks' vectors in `layers` [batch, chunks, layers * dim], and their mask."""
+        """Runs the encoder on the chunks, and keeps their vectors in several layers.
+
+        Args:
+            layers: The layers' numbers, counted from 1.
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+
+        Returns:
+            The joined vectors [batch, chunks, layers * dim], and their boolean mask [batch, chunks].
+
+        Example:
+            vectors, mask = model.read_layers([8, 12], **tokenizer(documents, padding=True, return_tensors="pt"))
+        """
         _, vectors, chunk_mask = self._encode(layers, input_ids, attention_mask, token_type_ids)
         return _by_text(vectors, chunk_mask), chunk_mask
 
     def read_tokens(self, input_ids: Tensor, attention_mask: Tensor) -> Tokens:
-        """What a blend's n-grams see of [batch, length] tensors."""
+        """Finds the tokens that a blend's n-grams and mean embedding read.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+
+        Returns:
+            The tokens without the special ones, laid end to end, with each chunk as one node.
+
+        Example:
+            tokens = model.read_tokens(batch["input_ids"], batch["attention_mask"])
+        """
         return cut_chunks(input_ids, attention_mask.bool(), None, self.config).tokens(self.config)
 
     def _encode(self, layers: list[int] | None, *inputs: Any) -> tuple[Chunks, Tensor, Tensor]:
-        """The chunks, their vectors [chunks, dim] in `layers` or else in the last layer, and the mask of `_plan`."""
+        """Returns the chunks, their vectors [chunks, dim] and the mask [batch, chunks] of real chunks.
+
+        The vectors are those of `layers`, joined, or of the last layer if that is None.
+        """
         chunks, groups, widths, chunk_mask = self._plan(*inputs)
         if layers == []:
             return chunks, chunk_mask.new_zeros(len(chunks.input_ids), 0, dtype=self.dtype), chunk_mask
@@ -171,7 +264,7 @@ class HiPoolModel(HiPoolPreTrainedModel):
     def _plan(
         self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None
     ) -> tuple[Chunks, list[list[int]], list[int], Tensor]:
-        """The chunks, their groups, each group's width, and the mask [batch, chunks] of real chunks."""
+        """Returns the chunks, their groups, each group's width, and the mask [batch, chunks] of real chunks."""
         check_input_ids(input_ids)
         token_type_ids = token_type_ids if self.takes_token_types else None
         chunks = cut_chunks(input_ids, real_tokens(input_ids, attention_mask), token_type_ids, self.config)
@@ -192,7 +285,7 @@ class HiPoolModel(HiPoolPreTrainedModel):
         return chunks, groups, [max(lengths[row] for row in rows) for rows in groups], chunk_mask
 
     def _encode_group(self, chunks: Chunks, rows: list[int], width: int, layers: list[int] | None) -> Tensor:
-        """The vectors [rows, dim] of some chunks, none longer than `width`."""
+        """Returns the vectors [rows, dim] of some chunks, none longer than `width`."""
         inputs = chunks.select(rows, width)
         states = hidden_layers(self.encoder(**inputs, output_hidden_states=bool(layers), return_dict=True))
         mask = inputs["attention_mask"].bool()
@@ -200,12 +293,23 @@ class HiPoolModel(HiPoolPreTrainedModel):
 
 
 def _by_text(vectors: Tensor, chunk_mask: Tensor) -> Tensor:
-    """vectors [chunks, dim] -> [batch, chunks, dim], padded as chunk_mask [batch, chunks] is."""
+    """Returns vectors [chunks, dim] as [batch, chunks, dim], padded as chunk_mask [batch, chunks] is."""
     return vectors.new_zeros(*chunk_mask.shape, vectors.shape[1]).masked_scatter(chunk_mask[:, :, None], vectors)
 
 
 class HiPoolForSequenceClassification(HiPoolPreTrainedModel):
-    """HiPool with a linear layer on top, for single-label, multi-label and regression tasks."""
+    """Classifies documents of any length, with one label, several labels or a number for each.
+
+    Args:
+        config: The model's config.
+        encoder: A loaded encoder to use. By default, one with random weights is built from `config.text_config`.
+        **unknown: Any other keyword is refused by name.
+
+    Example:
+        model = HiPoolForSequenceClassification.from_encoder_pretrained("intfloat/e5-small-v2", num_labels=3)
+        tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
+        logits = model(**tokenizer(documents, padding=True, return_tensors="pt")).logits
+    """
 
     def __init__(self, config: HiPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
         super().__init__(config, **unknown)
@@ -228,7 +332,26 @@ class HiPoolForSequenceClassification(HiPoolPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_graphs: bool = False,
     ) -> GraphClassifierOutput:
-        """As `HiPoolModel.forward`, with optional labels: [batch], or [batch, num_labels] for multi-label."""
+        """Classifies a batch of whole documents.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+            inputs_embeds: This must be None, as the chunks are cut from the ids.
+            labels: Class numbers or targets [batch], or 0/1 marks [batch, num_labels].
+            chunk_vectors: In place of the ids, the result [batch, chunks, dim] of `encode_chunks`.
+            chunk_mask: [batch, chunks], true for the real chunks among `chunk_vectors`.
+            output_attentions: Also return each layer's cross-cluster attention.
+            output_hidden_states: Also return the chunk vectors and each layer's nodes.
+            output_graphs: Also return each level's adjacency matrix.
+
+        Returns:
+            The `logits` [batch, num_labels], their `loss` if there are labels, and what else was requested.
+
+        Example:
+            loss = model(**tokenizer(documents, padding=True, return_tensors="pt"), labels=torch.tensor([0, 2])).loss
+        """
         # PEFT always passes inputs_embeds, as None for every method that HiPool supports.
         if inputs_embeds is not None:
             raise GraphpoolError("HiPool cuts its chunks from input_ids. Pass those instead of inputs_embeds.")

@@ -31,7 +31,7 @@ _CHECKPOINT_SLICES = 4
 
 @dataclass
 class VISPoolOutput(ModelOutput):
-    """The last three fields come only on request. Positions are those of the input."""
+    """Holds what `VISPoolModel` returns, at the positions of the input. The last three fields come on request."""
 
     last_hidden_state: Tensor | None = None  # [batch, length, dim]: the encoder's token vectors
     pooler_output: Tensor | None = None  # [batch, graph_hidden_size // 2], and dim wider with skip_connection
@@ -41,12 +41,26 @@ class VISPoolOutput(ModelOutput):
 
 
 class VISPoolPreTrainedModel(GraphpoolPreTrainedModel):
+    """Holds what the VISPool model and its classifier share."""
+
     config_class = VISPoolConfig
-    family, pooling_field = "VISPool", "readout"
+    family = "VISPool"
+    pooling_field = "readout"
 
 
 class VISPoolModel(VISPoolPreTrainedModel):
-    """The encoder and the graph, giving one vector a text."""
+    """Turns a sentence or a pair into one vector, with an encoder and a visibility graph over its tokens.
+
+    Args:
+        config: The model's config.
+        encoder: A loaded encoder to use. By default, one with random weights is built from `config.text_config`.
+        **unknown: Any other keyword is refused by name.
+
+    Example:
+        model = VISPoolModel.from_encoder_pretrained("intfloat/e5-small-v2")
+        tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
+        vectors = model(**tokenizer(sentences, padding=True, return_tensors="pt")).pooler_output
+    """
 
     def __init__(self, config: VISPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
         super().__init__(config, **unknown)
@@ -68,19 +82,33 @@ class VISPoolModel(VISPoolPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_graphs: bool = False,
     ) -> VISPoolOutput:
-        """Takes the tokenizer's [batch, length] tensors, or inputs_embeds [batch, length, dim] for input_ids."""
+        """Reads a batch of texts.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+            inputs_embeds: In place of the ids, their vectors [batch, length, dim]. A blend does not take these.
+            output_attentions: Also return the encoder's attention.
+            output_hidden_states: Also return the encoder's layers.
+            output_graphs: Also return the edge weights [batch, length, length].
+
+        Returns:
+            A `VISPoolOutput`, whose `pooler_output` has one vector for each text.
+
+        Example:
+            output = model(**tokenizer(sentences, padding=True, return_tensors="pt"), output_graphs=True)
+        """
         blend = self.config.blend_shape
         if input_ids is not None and inputs_embeds is None:
             check_input_ids(input_ids)
             inputs = {"input_ids": input_ids}
         elif inputs_embeds is not None and input_ids is None and not blend:
             inputs = {"inputs_embeds": inputs_embeds}
+        elif blend:
+            raise GraphpoolError("A blend counts tokens, so pass input_ids alone.")
         else:
-            raise GraphpoolError(
-                "A blend counts tokens, so pass input_ids alone."
-                if blend
-                else "Pass either input_ids or inputs_embeds."
-            )
+            raise GraphpoolError("Pass either input_ids or inputs_embeds.")
         mask = real_tokens(next(iter(inputs.values())), attention_mask)
         if output_attentions is None:
             output_attentions = self.config.output_attentions
@@ -97,39 +125,68 @@ class VISPoolModel(VISPoolPreTrainedModel):
             nodes = self._blend_nodes(restore(_joined_layers(encoded, blend.layers)), inputs["input_ids"], mask)
         pooled, weights = self.pre_classifier(nodes, mask)
 
-        hidden_states = encoded.get("hidden_states") if output_hidden_states else None
+        hidden_states = None
+        if output_hidden_states and encoded.get("hidden_states"):
+            hidden_states = tuple(restore(states) for states in encoded.hidden_states)
         attentions = encoded.get("attentions")
+        if attentions:
+            attentions = tuple(restore(restore(layer, dim=2), dim=3) for layer in attentions)
         return VISPoolOutput(
             last_hidden_state=tokens,
             pooler_output=pooled,
-            hidden_states=hidden_states and tuple(restore(states) for states in hidden_states),
-            attentions=attentions and tuple(restore(restore(layer, dim=2), dim=3) for layer in attentions),
+            hidden_states=hidden_states,
+            attentions=attentions,
             graphs=(weights,) if output_graphs else None,
         )
 
     def read_layers(
         self, layers: list[int], input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """[batch, length] tensors -> the tokens' vectors in `layers` [batch, length, layers * dim], and their mask."""
+        """Runs the encoder, and keeps the tokens' vectors in several layers.
+
+        Args:
+            layers: The layers' numbers, counted from 1.
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+
+        Returns:
+            The joined vectors [batch, length, layers * dim], and their boolean mask [batch, length].
+
+        Example:
+            vectors, mask = model.read_layers([8, 12], **tokenizer(sentences, padding=True, return_tensors="pt"))
+        """
         mask = attention_mask.bool()
         encoded, restore = self._read({"input_ids": input_ids}, mask, token_type_ids, output_hidden_states=True)
         return restore(_joined_layers(encoded, layers)), mask
 
     @torch.compiler.disable
     def read_tokens(self, input_ids: Tensor, attention_mask: Tensor) -> Tokens:
-        """What a blend's n-grams see of [batch, length] tensors. Every position is a node."""
+        """Finds the tokens that a blend's n-grams and mean embedding read.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+
+        Returns:
+            The real tokens, laid end to end, with every position as one node.
+
+        Example:
+            tokens = model.read_tokens(batch["input_ids"], batch["attention_mask"])
+        """
         mask = attention_mask.bool()
-        return Tokens(input_ids[mask], mask.nonzero()[:, 0], mask.flatten().cumsum(dim=0) - mask.flatten().long())
+        node_sizes = mask.flatten().long()
+        return Tokens(input_ids[mask], texts=mask.nonzero()[:, 0], starts=node_sizes.cumsum(dim=0) - node_sizes)
 
     def _blend_nodes(self, layers: Tensor, input_ids: Tensor, mask: Tensor) -> Tensor:
-        """`BlendHead`'s nodes, from layers [batch, length, dim], and input_ids and mask [batch, length]."""
+        """Returns a blend's nodes, from layers [batch, length, dim], and input_ids and mask [batch, length]."""
         shares = self.pre_classifier(self.read_tokens(input_ids, mask), self.encoder.get_input_embeddings())
         return NodeLayout.join([layers], mask, [shares.unflatten(0, mask.shape)], layers.dtype)
 
     def _read(
         self, inputs: dict[str, Tensor], mask: Tensor, token_type_ids: Tensor | None, **requests: bool
     ) -> tuple[ModelOutput, Callable[..., Tensor]]:
-        """The encoder's output for [batch, length] tensors, and what puts its positions back in the input's order."""
+        """Returns the encoder's output for [batch, length] tensors, and a function that restores the input's order."""
         inputs = inputs | {"attention_mask": mask.long()}
         if token_type_ids is not None and self.takes_token_types:
             inputs["token_type_ids"] = token_type_ids
@@ -139,7 +196,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
         return self._encode(inputs, **requests), partial(_reorder, order=order.argsort(dim=1))
 
     def _fitting_width(self, mask: Tensor) -> int:
-        """How many columns of mask [batch, length] the encoder reads. Only padding may lie beyond its limit."""
+        """Returns how many columns of mask [batch, length] the encoder reads. Only padding may lie beyond its limit."""
         if self.max_tokens is None or mask.shape[1] <= self.max_tokens:
             return mask.shape[1]
         longest = int(mask.sum(dim=1).max())
@@ -151,7 +208,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
         return self.max_tokens
 
     def _encode(self, inputs: dict[str, Tensor], **requests: bool) -> ModelOutput:
-        """Run the encoder on [batch, length] inputs."""
+        """Runs the encoder on [batch, length] inputs."""
         replay = (
             self.gradient_checkpointing
             and self.training
@@ -177,7 +234,7 @@ def _joined_layers(encoded: ModelOutput, layers: list[int]) -> Tensor:
 
 
 def _reorder(tensor: Tensor, order: Tensor, dim: int = 1) -> Tensor:
-    """Pick order [batch, length] along `dim` of tensor [batch, ...], with zeros for positions beyond its end."""
+    """Picks order [batch, length] along `dim` of tensor [batch, ...], with zeros for positions beyond its end."""
     tensor = tensor.movedim(dim, 1)
     if order.shape[1] > tensor.shape[1]:
         tensor = F.pad(tensor, (0, 0) * (tensor.ndim - 2) + (0, order.shape[1] - tensor.shape[1]))
@@ -186,7 +243,18 @@ def _reorder(tensor: Tensor, order: Tensor, dim: int = 1) -> Tensor:
 
 
 class VISPoolForSequenceClassification(VISPoolPreTrainedModel):
-    """VISPool with a linear layer on top, for single-label, multi-label and regression tasks."""
+    """Classifies sentences or pairs, with one label, several labels or a number for each.
+
+    Args:
+        config: The model's config.
+        encoder: A loaded encoder to use. By default, one with random weights is built from `config.text_config`.
+        **unknown: Any other keyword is refused by name.
+
+    Example:
+        model = VISPoolForSequenceClassification.from_encoder_pretrained("intfloat/e5-small-v2", num_labels=3)
+        tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
+        logits = model(**tokenizer(sentences, padding=True, return_tensors="pt")).logits
+    """
 
     def __init__(self, config: VISPoolConfig, encoder: PreTrainedModel | None = None, **unknown: Any) -> None:
         super().__init__(config, **unknown)
@@ -207,7 +275,24 @@ class VISPoolForSequenceClassification(VISPoolPreTrainedModel):
         output_hidden_states: bool | None = None,
         output_graphs: bool = False,
     ) -> GraphClassifierOutput:
-        """As `VISPoolModel.forward`, with optional labels: [batch], or [batch, num_labels] for multi-label."""
+        """Classifies a batch of texts.
+
+        Args:
+            input_ids: The tokenizer's ids [batch, length].
+            attention_mask: [batch, length], with 0 at padding.
+            token_type_ids: [batch, length], for pairs of texts.
+            inputs_embeds: In place of the ids, their vectors [batch, length, dim]. A blend does not take these.
+            labels: Class numbers or targets [batch], or 0/1 marks [batch, num_labels].
+            output_attentions: Also return the encoder's attention.
+            output_hidden_states: Also return the encoder's layers.
+            output_graphs: Also return the edge weights [batch, length, length].
+
+        Returns:
+            The `logits` [batch, num_labels], their `loss` if there are labels, and what else was requested.
+
+        Example:
+            loss = model(**tokenizer(sentences, padding=True, return_tensors="pt"), labels=torch.tensor([0, 2])).loss
+        """
         base = self.model(
             input_ids,
             attention_mask,

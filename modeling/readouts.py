@@ -9,12 +9,12 @@ _STD_EPSILON = 1e-5
 
 
 def readout_size(kind: str, size: int) -> int:
-    """The width of `read_out`'s result for vectors of width `size`."""
+    """Returns the width of `read_out`'s result for vectors of width `size`."""
     return 12 * size if kind == "pna" else size
 
 
 def read_out(x: Tensor, mask: Tensor, kind: str) -> Tensor:
-    """x [batch, n, dim], boolean mask [batch, n] -> [batch, readout_size]."""
+    """Returns one vector [batch, readout_size] of x [batch, n, dim], whose boolean mask is [batch, n]."""
     if kind == "cls":
         return x[torch.arange(x.shape[0], device=x.device), mask.int().argmax(dim=1)]
     if kind == "last":

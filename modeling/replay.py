@@ -13,7 +13,7 @@ Piece = Callable[[], Tensor]
 
 
 def needs_single_call(encoder: nn.Module) -> bool:
-    """Whether the encoder must be called exactly once, and without replay.
+    """Says whether the encoder must be called exactly once, and without replay.
 
     Sharded parameters are gathered in each call, so all ranks must make as many. A DataParallel replica lists no
     parameters, so a replay would not train it.
@@ -24,7 +24,7 @@ def needs_single_call(encoder: nn.Module) -> bool:
 
 
 def run_with_replay(pieces: Sequence[Piece], encoder: nn.Module) -> Tensor:
-    """Concatenate the results of `pieces`, which call `encoder`, holding one piece's activations at a time."""
+    """Concatenates the results of `pieces`, which call `encoder`, and holds one piece's activations at a time."""
     trainable = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
     if not (trainable and torch.is_grad_enabled()):
         return torch.cat([piece() for piece in pieces])
@@ -38,19 +38,26 @@ def _run_uncompiled(pieces: Sequence[Piece], trainable: list[nn.Parameter]) -> T
 
 
 class RandomState:
-    """That of the CPU and of some devices. torch's own helpers need a `device` function, which Apple's module lacks."""
+    """Holds the state of the random generators of the CPU and of some devices.
+
+    torch's own helpers need a `device` function, which Apple's module lacks.
+    """
 
     def __init__(self, devices: Iterable[torch.device]) -> None:
         self._cpu = torch.get_rng_state()
-        self._others = {one: torch.get_device_module(one).get_rng_state(one) for one in devices if one.type != "cpu"}
+        self._others = {
+            device: torch.get_device_module(device).get_rng_state(device) for device in devices if device.type != "cpu"
+        }
 
     def restore(self) -> None:
+        """Puts the generators back in this state."""
         torch.set_rng_state(self._cpu)
         for device, state in self._others.items():
             torch.get_device_module(device).set_rng_state(state, device)
 
     @contextmanager
     def revisited(self) -> Iterator[None]:
+        """Puts the generators in this state for a block, and afterwards in the state that they had before it."""
         present = RandomState(self._others)
         self.restore()
         try:
@@ -65,7 +72,8 @@ class _Replay(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pieces: Sequence[Piece], *parameters: Tensor) -> Tensor:
         device_type = parameters[0].device.type
-        ctx.pieces, ctx.parameters = pieces, parameters
+        ctx.pieces = pieces
+        ctx.parameters = parameters
         ctx.random_state = RandomState({parameter.device for parameter in parameters})
         # A cast cached during this pass has no gradient, and must not be reused by a later one.
         ctx.autocast = {

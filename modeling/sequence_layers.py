@@ -12,7 +12,7 @@ _ATTENTION_HEADS = 4
 
 
 class ChunkConvolution(nn.Module):
-    """dropout(ReLU(LayerNorm(a convolution of kernel 3)))."""
+    """Computes dropout(ReLU(LayerNorm(x))), where x is a convolution over three chunks."""
 
     def __init__(self, config: HiPoolConfig, in_size: int) -> None:
         super().__init__()
@@ -21,13 +21,13 @@ class ChunkConvolution(nn.Module):
         self.dropout = nn.Dropout(config.graph_dropout)
 
     def forward(self, nodes: Tensor, mask: Tensor) -> Tensor:
-        """nodes [batch, n, in_size], mask [batch, n] -> [batch, n, hidden]."""
+        """Maps nodes [batch, n, in_size] with mask [batch, n] to [batch, n, hidden]."""
         mixed = self.convolution(nodes.masked_fill(~mask[:, :, None], 0).mT).mT
         return self.dropout(F.relu(self.norm(mixed)))
 
 
 class ChunkTransformer(nn.Module):
-    """torch's encoder layer. The first of a stack projects the chunks to its width and adds their positions."""
+    """Runs torch's encoder layer. The first of a stack projects the chunks to its width and adds their positions."""
 
     def __init__(self, config: HiPoolConfig, in_size: int, first: bool) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class ChunkTransformer(nn.Module):
             self.layer.add_module("norm2", nn.Identity())
 
     def forward(self, nodes: Tensor, mask: Tensor) -> Tensor:
-        """nodes [batch, n, in_size], mask [batch, n] -> [batch, n, hidden]."""
+        """Maps nodes [batch, n, in_size] with mask [batch, n] to [batch, n, hidden]."""
         if self.projection is not None:
             nodes = self.projection(nodes)
             nodes = nodes + _sinusoids(nodes.shape[1], nodes.shape[2], nodes.device).to(nodes.dtype)
@@ -50,7 +50,7 @@ class ChunkTransformer(nn.Module):
 
 
 def _sinusoids(length: int, size: int, device: torch.device) -> Tensor:
-    """The position vectors [length, size] of Vaswani et al. (2017)."""
+    """Returns the position vectors [length, size] of Vaswani et al. (2017)."""
     frequencies = 10_000 ** (-torch.arange(0, size, 2, device=device) / size)
     angles = torch.arange(length, device=device)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :size]

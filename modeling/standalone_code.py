@@ -8,7 +8,7 @@ _RELATIVE_IMPORT = re.compile(r"^from \.(?:\.(configuration)\.)?(\w+) import", f
 
 
 def standalone_sources(model_type: str) -> dict[str, str]:
-    """The source of each file that the model needs, by file name, with its imports made flat."""
+    """Returns the source of each file that the model needs, by file name, with its imports made flat."""
     pending = [Path(__file__).with_name(f"modeling_{model_type}.py")]
     sources: dict[str, str] = {}
     while pending:
@@ -22,7 +22,7 @@ def standalone_sources(model_type: str) -> dict[str, str]:
 
 
 def auto_map(model_type: str, family: str) -> dict[str, str]:
-    """Where the Auto classes find each class among those files."""
+    """Returns where the Auto classes find each class among those files."""
     return {
         "AutoConfig": f"configuration_{model_type}.{family}Config",
         "AutoModel": f"modeling_{model_type}.{family}Model",

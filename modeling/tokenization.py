@@ -11,15 +11,26 @@ from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 from ..configuration.errors import GraphpoolError
 from .encoders import position_limit, prepare_encoder
 
-# For an encoder that states none.
+# The length limit of an encoder whose config states none.
 _USUAL_LIMIT = 512
 
 
 def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwargs: Any) -> PreTrainedTokenizerBase:
-    """Load the tokenizer of an encoder or a checkpoint, for the model that `config` describes.
+    """Loads the tokenizer of an encoder or a checkpoint, with the length limit that suits a model.
 
-    HiPool's has no length limit, so `truncation=True` cuts nothing. Any other keeps the encoder's limit.
-    Other keywords go to `AutoTokenizer.from_pretrained`.
+    HiPool's has no limit, so `truncation=True` cuts nothing. Any other model's keeps the encoder's limit.
+
+    Args:
+        name: The Hub id or the folder of an encoder or a checkpoint.
+        config: The config of the model that will read the tokens.
+        **kwargs: Keywords of `AutoTokenizer.from_pretrained`, such as `revision`.
+
+    Returns:
+        An ordinary tokenizer of transformers.
+
+    Example:
+        model = graphpool.HiPoolForSequenceClassification.from_encoder_pretrained("intfloat/e5-small-v2")
+        tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
     """
     tokenizer = load_stock_tokenizer(name, **kwargs)
     if config.model_type == "hipool":
@@ -32,7 +43,7 @@ def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwa
 
 
 def load_stock_tokenizer(name: str | os.PathLike[str], **kwargs: Any) -> PreTrainedTokenizerBase:
-    """Load a tokenizer without the truncation and fixed padding that some store."""
+    """Loads a tokenizer without the truncation and fixed padding that some store."""
     missing = f"{name} has no tokenizer files. Save the encoder's tokenizer there with tokenizer.save_pretrained."
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, **kwargs)
@@ -53,7 +64,7 @@ def load_stock_tokenizer(name: str | os.PathLike[str], **kwargs: Any) -> PreTrai
 
 
 def enclosing_token_ids(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
-    """The special tokens that the tokenizer puts before and after a text."""
+    """Returns the special tokens that the tokenizer puts before and after a text."""
     encoded = tokenizer("a", return_special_tokens_mask=True)
     content = [index for index, special in enumerate(encoded["special_tokens_mask"]) if not special]
     return encoded["input_ids"][: content[0]], encoded["input_ids"][content[-1] + 1 :]

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..configuration.errors import GraphpoolError
 
-# A point this many roundings below the line of sight still blocks it, so that ties block however they round.
+# A point exactly on the line of sight blocks it. So that rounding cannot decide such a tie, a point also blocks when it
+# is below the line by at most this many times the float type's epsilon, relative to the vectors' lengths.
 _TIE_ROUNDINGS = 4
 # On a CPU the rows are taken in blocks, which skips most of the unused triangle and keeps the work in the cache.
 _CPU_BLOCK = 32
@@ -21,7 +22,7 @@ def visibility_graph(
     penetrable_limit: int = 0,
     directed: bool = False,
 ) -> Tensor:
-    """Join the pairs of vectors that can see each other.
+    """Joins the pairs of vectors in a series that can see each other.
 
     Row i looks at the projections p_k = <x_i, x_k> / |x_i|. For i < k < j, point k blocks the pair (i, j) when
 
@@ -36,7 +37,11 @@ def visibility_graph(
         directed: Keep only the entries [i, j] with i < j.
 
     Returns:
-        [batch, n, n] booleans, without self-loops.
+        The adjacency matrices as booleans [batch, n, n], without self-loops.
+
+    Example:
+        series = torch.tensor([[[3.0], [1.0], [2.0], [4.0]]])
+        graphpool.visibility_graph(series)[0, 0]  # The first point sees the other three.
     """
     _check_arguments(x, mask, criterion, penetrable_limit)
     if x.numel() == 0:
@@ -63,12 +68,12 @@ def _check_arguments(x: Tensor, mask: Tensor | None, criterion: str, penetrable_
 
 
 def _on_eager_cpu(x: Tensor) -> bool:
-    """Whether loops of small steps pay. An accelerator, the compiler and an export want a few large operations."""
+    """Says whether loops of small steps pay. An accelerator, the compiler and an export want a few large ones."""
     return x.device.type == "cpu" and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
 def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -> Tensor:
-    """[batch, j, i]: whether i sees a later j, for x [batch, n, dim] and real [batch, n].
+    """Returns booleans [batch, j, i] that say whether i sees a later j, for x [batch, n, dim] and real [batch, n].
 
     Call the criterion's left side a height and its right side a target. Then i sees j when j's target exceeds the
     rank-th largest height between them. Both are kept multiplied by |x_i|, which saves a division.
@@ -87,9 +92,11 @@ def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -
         if criterion == "natural":
             elapsed = time[:, start:end, None] - time[:, None, :end]
             rise = gram.sub_(own[:, None, :end])
-            targets, heights = rise / elapsed, rise.add_(tie[:, None, :end]).div_(elapsed)
+            targets = rise / elapsed
+            heights = rise.add_(tie[:, None, :end]).div_(elapsed)
         else:
-            targets, heights = torch.minimum(gram, own[:, None, :end]), gram.add_(tie[:, None, :end])
+            targets = torch.minimum(gram, own[:, None, :end])
+            heights = gram.add_(tie[:, None, :end])
         not_later = torch.ones(end - start, end - start, dtype=torch.bool, device=x.device).triu()
         # An export would miss a change made through a view.
         (heights[:, :, start:] if start else heights).masked_fill_(not_later, -math.inf)
@@ -100,7 +107,7 @@ def _lower_triangle(x: Tensor, real: Tensor | None, criterion: str, rank: int) -
 
 
 def _thresholds(heights: Tensor, largest: Tensor) -> Tensor:
-    """[batch, j, i]: the rank-th largest of heights [batch, j, i] above each row j.
+    """Returns, as [batch, j, i], the rank-th largest of heights [batch, j, i] above each row j.
 
     largest [rank, batch, i] carries the largest heights from block to block. The r-th largest so far is the running
     maximum of min(height, the (r-1)-th largest before it).

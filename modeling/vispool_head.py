@@ -12,7 +12,7 @@ from .visibility import visibility_graph
 
 
 class VISPoolHead(nn.Module):
-    """Two graph convolutions over the tokens' visibility graph, then a readout."""
+    """Runs two graph convolutions over the tokens' visibility graph, and then a readout."""
 
     def __init__(self, config: VISPoolConfig, in_size: int) -> None:
         super().__init__()
@@ -27,7 +27,10 @@ class VISPoolHead(nn.Module):
         )
 
     def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """tokens [batch, n, dim], boolean mask [batch, n] -> [batch, out_size], and the weights [batch, n, n]."""
+        """Returns one vector a text [batch, out_size], and the edge weights [batch, n, n].
+
+        tokens are [batch, n, dim], and their boolean mask is [batch, n].
+        """
         config = self.config
         edges = visibility_graph(tokens, mask, config.criterion, config.penetrable_limit, config.directed)
         weights = weigh_edges(edges, tokens, mask, config.edge_weight)
