@@ -18,7 +18,7 @@ from ..data.labelled_data import LabelledData
 from ..encoding.backends import TORCH, Backend, training_backend
 from ..encoding.features import Features
 from ..encoding.frozen_pass import FrozenPass, TextVectors
-from ..encoding.stored_tokens import Computed, StoredTokens, tokenize_splits
+from ..encoding.stored_tokens import LazySequence, StoredTokens, tokenize_splits
 from ..settings.trainer_settings import TrainerSettings
 from .inputs import Inputs
 from .trainer import check_trainer_parts, training_arguments
@@ -83,12 +83,13 @@ def prepare_inputs(run: PreparedRun, data: LabelledData, cache: Path) -> Inputs:
         frozen.share_out(data, run.tokenizer)
         for split, tokens in run.tokens.items():
             vectors, encoding_seconds = frozen(tokens, f"{split} texts")
-            unlabelled[split] = Computed(len(vectors), partial(_last_layer, vectors))
+            unlabelled[split] = LazySequence(len(vectors), partial(_last_layer, vectors))
             lengths[split] = np.fromiter((len(text.sizes) for text in vectors), int)
             seconds[split] += encoding_seconds
 
     features: dict[str, Sequence[Features]] = {
-        split: Computed(len(rows), partial(_with_label, rows, run.labels[split])) for split, rows in unlabelled.items()
+        split: LazySequence(len(rows), partial(_with_label, rows, run.labels[split]))
+        for split, rows in unlabelled.items()
     }
     return Inputs(features, run.labels, run.class_weights, lengths, seconds)
 
