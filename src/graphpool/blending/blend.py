@@ -39,8 +39,10 @@ logger = logging.getLogger(__name__)
 def check_blend(data: LabelledData, settings: Settings) -> None:
     """Refuses all that `fit_blend` would refuse before it runs the encoder."""
     targets = training_targets(data, settings)
-    model, tokenizer = build_model_and_tokenizer(settings, data)
-    features, _ = tokenize_splits(data, model, tokenizer)
+    start, tokenizer = build_model_and_tokenizer(settings, data)
+    if settings.use_layers:
+        training_backend(start.to(_device(settings)), settings.backend)
+    features, _ = tokenize_splits(data, start, tokenizer)
     _training_folds(features["train"], targets, settings)
 
 
@@ -49,7 +51,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     """Trains a blend. Of several processes, all encode, and only the main one gets the result."""
     targets = training_targets(data, settings)
     start, tokenizer = build_model_and_tokenizer(settings, data)
-    start.to("cpu" if settings.training.get("use_cpu") else default_device())
+    start.to(_device(settings))
     frozen = None
     if settings.use_layers:
         frozen = FrozenPass(start, cache, training_backend(start, settings.backend))
@@ -90,6 +92,10 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     return Fit(
         model, tokenizer, epochs, evaluations, held_out, training_seconds, seconds, described_terms, scorer.without
     )
+
+
+def _device(settings: Settings) -> torch.device | str:
+    return "cpu" if settings.training.get("use_cpu") else default_device()
 
 
 def _training_folds(features: StoredTokens, targets: TrainingTargets, settings: Settings) -> Folds:

@@ -24,37 +24,105 @@ from .stored_tokens import in_slices
 
 logger = logging.getLogger(__name__)
 
-# Positions in a batch. HiPool cuts a batch into encoder calls itself, and packs them better from a large one.
-_LEAST_BUDGET, _CPU_BUDGET, _LARGE_BUDGET, _MOST_BUDGET = 256, 2048, 32768, 131072
+# A budget is the number of positions in a padded batch.
+_LEAST_BUDGET = 256
+_CPU_BUDGET = 2048
+# HiPool cuts a batch into encoder calls itself, and packs them better from a large one.
+_LARGE_BUDGET = 32768
+_MOST_BUDGET = 131072
+# With fewer batches than this for each core, some cores would stand idle at the end.
+_LEAST_BATCHES_PER_CORE = 4
 # Texts are sorted by length within random pools of this many batches.
 _BATCHES_PER_POOL = 50
+# The indices of some texts, and their padded inputs.
 Batch = tuple[list[int], dict[str, Tensor]]
 Result = TypeVar("Result")
 
 
 def padding_id(model: PreTrainedModel) -> int:
+    """Returns the id that pads a model's inputs. Padding is masked, so 0 serves where the encoder names none."""
     return getattr(model.config.get_text_config(), "pad_token_id", None) or 0
 
 
 def batch_budget(model: PreTrainedModel) -> int:
-    """The positions in a batch."""
+    """Returns the number of positions in a batch that suits the model and its device."""
     if model.device.type == "cuda":
         config = model.config.get_text_config()
         # Every layer's output in float32, and about sixteen times one of them for the layer at work.
         position_bytes = 4 * config.hidden_size * (getattr(config, "num_hidden_layers", 24) + 16)
-        return min(max(torch.cuda.mem_get_info(model.device)[0] // (2 * position_bytes), _LEAST_BUDGET), _MOST_BUDGET)
-    is_small = model.device.type == "cpu" and (
-        not family_of(model.config).reads_in_chunks or backend_of(model).runs_one_batch_per_core
-    )
-    return _CPU_BUDGET if is_small else _LARGE_BUDGET
+        free_bytes, _ = torch.cuda.mem_get_info(model.device)
+        return min(max(free_bytes // (2 * position_bytes), _LEAST_BUDGET), _MOST_BUDGET)
+    if model.device.type != "cpu":
+        return _LARGE_BUDGET
+    if family_of(model.config).reads_in_chunks and not backend_of(model).runs_one_batch_per_core:
+        return _LARGE_BUDGET
+    return _CPU_BUDGET
 
 
-def _groups(model: PreTrainedModel, features: Sequence[Features], budget: int) -> list[list[int]]:
-    lengths = [length_of(one) for one in features]
-    return backend_of(model).group(lengths, budget)
+def length_batches(model: PreTrainedModel, features: Sequence[Features], budget: int) -> Iterator[Batch]:
+    """Yields indices into `features`, with their padded inputs on the model's device."""
+    return _padded(model, features, _groups(model, features, budget))
 
 
-def with_token_budget(model: PreTrainedModel, positions: int) -> PreTrainedModel:
+def token_batches(model: PreTrainedModel, features: Sequence[Features]) -> Iterator[tuple[list[int], Tokens]]:
+    """Yields indices into `features`, with the tokens that a blend's cheap terms read. Each text is one node."""
+    for rows, inputs in length_batches(model, features, _MOST_BUDGET):
+        tokens = model.base_model.read_tokens(inputs["input_ids"], inputs["attention_mask"])
+        text_starts = torch.searchsorted(tokens.texts, torch.arange(len(rows), device=model.device))
+        yield rows, tokens._replace(starts=text_starts)
+
+
+def map_batches(
+    compute: Callable[[PreTrainedModel, dict[str, Tensor]], Result],
+    model: PreTrainedModel,
+    features: Sequence[Features],
+) -> Iterator[tuple[list[int], Result]]:
+    """Yields indices into `features`, with what `compute` gives for their batch, without gradients."""
+    compute = torch.no_grad()(compute)
+    budget = batch_budget(model)
+    if backend_of(model).runs_one_batch_per_core:
+        groups = _groups(model, features, budget)
+        if len(groups) >= _LEAST_BATCHES_PER_CORE * torch.get_num_threads():
+            batches = _padded(model, features, groups)
+            yield from map_on_cores(lambda batch: (batch[0], compute(model, batch[1])), batches)
+            return
+    yield from _map_within_memory(compute, model, features, budget)
+
+
+def _map_within_memory(
+    compute: Callable[[PreTrainedModel, dict[str, Tensor]], Result],
+    model: PreTrainedModel,
+    features: Sequence[Features],
+    budget: int,
+) -> Iterator[tuple[list[int], Result]]:
+    """Runs one batch at a time, and halves the budget whenever the device runs out of memory."""
+    token_budget = getattr(model.config, "token_budget", budget)
+    if model.device.type == "cuda" and token_budget == HiPoolConfig.token_budget:
+        # The default is sized for training, which keeps activations.
+        token_budget = budget
+    remaining = dict(enumerate(features))
+    while remaining:
+        indices = list(remaining)
+        sized_model = _with_token_budget(model, min(token_budget, budget))
+        batches = length_batches(model, list(remaining.values()), budget)
+        if model.device.type != "cpu":
+            batches = read_ahead(batches)
+        try:
+            for rows, inputs in batches:
+                yield [indices[row] for row in rows], compute(sized_model, inputs)
+                for row in rows:
+                    del remaining[indices[row]]
+        except torch.OutOfMemoryError:
+            budget //= 2
+            if budget < _LEAST_BUDGET:
+                raise GraphpoolError(
+                    f"{model.device} has too little free memory even for one text. Free some, or use the CPU."
+                ) from None
+            logger.info(f"{model.device} ran out of memory, so batches now hold {budget:,} tokens.")
+
+
+def _with_token_budget(model: PreTrainedModel, positions: int) -> PreTrainedModel:
+    """Returns a HiPool model's twin whose encoder calls have at most so many positions. Other models need none."""
     if not isinstance(model, HiPoolForSequenceClassification):
         return model
     base = copy.copy(model.model)
@@ -63,9 +131,8 @@ def with_token_budget(model: PreTrainedModel, positions: int) -> PreTrainedModel
     return with_child(model, "model", base)
 
 
-def length_batches(model: PreTrainedModel, features: Sequence[Features], budget: int) -> Iterator[Batch]:
-    """Indices into `features`, and their padded inputs on the model's device."""
-    return _padded(model, features, _groups(model, features, budget))
+def _groups(model: PreTrainedModel, features: Sequence[Features], budget: int) -> list[list[int]]:
+    return backend_of(model).group([length_of(text) for text in features], budget)
 
 
 def _padded(model: PreTrainedModel, features: Sequence[Features], groups: list[list[int]]) -> Iterator[Batch]:
@@ -78,53 +145,8 @@ def _padded(model: PreTrainedModel, features: Sequence[Features], groups: list[l
         yield rows, {name: tensor.to(device) for name, tensor in inputs.items()}
 
 
-def token_batches(model: PreTrainedModel, features: Sequence[Features]) -> Iterator[tuple[list[int], Tokens]]:
-    """Indices into `features`, and the tokens that a blend's cheap terms read, with each text as one node."""
-    for rows, inputs in length_batches(model, features, _MOST_BUDGET):
-        tokens = model.base_model.read_tokens(inputs["input_ids"], inputs["attention_mask"])
-        yield (
-            rows,
-            tokens._replace(starts=torch.searchsorted(tokens.texts, torch.arange(len(rows), device=model.device))),
-        )
-
-
-def map_batches(
-    compute: Callable[[PreTrainedModel, dict[str, Tensor]], Result],
-    model: PreTrainedModel,
-    features: Sequence[Features],
-) -> Iterator[tuple[list[int], Result]]:
-    """Indices into `features`, and what `compute` gives for their batch, without gradients."""
-    compute, budget = torch.no_grad()(compute), batch_budget(model)
-    if (
-        backend_of(model).runs_one_batch_per_core
-        and len(groups := _groups(model, features, budget)) >= 4 * torch.get_num_threads()
-    ):
-        # With enough to go round, a batch for each core: one that all cores share leaves some idle at its end.
-        yield from map_on_cores(lambda batch: (batch[0], compute(model, batch[1])), _padded(model, features, groups))
-        return
-    chosen = getattr(model.config, "token_budget", budget)
-    if model.device.type == "cuda" and chosen == HiPoolConfig.token_budget:
-        # The default is sized for training, which keeps activations.
-        chosen = budget
-    remaining = dict(enumerate(features))
-    while remaining:
-        indices, sized = list(remaining), with_token_budget(model, min(chosen, budget))
-        batches = length_batches(model, list(remaining.values()), budget)
-        try:
-            for rows, inputs in batches if model.device.type == "cpu" else read_ahead(batches):
-                yield [indices[row] for row in rows], compute(sized, inputs)
-                for row in rows:
-                    del remaining[indices[row]]
-        except torch.OutOfMemoryError:
-            if (budget := budget // 2) < _LEAST_BUDGET:
-                raise GraphpoolError(
-                    f"{model.device} has too little free memory even for one text. Free some, or use the CPU."
-                ) from None
-            logger.info(f"{model.device} ran out of memory, so batches now hold {budget:,} tokens.")
-
-
 def shuffled_batches(lengths: NDArray[Any], size: int, random: np.random.Generator) -> list[NDArray[Any]]:
-    """One epoch's batches of similar length, as positions in lengths [texts]. Only the last may be short."""
+    """Returns one epoch's batches of similar length, as positions in lengths [texts]. Only the last may be short."""
     # Several pools even in a small set, or every epoch would have the same batches.
     pool_size = size * max(1, min(_BATCHES_PER_POOL, len(lengths) // (4 * size)))
     batches = []
@@ -134,12 +156,16 @@ def shuffled_batches(lengths: NDArray[Any], size: int, random: np.random.Generat
 
 
 def compute_logits(model: PreTrainedModel, features: Sequence[Features]) -> Tensor:
-    """Float32 logits [texts, labels] on the CPU."""
+    """Returns a model's logits [texts, labels], in float32 and on the CPU."""
     model.eval()
     result = torch.empty(len(features), model.config.num_labels)
-    for numbers, some in in_slices(features):
-        for rows, batch in map_batches(lambda sized, inputs: sized(**inputs, return_dict=True).logits, model, some):
-            result[[numbers[row] for row in rows]] = batch.float().cpu()
+
+    def logits_of(sized_model: PreTrainedModel, inputs: dict[str, Tensor]) -> Tensor:
+        return sized_model(**inputs, return_dict=True).logits
+
+    for slice_rows, slice_features in in_slices(features):
+        for positions, logits in map_batches(logits_of, model, slice_features):
+            result[[slice_rows[position] for position in positions]] = logits.float().cpu()
     if not result.isfinite().all():
         raise GraphpoolError("The model's output is not finite, so its weights are damaged. Train it again.")
     return result

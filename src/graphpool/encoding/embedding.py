@@ -14,7 +14,7 @@ from ..modeling.mean_vectors import TOKENS_PER_CALL, mean_vectors
 from ..modeling.tokenization import enclosing_token_ids
 from .features import Features, Featurizer, length_of, pad_batch
 
-# Where an encoder states no limit, or one that makes a chunk costly.
+# A chunk has this length where an encoder states no limit, or one that would make a chunk costly.
 _LONGEST_CHUNK = 512
 
 
@@ -24,12 +24,10 @@ class Embedder:
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         self._encoder = encoder_of(model)
         prefix, suffix = enclosing_token_ids(tokenizer)
-        length = getattr(
-            model.config, "chunk_length", min(position_limit(self._encoder) or _LONGEST_CHUNK, _LONGEST_CHUNK)
-        )
+        longest = min(position_limit(self._encoder) or _LONGEST_CHUNK, _LONGEST_CHUNK)
         self._config = HiPoolConfig(
             text_config=copy.copy(self._encoder.config),
-            chunk_length=length,
+            chunk_length=getattr(model.config, "chunk_length", longest),
             chunk_overlap=0,
             blend=getattr(model.config, "blend", None),
             chunk_prefix_ids=prefix,
@@ -40,13 +38,12 @@ class Embedder:
 
     @torch.no_grad()
     def __call__(self, features: list[Features]) -> Tensor:
-        """Float32 vectors [texts, width] on the CPU."""
+        """Returns the texts' vectors [texts, width], in float32 and on the CPU."""
         vectors = torch.empty(len(features), self.width)
-        for texts in group_by_length([length_of(one) for one in features], 8 * TOKENS_PER_CALL):
-            inputs = {
-                name: one.to(self._encoder.device)
-                for name, one in pad_batch([features[text] for text in texts], 0).items()
-            }
-            ids, mask, types = inputs["input_ids"], inputs["attention_mask"].bool(), inputs.get("token_type_ids")
-            vectors[texts] = mean_vectors(self._encoder, self._config, ids, mask, types).cpu()
+        for rows in group_by_length([length_of(text) for text in features], 8 * TOKENS_PER_CALL):
+            batch = pad_batch([features[row] for row in rows], pad_id=0)
+            inputs = {name: tensor.to(self._encoder.device) for name, tensor in batch.items()}
+            mask = inputs["attention_mask"].bool()
+            means = mean_vectors(self._encoder, self._config, inputs["input_ids"], mask, inputs.get("token_type_ids"))
+            vectors[rows] = means.cpu()
         return vectors

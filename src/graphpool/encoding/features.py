@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
-from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..data.texts import Example, windows
+from ..families import HIPOOL, family_of
 from ..modeling.chunking import MAX_DOCUMENT_TOKENS, check_document_length
 from ..runtime.messages import option
 from .long_texts import PIECE_CHARACTERS, LongEncoding
@@ -26,21 +26,23 @@ Features = dict[str, Tensor]
 
 
 def length_of(features: Features) -> int:
+    """Returns the number of a text's tokens, or of its chunks if it is already encoded."""
     return len(features["input_ids" if "input_ids" in features else "chunk_vectors"])
 
 
 def text_key(features: Features) -> bytes:
-    """The same for texts that a model reads alike."""
+    """Returns a digest that is the same for texts that a model reads alike."""
     return digest(b"".join(tensor.numpy().tobytes() for tensor in features.values()))
 
 
 def digest(content: bytes) -> bytes:
+    """Returns 16 bytes that stand for the content."""
     return hashlib.sha256(content).digest()[:16]
 
 
 @dataclass
 class _SlowEncoding:
-    """What a tokenizer in pure Python gives."""
+    """Stands in for a tokenizers.Encoding, which a tokenizer in pure Python does not give."""
 
     ids: list[int]
     type_ids: list[int]
@@ -59,90 +61,101 @@ class Featurizer:
     truncated: int = 0
 
     def __call__(self, examples: Iterable[Example]) -> list[Features]:
-        return [self._features(one) for some in self.encodings(examples) for one in some]
+        """Returns the features of each example."""
+        return [self._features(encoding) for window in self.encodings(examples) for encoding in window]
 
     def with_offsets(self, example: Example) -> tuple[Features, Any]:
-        """The features, and the tokenizer's Encoding, which knows where each token stands in the text."""
-        (encoded,) = self._encode([example], with_offsets=True)
-        return self._features(encoded), encoded
+        """Returns the features, and the tokenizer's Encoding, which knows where each token stands in the text."""
+        (encoding,) = self._encode([example], with_offsets=True)
+        return self._features(encoding), encoding
 
     def encodings(self, examples: Iterable[Example]) -> Iterator[list[Any]]:
-        """Some at a time. Each has `ids` and `type_ids`."""
+        """Yields the examples' encodings, some at a time. Each has `ids` and `type_ids`."""
         return map(self._encode, windows(examples))
 
     @cached_property
     def has_types(self) -> bool:
+        """This is true if the features include token_type_ids."""
         return "token_type_ids" in self.tokenizer.model_input_names
 
-    def _features(self, encoded: Any) -> Features:
-        types = {"token_type_ids": np.array(encoded.type_ids, np.uint8)} if self.has_types else {}
-        arrays = {"input_ids": np.array(encoded.ids, np.int32)} | types
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+    @property
+    def limit(self) -> int:
+        """The model reads at most this many tokens of a text."""
+        return family_of(self.config).token_limit(self.config, self.tokenizer)
 
-    def tokenize(self, examples: Sequence[Example], with_offsets: bool, truncation: bool = False) -> list[Any]:
-        texts, pairs = [one.text for one in examples], [one.pair for one in examples]
-        if not examples:
-            return []
-        if self.tokenizer.is_fast and not (with_offsets or truncation):
-            # Offsets and transformers' own lists would take a third of the time.
-            backend = self.tokenizer.backend_tokenizer
-            backend.no_truncation(), backend.no_padding()
-            return backend.encode_batch_fast(texts if pairs[0] is None else list(zip(texts, pairs, strict=True)))
-        both = texts, None if pairs[0] is None else pairs
-        encoded = self.tokenizer(*both, truncation=truncation, return_token_type_ids=True, verbose=False)
-        return encoded.encodings or list(map(_SlowEncoding, encoded["input_ids"], encoded["token_type_ids"]))
+    def report_truncation(self, subject: str = "texts") -> None:
+        """Warns if any text so far was not read to its end."""
+        if self.truncated:
+            whole_reader = "Without max_chunks, HiPool" if self._reads_in_chunks else option("model", HIPOOL.name)
+            logger.warning(
+                f"{self.truncated:,} of {self.texts:,} {subject} are truncated to {self.limit:,} tokens. "
+                f"{whole_reader} reads every token."
+            )
+
+    @property
+    def _reads_in_chunks(self) -> bool:
+        return family_of(self.config).reads_in_chunks
+
+    def _features(self, encoding: Any) -> Features:
+        features = {"input_ids": torch.from_numpy(np.array(encoding.ids, np.int32))}
+        if self.has_types:
+            features["token_type_ids"] = torch.from_numpy(np.array(encoding.type_ids, np.uint8))
+        return features
 
     def _encode(self, examples: list[Example], with_offsets: bool = False) -> list[Any]:
-        is_hipool, limit = self.config.model_type == "hipool", self.limit
+        """Returns an encoding for each example. A model that reads in chunks cuts for itself; others get theirs cut."""
         self.texts += len(examples)
-        found = {
-            index: self._encode_long(one)
-            for index, one in enumerate(examples)
-            if len(one.text) + len(one.pair or "") > PIECE_CHARACTERS and self.tokenizer.is_fast
-        }
-        usual = [index for index in range(len(examples)) if index not in found]
-        found |= zip(usual, self.tokenize([examples[index] for index in usual], with_offsets), strict=True)
-        too_long = [index for index in usual if len(found[index]) > limit]
-        self.truncated += len(too_long)
-        if is_hipool:
-            # It cuts for itself.
-            for index, example in enumerate(examples):
-                check_document_length(len(found[index]), self.config, example.place)
-        else:
-            found |= zip(too_long, self.tokenize([examples[i] for i in too_long], with_offsets, True), strict=True)
-        return [found[index] for index in range(len(examples))]
+        encodings: dict[int, Any] = {}
+        ordinary = []
+        for index, example in enumerate(examples):
+            if len(example.text) + len(example.pair or "") > PIECE_CHARACTERS and self.tokenizer.is_fast:
+                encodings[index] = self._encode_huge(example)
+            else:
+                ordinary.append(index)
+        whole = self._tokenize([examples[index] for index in ordinary], with_offsets)
+        encodings.update(zip(ordinary, whole, strict=True))
 
-    def _encode_long(self, example: Example) -> LongEncoding:
-        is_hipool = self.config.model_type == "hipool"
-        if is_hipool:
+        limit = self.limit
+        too_long = [index for index in ordinary if len(encodings[index]) > limit]
+        self.truncated += len(too_long)
+        if self._reads_in_chunks:
+            for index, example in enumerate(examples):
+                check_document_length(len(encodings[index]), self.config, example.place)
+        else:
+            cut = self._tokenize([examples[index] for index in too_long], with_offsets, truncation=True)
+            encodings.update(zip(too_long, cut, strict=True))
+        return [encodings[index] for index in range(len(examples))]
+
+    def _encode_huge(self, example: Example) -> LongEncoding:
+        if self._reads_in_chunks:
             # A word is at least one token, and counting words is a hundred times quicker.
             check_document_length(len(example.text.split(maxsplit=MAX_DOCUMENT_TOKENS)), self.config, example.place)
         texts = [text for text in (example.text, example.pair) if text is not None]
         limit = min(self.limit, MAX_DOCUMENT_TOKENS)
-        encoding = LongEncoding(self.tokenizer, texts, limit, truncate=not is_hipool)
-        self.truncated += encoding.is_cut
+        encoding = LongEncoding(self.tokenizer, texts, limit, truncate=not self._reads_in_chunks)
+        if encoding.is_cut:
+            self.truncated += 1
         return encoding
 
-    @property
-    def limit(self) -> int:
-        """The most tokens of a text that the model reads."""
-        if self.config.model_type != "hipool":
-            return self.tokenizer.model_max_length
-        if self.config.max_chunks is None:
-            return VERY_LARGE_INTEGER
-        return self.config.chunk_length + (self.config.max_chunks - 1) * self.config.chunk_stride
-
-    def report_truncation(self, subject: str = "texts") -> None:
-        if self.truncated:
-            fix = "Without max_chunks, HiPool" if self.config.model_type == "hipool" else option("model", "hipool")
-            logger.warning(
-                f"{self.truncated:,} of {self.texts:,} {subject} are truncated to {self.limit:,} tokens. "
-                f"{fix} reads every token."
-            )
+    def _tokenize(self, examples: Sequence[Example], with_offsets: bool, truncation: bool = False) -> list[Any]:
+        if not examples:
+            return []
+        texts = [example.text for example in examples]
+        pairs = None if examples[0].pair is None else [example.pair for example in examples]
+        if self.tokenizer.is_fast and not (with_offsets or truncation):
+            # Offsets and transformers' own lists would take a third of the time.
+            backend = self.tokenizer.backend_tokenizer
+            backend.no_truncation()
+            backend.no_padding()
+            return backend.encode_batch_fast(texts if pairs is None else list(zip(texts, pairs, strict=True)))
+        encoded = self.tokenizer(texts, pairs, truncation=truncation, return_token_type_ids=True, verbose=False)
+        if self.tokenizer.is_fast:
+            return encoded.encodings
+        return list(map(_SlowEncoding, encoded["input_ids"], encoded["token_type_ids"]))
 
 
 def pad_batch(batch: Sequence[Features], pad_id: int) -> dict[str, Tensor]:
-    """Model inputs, padded to the batch's longest text."""
+    """Returns a model's inputs, padded to the batch's longest text."""
     lengths = torch.tensor([length_of(features) for features in batch])
     # A tokenizer without special tokens gives an empty text no token.
     mask = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]

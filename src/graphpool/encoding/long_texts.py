@@ -1,6 +1,5 @@
 """Tokenizing a huge text in pieces, up to a limit. Whole, it would take the tokenizer a hundred times its size."""
 
-from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -9,36 +8,35 @@ from numpy.typing import NDArray
 from transformers import PreTrainedTokenizerBase
 
 PIECE_CHARACTERS = 200_000
-# What is read on either side of a piece, so that its tokens are those of the whole text.
+# So many characters are also read on either side of a piece, so that its tokens are those of the whole text.
 _CONTEXT = 500
-_ID, _START, _END, _WORD, _TYPE, _SOURCE = range(6)
+# A token is a row of these columns.
+_ID = 0
+_START = 1
+_END = 2
+_WORD = 3
+_TYPE = 4
+_SOURCE = 5  # 0 in the text, 1 in its pair, and -1 for a special token
+_COLUMNS = 6
 
 
 class LongEncoding:
-    """Has what the rest of graphpool reads of a tokenizers.Encoding."""
+    """Stands in for a tokenizers.Encoding, with the parts of it that graphpool reads."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, texts: list[str], limit: int, truncate: bool) -> None:
         """Reads just over `limit` tokens of a text or a pair, and with `truncate` cuts them as the tokenizer would."""
-        self._tokenizer, from_end = tokenizer, truncate and tokenizer.truncation_side == "left"
-        pattern: Any = tokenizer(*["a"] * len(texts)).encodings[0]
+        self._tokenizer = tokenizer
+        from_end = truncate and tokenizer.truncation_side == "left"
         parts = [_tokenize(tokenizer, text, limit + 1, from_end) for text in texts]
-        room = limit - pattern.sequence_ids.count(None)
-        self.is_cut = sum(map(len, parts)) > room
+        # Texts of one token show where the tokenizer puts its special tokens.
+        template: Any = tokenizer(*["a"] * len(texts)).encodings[0]
+        room = limit - template.sequence_ids.count(None)
+        self.is_cut = sum(len(part) for part in parts) > room
         if truncate and self.is_cut:
-            shorter, *longer = sorted(range(len(parts)), key=lambda source: len(parts[source]))
-            sizes = {shorter: min(len(parts[shorter]), room // len(parts))}
-            sizes |= dict.fromkeys(longer, room - sizes[shorter])
-            parts = [one[len(one) - sizes[n] :] if from_end else one[: sizes[n]] for n, one in enumerate(parts)]
-        rows = []
-        for source, run in groupby(range(len(pattern)), key=pattern.sequence_ids.__getitem__):
-            tokens = list(run)
-            if source is None:
-                rows.append(np.array([[pattern.ids[one], 0, 0, -1, pattern.type_ids[one], -1] for one in tokens]))
-            else:
-                parts[source][:, _TYPE:] = pattern.type_ids[tokens[0]], source
-                rows.append(parts[source])
-        self._rows = np.concatenate(rows, dtype=np.int32)
-        self.ids, self.type_ids = self._rows[:, _ID], self._rows[:, _TYPE]
+            parts = _cut_longest_first(parts, room, from_end)
+        self._rows = _fill_template(template, parts)
+        self.ids = self._rows[:, _ID]
+        self.type_ids = self._rows[:, _TYPE]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -60,21 +58,53 @@ class LongEncoding:
         return self._tokenizer.convert_ids_to_tokens(self.ids.tolist())
 
 
-def _tokenize(tokenizer: PreTrainedTokenizerBase, text: str, most: int, from_end: bool) -> NDArray[np.int32]:
-    """At least `most` tokens [tokens, fields], if the text has so many."""
-    pieces, step = [np.zeros((0, 6), np.int32)], -1 if from_end else 1
-    for piece in _pieces(tokenizer, text, step):
-        pieces.append(piece)
-        if (most := most - len(piece)) <= 0:
+def _cut_longest_first(parts: list[NDArray[np.int32]], room: int, from_end: bool) -> list[NDArray[np.int32]]:
+    """Cuts the tokens of a text or a pair to `room` in all. The shorter text of a pair keeps up to half of it."""
+    shorter, *longer = sorted(range(len(parts)), key=lambda source: len(parts[source]))
+    sizes = {shorter: min(len(parts[shorter]), room // len(parts))}
+    for source in longer:
+        sizes[source] = room - sizes[shorter]
+    if from_end:
+        return [part[len(part) - sizes[source] :] for source, part in enumerate(parts)]
+    return [part[: sizes[source]] for source, part in enumerate(parts)]
+
+
+def _fill_template(template: Any, parts: list[NDArray[np.int32]]) -> NDArray[np.int32]:
+    """Returns the template's special tokens with each text's tokens in their place, as rows [tokens, columns]."""
+    rows = []
+    for source, run in groupby(range(len(template)), key=template.sequence_ids.__getitem__):
+        positions = list(run)
+        if source is None:
+            rows.append(np.array([[template.ids[at], 0, 0, -1, template.type_ids[at], -1] for at in positions]))
+        else:
+            parts[source][:, _TYPE] = template.type_ids[positions[0]]
+            parts[source][:, _SOURCE] = source
+            rows.append(parts[source])
+    return np.concatenate(rows, dtype=np.int32)
+
+
+def _tokenize(tokenizer: PreTrainedTokenizerBase, text: str, wanted: int, from_end: bool) -> NDArray[np.int32]:
+    """Returns rows [tokens, columns] from one end of the text: at least as many as are wanted, or all."""
+    starts = range(0, len(text), PIECE_CHARACTERS)
+    pieces = [np.zeros((0, _COLUMNS), np.int32)]
+    for start in reversed(starts) if from_end else starts:
+        pieces.append(_tokenize_piece(tokenizer, text, start))
+        wanted -= len(pieces[-1])
+        if wanted <= 0:
             break
-    return np.concatenate(pieces[::step])
+    if from_end:
+        pieces.reverse()
+    return np.concatenate(pieces)
 
 
-def _pieces(tokenizer: PreTrainedTokenizerBase, text: str, step: int) -> Iterator[NDArray[np.int32]]:
-    for start in range(0, len(text), PIECE_CHARACTERS)[::step]:
-        first, end = max(start - _CONTEXT, 0), start + PIECE_CHARACTERS
-        encoding = tokenizer(text[first : end + _CONTEXT], add_special_tokens=False, verbose=False).encodings[0]
-        rows = np.zeros((len(encoding), 6), np.int32)
-        rows[:, _ID], rows[:, _WORD] = encoding.ids, np.array(encoding.word_ids) + 2 * start
-        rows[:, _START : _END + 1] = np.array(encoding.offsets).reshape(-1, 2) + first
-        yield rows[(start <= rows[:, _START]) & (rows[:, _START] < end)]
+def _tokenize_piece(tokenizer: PreTrainedTokenizerBase, text: str, start: int) -> NDArray[np.int32]:
+    """Returns the rows [tokens, columns] of the tokens that begin in the piece at `start`."""
+    context_start = max(start - _CONTEXT, 0)
+    end = start + PIECE_CHARACTERS
+    encoding = tokenizer(text[context_start : end + _CONTEXT], add_special_tokens=False, verbose=False).encodings[0]
+    rows = np.zeros((len(encoding), _COLUMNS), np.int32)
+    rows[:, _ID] = encoding.ids
+    # Word numbers only have to differ between pieces.
+    rows[:, _WORD] = np.array(encoding.word_ids) + 2 * start
+    rows[:, _START : _END + 1] = np.array(encoding.offsets).reshape(-1, 2) + context_start
+    return rows[(start <= rows[:, _START]) & (rows[:, _START] < end)]

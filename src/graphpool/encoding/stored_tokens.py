@@ -15,14 +15,17 @@ from ..runtime.progress import progress_bar
 from ..runtime.spool import Spool
 from .features import Features, Featurizer, length_of
 
-_SLICE_TEXTS, _SLICE_TOKENS = 8192, 1 << 21
+# A slice ends at whichever of these it reaches first.
+_SLICE_TEXTS = 8192
+_SLICE_TOKENS = 1 << 21
 
 
 class LazySequence(Sequence[Any]):
     """A sequence whose items are made when they are asked for."""
 
     def __init__(self, length: int, item: Callable[[int], Any]) -> None:
-        self._rows, self._item = range(length), item
+        self._rows = range(length)
+        self._item = item
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -31,23 +34,29 @@ class LazySequence(Sequence[Any]):
         return self._item(self._rows[row])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # For a data loader's workers, where they are not forked.
+        # A data loader's workers get a plain list, where they are not forked.
         return list, (list(self),)
 
 
 class StoredTokens(Sequence[Features]):
+    """The features of many texts, which are tokenized once and read from a temporary file."""
+
     def __init__(self, featurizer: Featurizer, examples: Iterable[Example], total: int | None = None) -> None:
-        ids, types, lengths = Spool(np.int32), Spool(np.uint8), [np.zeros(0, np.int64)]
+        ids = Spool(np.int32)
+        types = Spool(np.uint8)
+        lengths = [np.zeros(0, np.int64)]
         with progress_bar("Tokenizing", total, "texts") as bar:
-            for some in featurizer.encodings(examples):
-                lengths.append(np.array([len(one) for one in some]))
-                ids.append(np.fromiter(chain.from_iterable(one.ids for one in some), np.int32))
+            for window in featurizer.encodings(examples):
+                lengths.append(np.array([len(text) for text in window]))
+                ids.append(np.fromiter(chain.from_iterable(text.ids for text in window), np.int32))
                 if featurizer.has_types:
-                    types.append(np.fromiter(chain.from_iterable(one.type_ids for one in some), np.uint8))
-                bar.update(len(some))
+                    types.append(np.fromiter(chain.from_iterable(text.type_ids for text in window), np.uint8))
+                bar.update(len(window))
         self.lengths = np.concatenate(lengths)
         self._starts = self.lengths.cumsum() - self.lengths
-        self._arrays = {"input_ids": ids.read()} | ({"token_type_ids": types.read()} if featurizer.has_types else {})
+        self._arrays = {"input_ids": ids.read()}
+        if featurizer.has_types:
+            self._arrays["token_type_ids"] = types.read()
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -60,26 +69,32 @@ class StoredTokens(Sequence[Features]):
 def in_slices(
     features: Sequence[Features], rows: Iterable[int] | None = None
 ) -> Iterator[tuple[list[int], list[Features]]]:
-    """All or some rows, with their features, so many at a time as are cheap to hold."""
-    numbers, some, tokens = [], [], 0
-    for row in range(len(features)) if rows is None else rows:
-        numbers.append(row)
-        some.append(features[row])
-        tokens += length_of(some[-1])
-        if len(some) == _SLICE_TEXTS or tokens >= _SLICE_TOKENS:
-            yield numbers, some
-            numbers, some, tokens = [], [], 0
-    if some:
-        yield numbers, some
+    """Yields the numbers and the features of all or some rows, as many at a time as are cheap to hold."""
+    if rows is None:
+        rows = range(len(features))
+    slice_rows: list[int] = []
+    slice_features: list[Features] = []
+    tokens = 0
+    for row in rows:
+        slice_rows.append(row)
+        slice_features.append(features[row])
+        tokens += length_of(slice_features[-1])
+        if len(slice_rows) == _SLICE_TEXTS or tokens >= _SLICE_TOKENS:
+            yield slice_rows, slice_features
+            slice_rows, slice_features = [], []
+            tokens = 0
+    if slice_rows:
+        yield slice_rows, slice_features
 
 
 def tokenize_splits(
     data: LabelledData, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
 ) -> tuple[dict[str, StoredTokens], dict[str, float]]:
-    """Each split's features and seconds. A text over the limit is so refused before any long work."""
+    """Returns each split's features, and the seconds that they took. A huge text is refused here, before long work."""
     features, seconds = {}, {}
     for split, rows in data.splits.items():
-        started, featurizer = time.perf_counter(), Featurizer(tokenizer, model.config)
+        started = time.perf_counter()
+        featurizer = Featurizer(tokenizer, model.config)
         features[split] = StoredTokens(featurizer, data.examples(split), len(rows))
         seconds[split] = time.perf_counter() - started
         featurizer.report_truncation(f"{split} texts")

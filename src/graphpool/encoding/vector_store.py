@@ -24,19 +24,25 @@ logger = logging.getLogger(__name__)
 
 # The key, the array's offset and length in bytes, the checksum of the key and the array, and the seconds it took.
 _RECORD = np.dtype([("key", "<i8", 2), ("offset", "<u8"), ("length", "<u8"), ("checksum", "<u4"), ("seconds", "<f4")])
-_SEGMENT_BYTES, _MOST_UNSORTED = 256 << 20, 100_000
+_SEGMENT_BYTES = 256 << 20
+# New entries are looked up in a dict, and join the sorted index once there are this many.
+_MOST_UNSORTED = 100_000
 _DEFAULT_GIGABYTES = 10
-_IN_MEMORY, _NO_VALUES = -1, np.zeros(0, np.float16)
+# This stands for a segment's number in the location of an array that could not be written.
+_IN_MEMORY = -1
+_NO_VALUES = np.zeros(0, np.float16)
 
 
 class Entry(NamedTuple):
+    """One array, with the seconds that it took to compute."""
+
     values: NDArray[np.float16]  # flat
     seconds: float
-    location: tuple[int, int, int] = (0, 0, 0)  # for `read`
+    location: tuple[int, int, int] = (0, 0, 0)  # the segment, the offset and the length in bytes, for `read`
 
 
 def size_limit() -> float:
-    """The most bytes that the store keeps between runs."""
+    """Returns the most bytes that the store keeps between runs."""
     gigabytes = os.environ.get("GRAPHPOOL_CACHE_GB") or _DEFAULT_GIGABYTES
     try:
         return max(float(gigabytes), 0) * 1e9
@@ -45,12 +51,13 @@ def size_limit() -> float:
 
 
 class VectorStore:
-    """The arrays of one encoder and one way of reading, which `name` stands for."""
+    """Holds the arrays of one encoder and one way of reading, which `name` stands for."""
 
     def __init__(self, cache: Path, name: str) -> None:
-        self._folder, self._limit = cache / "vectors" / name, size_limit()
-        self._paths: dict[Path, int] = {}
-        self._numbered: list[Path] = []
+        self._folder = cache / "vectors" / name
+        self._limit = size_limit()
+        self._segment_numbers: dict[Path, int] = {}
+        self._segment_paths: list[Path] = []
         self._mapped: dict[Path, mmap.mmap] = {}
         self._added: dict[bytes, Entry] = {}  # since the index was read, without their values
         self._in_memory: dict[bytes, Entry] = {}
@@ -60,54 +67,67 @@ class VectorStore:
         self.refresh()
 
     def refresh(self) -> None:
-        """Learn what other processes have added."""
-        records, segments = [np.zeros(0, _RECORD)], [np.zeros(0, np.int32)]
-        for index in self._folder.glob("*.index") if self._limit else ():
+        """Reads the indexes again, to learn what other processes have added."""
+        records = [np.zeros(0, _RECORD)]
+        segments = [np.zeros(0, np.int32)]
+        indexes = self._folder.glob("*.index") if self._limit else ()
+        for index in indexes:
             with suppress(OSError):
                 content = index.read_bytes()
                 # A killed run may have left half a record.
                 records.append(np.frombuffer(content, _RECORD, len(content) // _RECORD.itemsize))
                 segments.append(np.full(len(records[-1]), self._number(index.with_suffix(".vectors")), np.int32))
-        order = (joined := np.concatenate(records))["key"][:, 0].argsort()
-        self._records, self._segments = joined[order], np.concatenate(segments)[order]
-        self._keys, self._added = self._records["key"][:, 0].copy(), {}
+        joined = np.concatenate(records)
+        # Records are found by the first half of their key, and the checksum covers the rest.
+        order = joined["key"][:, 0].argsort()
+        self._records = joined[order]
+        self._segments = np.concatenate(segments)[order]
+        self._keys = self._records["key"][:, 0].copy()
+        self._added = {}
 
     def get(self, key: bytes) -> Entry | None:
-        """None for an array that is absent or damaged."""
-        if added := self._added.get(key):
+        """Returns the entry of a key, or None if its array is absent or damaged."""
+        added = self._added.get(key)
+        if added is not None:
             with suppress(OSError, ValueError):
                 return added._replace(values=self.read(added.location))
-        start = int.from_bytes(key[:8], "little", signed=True)
-        for index in range(self._keys.searchsorted(start), self._keys.searchsorted(start, "right")):
-            _, offset, length, expected, seconds = self._records[index].item()
+        first_half = int.from_bytes(key[:8], "little", signed=True)
+        for index in range(self._keys.searchsorted(first_half), self._keys.searchsorted(first_half, "right")):
+            _, offset, length, checksum, seconds = self._records[index].item()
+            location = (int(self._segments[index]), offset, length)
             with suppress(OSError, ValueError, OverflowError):
-                values = self.read(location := (int(self._segments[index]), offset, length))
-                if zlib.crc32(values.data, zlib.crc32(key)) == expected:
+                values = self.read(location)
+                if zlib.crc32(values.data, zlib.crc32(key)) == checksum:
                     return Entry(values, seconds, location)
         return self._in_memory.get(key)
 
     def read(self, location: Sequence[int]) -> NDArray[np.float16]:
-        """The values of an entry that `get` has checked."""
+        """Returns the values of an entry that `get` has checked."""
         segment, offset, length = location
         if segment == _IN_MEMORY:
             return self._unsaved[offset]
-        return np.frombuffer(self._map(self._numbered[segment], offset + length), "<f2", length // 2, offset)
+        return np.frombuffer(self._map(self._segment_paths[segment], offset + length), "<f2", length // 2, offset)
 
     def put(self, key: bytes, entry: Entry) -> None:
-        try:
-            if self._is_writable:
-                return self._append(key, entry.values.astype("<f2").tobytes(), entry.seconds)
-        except OSError as error:
-            self._is_writable = False
-            logger.warning(f"Cannot write to {self._folder} ({error.strerror}), so this run's vectors stay in memory.")
+        """Stores an entry on disk or, where that cannot be done, in memory."""
+        if self._is_writable:
+            try:
+                self._append(key, entry.values.astype("<f2").tobytes(), entry.seconds)
+                return
+            except OSError as error:
+                self._is_writable = False
+                logger.warning(
+                    f"Cannot write to {self._folder} ({error.strerror}), so this run's vectors stay in memory."
+                )
         self._in_memory[key] = entry._replace(location=(_IN_MEMORY, len(self._unsaved), entry.values.nbytes))
         self._unsaved.append(entry.values)
-        return None
 
     def trim(self) -> None:
-        """Remove the segments that were used longest ago, apart from this run's, until the store fits its limit."""
+        """Removes the segments that were used longest ago, apart from this run's, until the store fits its limit."""
+        if not self._limit:
+            return
         with suppress(OSError):
-            found = {path: path.stat() for path in self._folder.parent.glob("*/*.vectors") if self._limit}
+            found = {path: path.stat() for path in self._folder.parent.glob("*/*.vectors")}
             excess = sum(status.st_size for status in found.values()) - self._limit
             for path in sorted(found.keys() - self._mapped.keys(), key=lambda path: found[path].st_mtime):
                 # Windows refuses to remove what another process has mapped.
@@ -135,10 +155,10 @@ class VectorStore:
             self.refresh()
 
     def _number(self, segment: Path) -> int:
-        if segment not in self._paths:
-            self._paths[segment] = len(self._numbered)
-            self._numbered.append(segment)
-        return self._paths[segment]
+        if segment not in self._segment_numbers:
+            self._segment_numbers[segment] = len(self._segment_paths)
+            self._segment_paths.append(segment)
+        return self._segment_numbers[segment]
 
     def _map(self, segment: Path, size: int) -> mmap.mmap:
         if segment not in self._mapped or len(self._mapped[segment]) < size:

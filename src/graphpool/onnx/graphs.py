@@ -15,7 +15,7 @@ from transformers import PreTrainedConfig
 
 
 def trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | None = None) -> bytes:
-    """The second axis of each input [1, length, ...] may have any length.
+    """Returns a module's ONNX graph, in which the second axis of each input [1, length, ...] may have any length.
 
     Tracing takes seconds, but can mistake a length for a constant. So callers check the graph on other lengths.
     """
@@ -36,6 +36,7 @@ def trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | Non
 
 @contextmanager
 def eager_attention(config: PreTrainedConfig) -> Iterator[None]:
+    """Makes an encoder use plain operations for its attention during a block, as only those trace for any length."""
     before, config._attn_implementation = config._attn_implementation, "eager"
     try:
         yield
@@ -44,7 +45,7 @@ def eager_attention(config: PreTrainedConfig) -> Iterator[None]:
 
 
 def quantize(graph: bytes) -> bytes:
-    """Matrix products with weights run in 8-bit integers."""
+    """Returns a graph whose matrix products with weights run in 8-bit integers."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     # The quantiser logs to the root logger, which would set up logging for the whole program.
@@ -64,6 +65,7 @@ def quantize(graph: bytes) -> bytes:
 
 
 def open_session(graph: bytes, threads: int) -> Any:
+    """Returns a session of ONNX Runtime that runs a graph on so many threads of the CPU."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
