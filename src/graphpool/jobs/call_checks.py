@@ -1,15 +1,13 @@
 """Checks the keywords of a call. One that does not exist is an error, and one that has no effect gets a warning."""
 
-import codecs
 import functools
 import inspect
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import ParamSpec, TypeVar, get_args
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TypeVar
 
-from ..configuration.errors import GraphpoolError, reject_unknown
-from ..keywords import FileKeywords
+from ..configuration.errors import reject_unknown
 from ..runtime.messages import option
 
 logger = logging.getLogger(__name__)
@@ -52,29 +50,3 @@ def warn_unused_overwrite(overwrite: bool, *outputs: object) -> None:
     """Warns of `overwrite` where none of a call's outputs is a file."""
     if overwrite and not any(isinstance(output, str | os.PathLike) for output in outputs):
         warn_unused("no file is written", overwrite=overwrite)
-
-
-def check_file_keywords(source: object, keywords: Mapping[str, object]) -> None:
-    """Checks the keywords that say how to parse a file, where the source is data in memory, and so no reader will."""
-    if _names_files(source):
-        return
-    for name in ("plain_text", "quotes"):
-        literal, _none = get_args(FileKeywords.__annotations__[name])
-        choices = get_args(literal)
-        if keywords.get(name) not in (None, *choices):
-            raise GraphpoolError(f"{option(name)} takes one of {', '.join(choices)}, not {keywords[name]!r}.")
-    # A column in memory may name text files, to which an encoding does apply.
-    encoding = keywords.get("encoding")
-    if encoding is not None:
-        try:
-            codecs.lookup(str(encoding))
-        except LookupError:
-            raise GraphpoolError(f"There is no encoding {encoding!r}. Leave {option('encoding')} out.") from None
-    unused = {name: keywords.get(name) for name in ("plain_text", "quotes", "header", "subset")}
-    warn_unused("the data is in memory, and not in a file", **unused)
-
-
-def _names_files(source: object) -> bool:
-    if isinstance(source, list | tuple) and source:
-        return all(isinstance(item, os.PathLike) for item in source)
-    return isinstance(source, str | os.PathLike)

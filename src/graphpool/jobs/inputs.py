@@ -13,7 +13,7 @@ from ..keywords import Column, ReadingKeywords
 from ..readers.sources import as_source
 from ..readers.table import ReadOptions
 from ..task import Task, trained_columns
-from .call_checks import check_file_keywords, warn_unused
+from .call_checks import warn_unused
 
 
 class TextKeywords(ReadingKeywords, total=False):
@@ -51,7 +51,6 @@ def read_texts(
         gives_records: The call gives a record for each text, into which `keep_columns` can be copied.
     """
     source = as_source(texts, keywords.get("pairs"))
-    check_file_keywords(source, keywords)
     options = _read_options(config, keywords)
     pairs = None if any_pairing else reads_pairs(config)
     keep_columns = keywords.get("keep_columns")
@@ -66,7 +65,6 @@ def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywor
     # Programs pass one dict of keywords to every method, so it may hold those that only `read_texts` uses.
     given: dict[str, Any] = dict(keywords)
     warn_unused("labelled data has its second texts in a column", pairs=given.get("pairs"))
-    check_file_keywords(data, keywords)
     options = _read_options(config, keywords)
     return read_evaluation_data(data, options, Task.of(config), split, reads_pairs(config), given.get("keep_columns"))
 
