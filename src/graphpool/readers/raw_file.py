@@ -110,7 +110,7 @@ class RawFile:
         copy = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             with self.open() as packed, gzip.open(packed) as stream:
-                while block := stream.read(_BLOCK_BYTES):
+                for block in iter(lambda: stream.read(_BLOCK_BYTES), b""):
                     copy.write(block)
                     check_expansion(self.name, stored, copy.tell())
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
