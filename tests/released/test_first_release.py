@@ -1,9 +1,6 @@
 """What the first release itself leaves on disk, made here by running its code from the repository's history."""
 
 import json
-import shutil
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -11,11 +8,11 @@ from safetensors.torch import load_file
 
 import graphpool
 from tests import tiny
-from tests.processes import ROOT, cli, json_lines, run, run_python
+from tests.processes import cli, json_lines, run_python
+from tests.released.history import install_release, needs_history
 
 RELEASE = "425b677"
-HAS_HISTORY = shutil.which("git") and not subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=ROOT).returncode
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not HAS_HISTORY, reason="needs the repository's history")]
+pytestmark = [pytest.mark.slow, needs_history(RELEASE)]
 
 # Trains with no options but the encoder's, copying the folder after the second checkpoint as a kill would leave it.
 SCRIPT = """
@@ -45,16 +42,14 @@ def rounding_apart(record):
 
 def test_its_runs_resume_its_models_score_the_same_and_its_files_are_known(encoder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run(["git", "archive", "--output", tmp_path / "release.tar", RELEASE], cwd=ROOT)
-    shutil.unpack_archive("release.tar", "source")
-    run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./source"])
+    as_release = install_release(RELEASE, tmp_path)
     long = tiny.labelled_rows(20, words=(70, 90))
     tiny.write_jsonl(
         tmp_path / "long.jsonl", [row | {"label": ["a", "b"][: index % 3]} for index, row in enumerate(long)]
     )
     tiny.write_jsonl(tmp_path / "short.jsonl", tiny.labelled_rows(20))
     runs = {"long": ["--encoder", encoder, "--set=chunk_length=32"], "short": ["--encoder", encoder]}
-    run_python(SCRIPT, json.dumps(runs), env={"PYTHONPATH": f"{tmp_path / 'site'}:{ROOT}"})
+    run_python(SCRIPT, json.dumps(runs), env=as_release)
 
     for name, options in runs.items():
         released = json_lines((tmp_path / f"{name}-predicted.jsonl").read_text())

@@ -1,0 +1,66 @@
+"""What release f76bac2 itself leaves on disk, made here by running its code from the repository's history."""
+
+import json
+import pickle
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import graphpool
+from tests.processes import run_python
+from tests.released.history import install_release, needs_history
+from tests.released.stored_models import HIPOOL, MULTI_LABEL, RUNS, TEXTS
+
+RELEASE = "f76bac2"
+pytestmark = [pytest.mark.slow, needs_history(RELEASE)]
+BLENDS = [name for name, (_, options) in RUNS.items() if "epochs" not in options]
+
+# The run with Trainer is copied after its second checkpoint, as a kill would leave it.
+SCRIPT = """
+import pickle, shutil, sys
+import graphpool
+from graphpool.estimators import TextClassifier
+from graphpool.finetuning.checkpoints import Checkpoints
+from tests.released.stored_models import HIPOOL, MULTI_LABEL, ROWS, RUNS, TEXTS
+
+def copying(self, *arguments, on_save=Checkpoints.on_save, **keywords):
+    on_save(self, *arguments, **keywords)
+    saves.append(1)
+    if len(saves) == 2:
+        shutil.copytree("trainer", "trainer-stopped")
+
+encoder, saves = sys.argv[1], []
+for name in sys.argv[2:]:
+    rows, options = RUNS[name]
+    graphpool.train(rows, output=name, encoder=encoder, cache="cache", **options)
+Checkpoints.on_save = copying
+predictor = graphpool.train(MULTI_LABEL, output="trainer", encoder=encoder, cache="cache", epochs=4, **HIPOOL)
+estimator = TextClassifier(encoder=encoder).fit([row["text"] for row in ROWS], [row["label"] for row in ROWS])
+with open("pickled", "wb") as file:
+    pickle.dump([(one, one.predict_proba(TEXTS)) for one in (predictor, estimator)], file)
+"""
+
+
+def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_python(SCRIPT, encoder, *BLENDS, env=install_release(RELEASE, tmp_path))
+    for name in BLENDS:
+        rows, options = RUNS[name]
+        stored_terms = json.loads((tmp_path / name / "training.json").read_text())["terms"]
+        finished = graphpool.train(rows, output=name, encoder=encoder, cache="cache", resume=True, **options)
+        assert finished.training["terms"] == stored_terms
+
+        # Training again replaces all its files, and finds every text in its cache.
+        again = graphpool.train(rows, output=name, encoder=encoder, cache="cache", overwrite=True, **options)
+        assert {path.name for path in (tmp_path / name).glob("[!.]*")} == set(again.training["files"])
+        weights = {term["name"]: term["weight"] for term in again.training["terms"]}
+        assert weights == pytest.approx({term["name"]: term["weight"] for term in stored_terms}, abs=0.01)
+    assert encoded == []
+
+    graphpool.train(MULTI_LABEL, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)
+    resumed, unbroken = (load_file(f"{folder}/model.safetensors") for folder in ("trainer-stopped", "trainer"))
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=1e-6)
+
+    for loaded, probabilities in pickle.loads((tmp_path / "pickled").read_bytes()):
+        assert loaded.predict_proba(TEXTS) == pytest.approx(probabilities, abs=1e-5)
