@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := build/oldest
 OLDEST_PYTHON ?= $(PYTHON)
+NUMERIC_TESTS := tests/modeling tests/blending tests/encoding tests/explanations tests/released
 
-.PHONY: demo test test-slow test-oldest laid-out lint docs install
+.PHONY: demo test test-slow test-avx2 test-oldest laid-out lint docs install
 
 demo: install
 	$(BIN)/graphpool train --demo
@@ -15,6 +16,11 @@ test: $(VENV)/.dev
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m slow
+
+# The numeric tests again, with torch's kernels held to AVX2, so that none comes to depend on a wider processor.
+test-avx2: $(VENV)/.dev
+	ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 \
+		$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow" $(NUMERIC_TESTS)
 
 # The quick tests again, on the lowest versions that setup.cfg allows.
 test-oldest: $(OLDEST)/.installed
