@@ -104,6 +104,9 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
+    # The same text with both labels gives the table of mistakes a row.
+    with (tmp_path / "held-out.csv").open("a") as file:
+        file.write("superb,good\nsuperb,bad\n")
     for page in ("training", "checking", "scale", "deploying", "explanations", "experiments"):
         run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
