@@ -42,7 +42,9 @@ def run_commands(page):
             for line in content.splitlines():
                 printed = cli(*shlex.split(line)[1:]).stdout
         elif language == "json":
-            assert list(json_lines(content)[0]) == list(json_lines(printed)[0])
+            # The tiny data has two classes, which adds the metric "f1". The manual's sample has four.
+            real_fields = [field for field in json_lines(printed)[0] if field != "f1"]
+            assert list(json_lines(content)[0]) == real_fields
         elif title.endswith(".csv"):
             assert content.splitlines()[0] == Path(title).read_text(encoding="utf-8-sig").splitlines()[0]
 
@@ -69,7 +71,7 @@ assert scores["accuracy"] == ((found[0] == 0) + (found[1] == 1)) / 2
 assert not model.classifier.weight.equal(merged.classifier.weight)
 assert classify("superb")[0]["label"] == graphpool.Predictor.from_pretrained("model").predict("superb")[0]["label"]
 classify_trained = pipeline("text-classification", model="trained", trust_remote_code=True)
-assert classify_trained(data["text"][1])[0]["label"] == f"LABEL_{found[1]}"
+assert [classify_trained(text)[0]["label"] for text in data["text"]] == [f"LABEL_{number}" for number in found]
 """
     run_python("\n".join([*blocks("docs/workflows.md", "python"), check]), cwd=tmp_path, env=hub.environment)
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
@@ -104,9 +106,6 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
-    # The same text with both labels gives the table of mistakes a row.
-    with (tmp_path / "held-out.csv").open("a") as file:
-        file.write("superb,good\nsuperb,bad\n")
     for page in ("training", "checking", "scale", "deploying", "explanations", "experiments"):
         run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
