@@ -100,7 +100,14 @@ class GraphpoolConfig(PreTrainedConfig):
 
     @property
     def blend_shape(self) -> BlendShape | None:
-        """This describes the terms of a blend, and is None in any other model."""
+        """Describes the terms of a blend.
+
+        Returns:
+            The shape, or None for a model that is not a blend.
+
+        Example:
+            layers_read = predictor.model.config.blend_shape.layers
+        """
         return None if self.blend is None else BlendShape(**self.blend)
 
     @staticmethod

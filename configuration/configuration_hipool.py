@@ -31,6 +31,10 @@ class HiPoolConfig(GraphpoolConfig):
         layer_norm: Apply LayerNorm in each layer.
         readout: How the last layer's nodes become one vector.
         skip_connection: Join the mean of the chunk vectors to that vector.
+        format_version: The format of the checkpoint. graphpool sets it.
+        blend: The terms beside the graph, in a model that `graphpool.train` fitted as a blend. graphpool sets it.
+
+    The fields that every config of transformers has, such as `num_labels`, also apply.
 
     Example:
         config = HiPoolConfig(text_config=AutoConfig.from_pretrained("intfloat/e5-small-v2"), chunk_length=128)
@@ -61,12 +65,26 @@ class HiPoolConfig(GraphpoolConfig):
 
     @property
     def chunk_capacity(self) -> int:
-        """This many tokens of the text fit between a chunk's special tokens."""
+        """Counts the tokens of a text that fit between a chunk's special tokens.
+
+        Returns:
+            `chunk_length`, less the special tokens.
+
+        Example:
+            is_one_chunk = len(tokenizer.tokenize(text)) <= config.chunk_capacity
+        """
         return self.chunk_length - len(self.chunk_prefix_ids or ()) - len(self.chunk_suffix_ids or ())
 
     @property
     def chunk_stride(self) -> int:
-        """Each chunk starts this many tokens after the one before it."""
+        """Counts the tokens from the start of one chunk to the start of the next.
+
+        Returns:
+            `chunk_capacity`, less the overlap.
+
+        Example:
+            third_chunk_start = 2 * config.chunk_stride
+        """
         overlap = self.chunk_length // 2 if self.chunk_overlap is None else self.chunk_overlap
         return self.chunk_capacity - overlap
 

@@ -23,6 +23,10 @@ class VISPoolConfig(GraphpoolConfig):
         layer_norm: Apply LayerNorm in each graph layer.
         readout: How the token nodes become one vector.
         skip_connection: Join the same readout of the encoder's token vectors to that vector.
+        format_version: The format of the checkpoint. graphpool sets it.
+        blend: The terms beside the graph, in a model that `graphpool.train` fitted as a blend. graphpool sets it.
+
+    The fields that every config of transformers has, such as `num_labels`, also apply.
 
     Example:
         config = VISPoolConfig(text_config=AutoConfig.from_pretrained("intfloat/e5-small-v2"), penetrable_limit=3)

@@ -4,6 +4,7 @@ import inspect
 import re
 
 import pytest
+from transformers import PreTrainedConfig
 
 import graphpool
 import graphpool.estimators
@@ -35,11 +36,14 @@ def public_objects():
 
 def arguments_of(value):
     """Returns the names of a function's arguments, or of those that graphpool gives a class's constructor."""
+    documented_elsewhere = {"self", "cls"}
     if inspect.isclass(value):
+        if issubclass(value, PreTrainedConfig):
+            documented_elsewhere |= set(inspect.signature(PreTrainedConfig.__init__).parameters)
         value = value.__init__
         if not getattr(value, "__module__", "").startswith("graphpool"):
             return []
-    return [name for name in inspect.signature(value).parameters if name not in ("self", "cls")]
+    return [name for name in inspect.signature(value).parameters if name not in documented_elsewhere]
 
 
 def section(docstring, title):
