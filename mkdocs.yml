@@ -48,6 +48,7 @@ nav:
       - Work in Python: python.md
       - Train: training.md
       - Check a model and its labels: checking.md
+      - Decide which answers to review: review.md
       - Explain an answer: explanations.md
       - Compare and tune: experiments.md
       - Run a model cheaply: deploying.md

@@ -106,7 +106,7 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
-    for page in ("training", "checking", "scale", "deploying", "explanations", "experiments"):
+    for page in ("training", "checking", "review", "scale", "deploying", "explanations", "experiments"):
         run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
     exec(blocks("docs/models.md", "python")[0], {})
