@@ -12,7 +12,7 @@ from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 from .errors import GraphpoolError, reject_unknown
 
 # The newest that this code reads. A checkpoint states 1 unless it needs more, so that older releases load it.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclasses.dataclass

@@ -100,6 +100,6 @@ def test_a_released_checkpoint_gives_its_logits(folder):
 def test_a_newer_format_is_refused_before_its_options_are_read(kind, tmp_path):
     folder = shutil.copytree(RELEASED / "format-1" / kind, tmp_path / kind)
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3, "readout": "new"}))
-    with pytest.raises(GraphpoolError, match=r"format_version 3.*Upgrade graphpool"):
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 99, "readout": "new"}))
+    with pytest.raises(GraphpoolError, match=r"format_version 99.*Upgrade graphpool"):
         AutoModelForSequenceClassification.from_pretrained(folder)

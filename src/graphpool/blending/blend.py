@@ -18,7 +18,6 @@ from ..data.labelled_data import LabelledData
 from ..encoding.backends import TORCH, training_backend
 from ..encoding.batching import compute_logits
 from ..encoding.fast_path import classifier_checksum, sure_rows, token_shares
-from ..encoding.features import text_key
 from ..encoding.frozen_pass import FrozenPass
 from ..encoding.stored_tokens import StoredTokens, in_slices, tokenize_splits
 from ..evaluation.scoring import Evaluation, evaluate_logits
@@ -28,8 +27,8 @@ from ..settings.run_settings import Settings
 from ..task import decide
 from .assembling import assemble
 from .fast_threshold import choose_fast_threshold
-from .folds import Folds, fold_strata, make_folds
-from .out_of_fold import OutOfFold, TrainingTargets, training_targets
+from .folds import training_folds
+from .out_of_fold import OutOfFold, training_targets
 from .terms import Term, fit_terms
 from .training_texts import EncodedTexts, TrainingTexts
 
@@ -38,12 +37,12 @@ logger = logging.getLogger(__name__)
 
 def check_blend(data: LabelledData, settings: Settings) -> None:
     """Refuses all that `fit_blend` would refuse before it runs the encoder."""
-    targets = training_targets(data, settings)
+    training_targets(data, settings)
     start, tokenizer = build_model_and_tokenizer(settings, data)
     if settings.use_layers:
         training_backend(start.to(_device(settings)), settings.backend)
     features, _ = tokenize_splits(data, start, tokenizer)
-    _training_folds(features["train"], targets, settings)
+    training_folds(data, features["train"], settings.data_seed)
 
 
 @torch.no_grad()
@@ -60,7 +59,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
         return None
 
     features, seconds = tokenize_splits(data, start, tokenizer)
-    folds = _training_folds(features["train"], targets, settings)
+    folds = training_folds(data, features["train"], settings.data_seed)
     encoded: dict[str, EncodedTexts] = {}
     if frozen is not None:
         if frozen.backend is not TORCH:
@@ -96,10 +95,6 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
 
 def _device(settings: Settings) -> torch.device | str:
     return "cpu" if settings.training.get("use_cpu") else default_device()
-
-
-def _training_folds(features: StoredTokens, targets: TrainingTargets, settings: Settings) -> Folds:
-    return make_folds(map(text_key, features), fold_strata(targets.values.numpy()), settings.data_seed)
 
 
 def _add_fast_path(model: PreTrainedModel, cheap_logits: Tensor, full: Evaluation) -> Evaluation:

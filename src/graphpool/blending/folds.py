@@ -1,12 +1,14 @@
 """Dividing the training texts for cross-validation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..configuration.errors import GraphpoolError
+from ..data.labelled_data import LabelledData
+from ..encoding.features import Features, text_key
 from ..runtime.messages import option
 
 _FOLDS = 5
@@ -28,6 +30,19 @@ class Folds(NamedTuple):
     def is_large(self) -> bool:
         """This is true if there are so many texts that only the first fold is held out."""
         return self.scored_folds == 1
+
+    def splits(self) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
+        """Yields two masks [rows] for each fit: the rows that it may learn from, and those that it answers."""
+        for fold in range(self.scored_folds):
+            yield self.fold != fold, self.fold == fold
+
+
+def training_folds(data: LabelledData, features: Iterable[Features], seed: int) -> Folds:
+    """Returns the folds of the training split, whose texts have these features."""
+    labels = data.references("train")
+    if labels.ndim == 2:
+        labels = labels[:, : len(data.task.labels)]
+    return make_folds(map(text_key, features), fold_strata(labels), seed)
 
 
 def make_folds(keys: Iterable[bytes], strata: NDArray[Any], seed: int, holds_all: bool = False) -> Folds:

@@ -62,6 +62,15 @@ class LabelledData:
         train = self.splits["train"]
         return replace(self, splits=self.splits | {"train": filtered(train, ~held), split: filtered(train, held)})
 
+    def groups(self, split: str) -> NDArray[np.int64]:
+        """Returns a group number [rows] for each row of a split, from 0 up. Rows of a group are held out together."""
+        keys = np.array([hash((example.text, example.pair)) for example in self.examples(split)], np.int64)
+        return np.unique(keys, return_inverse=True)[1]
+
+    def times(self, split: str) -> NDArray[np.float64] | None:
+        """Returns a number [rows] for each row of a split that grows with its time, or None if rows have no time."""
+        return None
+
     def references(self, split: str) -> Answers:
         """Returns a split's class numbers [texts], targets [texts] or marks [texts, labels], unseen labels included."""
         column = self.splits[split]["label"].combine_chunks()

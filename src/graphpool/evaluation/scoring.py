@@ -48,6 +48,10 @@ class Evaluation:
         """Yields the rows that were answered."""
         return self.data.rows(self.split, self.positions)
 
+    def groups(self) -> NDArray[np.int64]:
+        """Returns the group [texts] of each answered row. Rows of one group are not independent evidence."""
+        return self.data.groups(self.split)[self.positions]
+
     def is_right(self) -> NDArray[np.bool_]:
         """Returns whether [texts] each answer is right. A multi-label answer is right when every label is."""
         return exact_matches(self.predictions, self.references)

@@ -16,7 +16,7 @@ from .messages import first_line, option
 # The folder inside an output folder that holds the unfinished run.
 WORK_FOLDER = "checkpoints"
 # The version of the JSON records that runs write. A model's config has a format_version of its own.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _CHECKSUM_BLOCK_BYTES = 4 * 1024 * 1024
 
