@@ -24,7 +24,6 @@ from ..writers.records import Output, write_records
 from .blocks import compute_all_blocks
 from .destination import Destination
 from .job import Block, RecordJob, Schema
-from .predict import prediction_schema
 from .source_fields import SourceFields
 
 
@@ -74,7 +73,8 @@ class ExplainJob(RecordJob[list[Explanation]]):
         return "explain", self._explainer.output, self._explainer.span_kind, self._page is not None
 
     def schema(self) -> Schema:
-        schema = prediction_schema(self._task) | {"explained_label": None, "spans": None}
+        schema = self._task.problem_type.prediction_schema(self._task.labels)
+        schema |= {"explained_label": None, "spans": None}
         if self._task.problem_type.has_thresholds:
             schema["spans_by_label"] = None
         return schema

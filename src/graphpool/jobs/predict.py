@@ -23,16 +23,6 @@ from .logits import LogitsJob, ModelOutputs
 from .source_fields import SourceFields
 
 
-def prediction_schema(task: Task) -> Schema:
-    """Returns the fields in which a model with this task gives its prediction."""
-    if not task.problem_type.has_labels:
-        return {"score": None}
-    scores = dict.fromkeys(task.labels)
-    if task.problem_type.has_exclusive_labels:
-        return {"label": None, "score": None, "scores": scores}
-    return {"labels": None, "scores": scores}
-
-
 @dataclass(frozen=True)
 class PredictOptions:
     """The options of one call of `Predictor.predict`, which documents them."""
@@ -165,7 +155,8 @@ class PredictJob(RecordJob[PredictedBlock]):
         return "predict", options.fast, options.top_k, options.evidence, options.min_accuracy
 
     def schema(self) -> Schema:
-        schema = prediction_schema(Task.of(self._config))
+        task = Task.of(self._config)
+        schema = task.problem_type.prediction_schema(task.labels)
         if self._options.top_k:
             # A table has columns for each rank, so only the number of labels matters.
             schema["scores"] = dict.fromkeys(list(schema["scores"])[: self._options.top_k])

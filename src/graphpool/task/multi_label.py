@@ -45,6 +45,9 @@ class MultiLabel(ProblemType):
         marked = [label for label, mark in zip(labels, decision, strict=True) if mark]
         return {"labels": marked, "scores": dict(zip(labels, scores, strict=True))}
 
+    def prediction_schema(self, labels: Sequence[str]) -> dict[str, Any]:
+        return {"labels": None, "scores": dict.fromkeys(labels)}
+
     def named(self, answer: Any, labels: Sequence[str]) -> list[str]:
         return [labels[index] for index in np.flatnonzero(answer).tolist()]
 

@@ -71,6 +71,10 @@ class ProblemType(str, ABC):
         """Returns the fields that `predict` gives one text, from its row of scores and its decision."""
 
     @abstractmethod
+    def prediction_schema(self, labels: Sequence[str]) -> dict[str, Any]:
+        """Returns the fields of `record` without their values, from which a table takes its columns."""
+
+    @abstractmethod
     def named(self, answer: Any, labels: Sequence[str]) -> NamedAnswer:
         """Returns one row of an array of decisions or true labels, as a result shows it."""
 

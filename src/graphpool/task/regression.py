@@ -40,6 +40,9 @@ class Regression(ProblemType):
     def record(self, labels: Sequence[str], scores: list[float], decision: float) -> dict[str, Any]:
         return {"score": decision}
 
+    def prediction_schema(self, labels: Sequence[str]) -> dict[str, Any]:
+        return {"score": None}
+
     def named(self, answer: Any, labels: Sequence[str]) -> float:
         return float(answer)
 

@@ -43,6 +43,9 @@ class SingleLabel(ProblemType):
     def record(self, labels: Sequence[str], scores: list[float], decision: int) -> dict[str, Any]:
         return {"label": labels[decision], "score": scores[decision], "scores": dict(zip(labels, scores, strict=True))}
 
+    def prediction_schema(self, labels: Sequence[str]) -> dict[str, Any]:
+        return {"label": None, "score": None, "scores": dict.fromkeys(labels)}
+
     def named(self, answer: Any, labels: Sequence[str]) -> str:
         return labels[answer]
 
