@@ -5,8 +5,9 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, cast, overload
 
 import numpy as np
 import safetensors.torch
@@ -18,6 +19,7 @@ from transformers.utils import cached_file
 
 from .assembly.pretrained import load_classifier
 from .configuration.errors import GraphpoolError
+from .data.labelled_data import LabelledData
 from .encoding.backends import TORCH, predicting_backend
 from .explanations.evidence import Explanation
 from .families import reads_layers
@@ -25,7 +27,7 @@ from .jobs.call_checks import checked_keywords, warn_unused, warn_unused_overwri
 from .jobs.destination import Destination, model_digest
 from .jobs.embed import EmbedJob
 from .jobs.explain import ExplainJob, check_explain_outputs
-from .jobs.inputs import TextKeywords, read_labelled, read_texts, reads_pairs
+from .jobs.inputs import TextKeywords, read_texts, reads_pairs
 from .jobs.logits import LogitsJob
 from .jobs.predict import PredictJob, PredictOptions
 from .keywords import BackendName, PathName, ReadingKeywords
@@ -42,6 +44,9 @@ from .runtime.processes import check_device, default_device, is_main_process, re
 from .runtime.storage import cache_folder
 from .task import Task
 from .writers.records import Output
+
+if TYPE_CHECKING:
+    from .jobs.evaluate import ScoredModel
 
 FormatName = Literal["jsonl", "csv", "xlsx", "parquet"]
 SpanKind = Literal["sentences", "chunks", "words"]
@@ -233,6 +238,7 @@ class Predictor:
         data: Any,
         *,
         split: str | None = None,
+        against: "Predictor | PathName | None" = None,
         fast: bool = False,
         html: PathName | None = None,
         errors: PathName | None = None,
@@ -244,33 +250,31 @@ class Predictor:
         Args:
             data: Anything that `train` takes as data.
             split: The split to score, where the data has several. By default, that is the test split.
-            fast: As in `predict`.
+            against: An older model to compare this one with, on the same rows: a `Predictor`, a folder or a Hub id.
+                The two may have different labels, which are matched by name.
+            fast: As in `predict`. It applies to this model, and not to the one in `against`.
             html: A report to write.
             errors: A table of the mistakes to write, with the most confident first.
             overwrite: Replace those two files if they exist.
             **reading: The keywords of `load_data`, such as `text_column` and `label_column`.
 
         Returns:
-            The metrics by name, and the number of `texts`.
+            The metrics by name, and the number of `texts`. With `against`, there is also a `ModelChange` under that
+            name, which says what got better and what got worse.
 
         Example:
             print(predictor.evaluate("test.csv", html="report.html")["accuracy"])
         """
         # scikit-learn takes a second to import, which predicting should not wait for.
-        from .evaluation.scoring import evaluate_logits
+        from .jobs.evaluate import score_model
         from .publishing.reports import Reports
 
         reports = Reports(html, errors, overwrite)
         warn_unused_overwrite(overwrite, html, errors)
-        labelled = read_labelled(self.model.config, data, split, reading)
-        with _evaluating(self.model):
-            job = LogitsJob(self.model, self._runner, self.tokenizer, fast)
-            logits = job.all_logits(labelled.examples("test"), len(labelled.splits["test"]))
-        evaluation = evaluate_logits(logits, self.model.config, labelled, "test")
-        reports.write(evaluation, self.training)
-        scores = Scores(evaluation.scores(), texts=len(logits))
-        scores.evaluation = evaluation
-        return scores
+        old = None
+        if against is not None:
+            old = self._older_predictor(against)._for_scoring(fast=False)
+        return score_model(self._for_scoring(fast), old, data, split, reading, reports)
 
     @overload
     def explain(
@@ -508,6 +512,27 @@ class Predictor:
             with _evaluating(self.model):
                 self._converted = _ConvertedModel(backend.wrap(self.model, cache_folder(self._cache)), state)
         return self._converted.model
+
+    def _test_logits(self, labelled: LabelledData, fast: bool) -> Tensor:
+        """Returns the logits [texts, outputs] of the split "test" of labelled data."""
+        with _evaluating(self.model):
+            job = LogitsJob(self.model, self._runner, self.tokenizer, fast)
+            return job.all_logits(labelled.examples("test"), len(labelled.splits["test"]))
+
+    def _for_scoring(self, fast: bool) -> "ScoredModel":
+        from .jobs.evaluate import ScoredModel
+
+        return ScoredModel(self.model.config, self.training, partial(self._test_logits, fast=fast))
+
+    def _older_predictor(self, against: object) -> "Predictor":
+        """Returns the predictor that `against` is or names. One that has to be loaded goes on this one's device."""
+        if isinstance(against, Predictor):
+            return against
+        if isinstance(against, str | os.PathLike):
+            return Predictor.from_pretrained(against, device=self.model.device)
+        raise GraphpoolError(
+            f"{option('against')} takes a Predictor, a model's folder or a Hub id, and not a {type(against).__name__}."
+        )
 
     def _identity(self) -> dict[str, str]:
         """Returns what must be the same of two predictors for one to continue the other's job."""
