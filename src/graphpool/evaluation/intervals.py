@@ -20,20 +20,40 @@ _PERCENTILES = [2.5, 97.5]
 Scorer = Callable[[NDArray[Any]], dict[str, float]]
 
 
+class Resampler:
+    """Draws texts anew, a whole group at a time, as the texts of one group are not independent evidence."""
+
+    def __init__(self, texts: int, groups: NDArray[Any] | None = None) -> None:
+        # A single group would be drawn the same every time, which would claim that there is no luck at all.
+        if groups is None or (groups == groups[0]).all():
+            groups = np.arange(texts)
+        _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+        # Groups are numbered as they first occur, so that the draws do not depend on their names.
+        self._group_of_row = first_rows.argsort().argsort()[group_of_row]
+        self._group_count = len(first_rows)
+
+    def draw(self, random: np.random.Generator) -> NDArray[np.int64]:
+        """Returns the rows of as many groups as there are, drawn with replacement."""
+        drawn = random.integers(self._group_count, size=self._group_count)
+        times_drawn = np.bincount(drawn, minlength=self._group_count)
+        return np.repeat(np.arange(len(self._group_of_row)), times_drawn[self._group_of_row])
+
+
 def difference_intervals(
-    metric: str, references: Answers, models: Sequence[Sequence[Answers]]
+    metric: str, references: Answers, models: Sequence[Sequence[Answers]], groups: NDArray[Any] | None = None
 ) -> list[tuple[float, float]]:
     """Returns the 95% interval of the first model's mean score minus that of each other model.
 
     A model is given as its predictions for each seed. Every resample draws both the texts and the seeds anew, and all
-    models share the draw, so an interval covers the luck of both.
+    models share the draw, so an interval covers the luck of both. Texts with equal groups [texts] are drawn together.
     """
+    resampler = Resampler(len(references), groups)
     random = np.random.default_rng(0)
     scorers = [[_make_scorer([metric], predictions, references) for predictions in runs] for runs in models]
     seed_count = len(models[0])
     scores = np.empty((RESAMPLES, len(models)))
     for resample in range(RESAMPLES):
-        rows = random.integers(len(references), size=len(references))
+        rows = resampler.draw(random)
         seeds, times_drawn = np.unique(random.integers(seed_count, size=seed_count), return_counts=True)
         for model, scorer_of_seed in enumerate(scorers):
             by_seed = [scorer_of_seed[seed](rows)[metric] for seed in seeds]
@@ -43,14 +63,15 @@ def difference_intervals(
     return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
-def score_intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
-    """Returns the 95% interval of each metric, from drawing the texts anew."""
+def score_intervals(evaluation: Evaluation, groups: NDArray[Any] | None = None) -> dict[str, tuple[float, float]]:
+    """Returns the 95% interval of each metric, from drawing the texts anew, or their groups [texts] if given."""
     names = evaluation.problem_type.metric_names(len(evaluation.data.task.labels))
     scorer = _make_scorer(names, evaluation.predictions, evaluation.references)
     texts = len(evaluation.references)
     resamples = RESAMPLES if texts <= _MANY_TEXTS else RESAMPLES // 5
     random = np.random.default_rng(0)
-    draws = [scorer(random.integers(texts, size=texts)) for _ in range(resamples)]
+    resampler = Resampler(texts, groups)
+    draws = [scorer(resampler.draw(random)) for _ in range(resamples)]
     intervals = {}
     for name in names:
         low, high = np.percentile(np.nan_to_num([scores[name] for scores in draws]), _PERCENTILES)
@@ -134,7 +155,7 @@ def _make_counter(predictions: Answers, references: Answers) -> Callable[[NDArra
         true_counts, predicted_counts, both_counts = np.split(totals[:-1], 3)
         # scikit-learn averages over every column of marks, but only over the class numbers that occur.
         has_every_label = references.ndim > 1
-        return _Counts(true_counts, predicted_counts, both_counts, totals[-1], texts, has_every_label)
+        return _Counts(true_counts, predicted_counts, both_counts, totals[-1], len(rows), has_every_label)
 
     return count
 

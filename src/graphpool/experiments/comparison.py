@@ -146,7 +146,8 @@ def _measure(
 def _add_verdicts(rows: list[_Row], metric: str, data: LabelledData) -> None:
     """Adds to every row but the first its difference from the first, with an interval and what that means."""
     graph, *baselines = rows
-    intervals = difference_intervals(metric, data.references("test"), [row.predictions for row in rows])
+    predictions = [row.predictions for row in rows]
+    intervals = difference_intervals(metric, data.references("test"), predictions, data.groups("test"))
     for baseline, interval in zip(baselines, intervals, strict=True):
         baseline.fields["difference"] = graph.fields["score"] - baseline.fields["score"]
         baseline.fields["interval"] = interval
