@@ -27,6 +27,8 @@ class ReadingKeywords(FileKeywords, total=False):
     pair_column: Column | None
     label_column: Column | Sequence[Column] | None
     id_column: Column | None
+    group_column: Column | None
+    time_column: Column | None
     problem_type: str | None
     encoding: str | None
     subset: str | None

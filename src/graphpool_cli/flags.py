@@ -109,6 +109,8 @@ _READING = (
 READING_LABELLED_DATA = (
     *_READING,
     Flag("label_column", str, "The column of labels, or several with commas between.", "NAME", panel=_PANEL),
+    Flag("group_column", str, "The column of customers, authors or threads to keep together.", "NAME", panel=_PANEL),
+    Flag("time_column", str, "The column of dates. The latest rows are held out.", "NAME", panel=_PANEL),
     Flag("problem_type", str, "single-label, multi-label or regression.", "TYPE", panel=_PANEL),
 )
 READING_TEXTS = (

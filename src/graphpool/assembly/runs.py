@@ -53,5 +53,7 @@ def _data_digest(data: LabelledData) -> str:
     digest = hashlib.sha256(described.encode())
     for split in sorted(data.splits):
         for row in data.rows(split):
-            digest.update(json.dumps([split, row["text"], row.get("text_pair"), row["label"]]).encode())
+            values = [split, row["text"], row.get("text_pair"), row["label"]]
+            values += [{name: row[name]} for name in ("group", "time") if name in row]
+            digest.update(json.dumps(values).encode())
     return digest.hexdigest()

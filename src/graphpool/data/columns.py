@@ -1,4 +1,4 @@
-"""Choosing the columns that hold the text, the second text, the label and the id."""
+"""Choosing the columns that hold the text, the second text, the label, the id, the group and the time."""
 
 import logging
 import re
@@ -46,6 +46,8 @@ class Columns:
     pair: str | None
     labels: tuple[str, ...]
     id: str | None
+    group: str | None = None
+    time: str | None = None
 
     def as_record(self) -> dict[str, Any]:
         """Returns what a model stores of its training columns, so that it can find them in new data."""
@@ -62,6 +64,8 @@ class Columns:
             "second text": as_names(self.pair),
             "label": self.labels,
             "id": as_names(self.id),
+            "group": as_names(self.group),
+            "time": as_names(self.time),
         }
         used = {key for keys in keys_by_role.values() for key in keys}
         keys_by_role["not used"] = tuple(key for key in table.columns if key not in used)
@@ -80,9 +84,11 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     check_has_header(table, options, sample)
     labels = _given_labels(table, options) if labelled else ()
     id_key = _given_column(table, options.id_column, "id_column")
+    group = _given_column(table, options.group_column, "group_column")
+    time = _given_column(table, options.time_column, "time_column")
     files = {} if holds_documents else _file_columns(table, options, sample)
 
-    free = [key for key in table.columns if key not in (*labels, id_key) and not names.is_unnamed(key)]
+    free = [key for key in table.columns if key not in (*labels, id_key, group, time) and not names.is_unnamed(key)]
     # A file's name may be both the id and the way to the text.
     free_for_text = [*free, id_key] if id_key is not None and id_key in files else free
     text, pair = _choose_texts(table, options, free_for_text, sample, files)
@@ -95,7 +101,7 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     if id_key is None:
         id_key = _choose_id([key for key in free if key not in labels], text_files)
 
-    columns = Columns(text, pair, labels, id_key)
+    columns = Columns(text, pair, labels, id_key, group, time)
     _check_chosen(table, options, columns, sample, files)
     for key in text_files:
         table = with_named_files(table, key, options)
@@ -142,7 +148,9 @@ def _file_columns(table: Table, options: ReadOptions, sample: Sample) -> FileCol
 def _check_chosen(table: Table, options: ReadOptions, columns: Columns, sample: Sample, files: FileColumns) -> None:
     """Refuses a choice of columns that cannot be meant, and warns of a text column that holds no prose."""
     text_keys = [*columns.text, *as_names(columns.pair)]
-    if set(text_keys) & set(columns.labels) or columns.pair in columns.text:
+    is_text_a_label = not set(text_keys).isdisjoint(columns.labels)
+    is_group_or_time_read = not {columns.group, columns.time}.isdisjoint([*text_keys, *columns.labels])
+    if is_text_a_label or is_group_or_time_read or columns.pair in columns.text:
         raise GraphpoolError(f"One column has two roles ({columns.describe(table)}). Name a column for each.")
 
     chosen = {"text_column": columns.text, "pair_column": as_names(columns.pair), "label_column": columns.labels}
@@ -204,14 +212,25 @@ def given_columns(table: Table, given: Column | Sequence[Column] | None, keyword
 
 
 def _given_column(table: Table, given: Column | None, keyword: str) -> str | None:
-    return None if given is None else _find_column(table, given, keyword)
+    if given is None:
+        return None
+    if isinstance(given, list | tuple):
+        raise GraphpoolError(f"{option(keyword)} takes one column, not {listing(given)}. Name one, or join them first.")
+    return _find_column(table, given, keyword)
+
+
+def has_column(table: Table, name: Column) -> bool:
+    """Returns whether the table has a column with this header, or at this position from 1."""
+    if column_key(name) in table.columns:
+        return True
+    return is_position(str(name)) and 1 <= int(name) <= len(table.columns)
 
 
 def _find_column(table: Table, name: Column, keyword: str) -> str:
     """Returns the key of a column that is named by its header, or by its position from 1."""
     if column_key(name) in table.columns:
         return column_key(name)
-    if is_position(str(name)) and 1 <= int(name) <= len(table.columns):
+    if has_column(table, name):
         return list(table.columns)[int(name) - 1]
     raise GraphpoolError(
         f"{table.name} has no column {name!r}. "

@@ -1,7 +1,7 @@
 """Checked data, in the form that training and evaluation take."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..runtime.spool import filtered
 from ..task import Task
 from ..task.problem_type import Answers
 from .columns import Columns
+from .groups import find_groups
 from .labels import label_kind
 from .texts import Example
 
@@ -20,8 +21,9 @@ from .texts import Example
 class LabelledData:
     """The splits of a data set, with one numbering of the labels.
 
-    Each split has the columns `text` and `label`, and also `text_pair` and `id` if the data has them. `place` and `row`
-    say where each row came from. Ids are stored as text, and `id_is_number` says which of them were numbers.
+    Each split has the columns `text` and `label`, and also `text_pair`, `id`, `group` and `time` if the data has them.
+    `place` and `row` say where each row came from. Ids are stored as text, and `id_is_number` says which of them were
+    numbers.
     """
 
     splits: dict[str, pa.Table]
@@ -29,6 +31,8 @@ class LabelledData:
     columns: Columns
     label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
+    # Groups are remembered with the very table that they were found in, so a split that is replaced never gets them.
+    _known_groups: list[tuple[pa.Table, NDArray[np.int64]]] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def evaluation_splits(self) -> list[str]:
@@ -64,12 +68,20 @@ class LabelledData:
 
     def groups(self, split: str) -> NDArray[np.int64]:
         """Returns a group number [rows] for each row of a split, from 0 up. Rows of a group are held out together."""
-        keys = np.array([hash((example.text, example.pair)) for example in self.examples(split)], np.int64)
-        return np.unique(keys, return_inverse=True)[1]
+        rows = self.splits[split]
+        for table, groups in self._known_groups:
+            if table is rows:
+                return groups
+        groups = find_groups(rows)
+        self._known_groups.append((rows, groups))
+        return groups
 
     def times(self, split: str) -> NDArray[np.float64] | None:
         """Returns a number [rows] for each row of a split that grows with its time, or None if rows have no time."""
-        return None
+        rows = self.splits[split]
+        if "time" not in rows.column_names:
+            return None
+        return np.array(rows["time"], np.float64)
 
     def references(self, split: str) -> Answers:
         """Returns a split's class numbers [texts], targets [texts] or marks [texts, labels], unseen labels included."""

@@ -18,9 +18,9 @@ from ..task import ProblemType, Task, parse_problem_type
 from .labelled_data import LabelledData
 from .labels import label_kind
 from .labels.inference import infer_problem_type
-from .split_reading import Split, check_texts, first_split, read_split, read_splits
+from .split_reading import Split, check_texts, first_split, read_split, read_splits, with_times
 from .texts import check_pairing
-from .unused_options import report_unused_keep_columns, report_unused_problem_type
+from .unused_options import report_unused_keep_columns, report_unused_problem_type, without_absent_group_and_time
 
 if TYPE_CHECKING:
     import datasets
@@ -35,6 +35,8 @@ def load_data(
     pair_column: Column | None = None,
     label_column: Column | Sequence[Column] | None = None,
     id_column: Column | None = None,
+    group_column: Column | None = None,
+    time_column: Column | None = None,
     problem_type: str | None = None,
     encoding: str | None = None,
     subset: str | None = None,
@@ -51,6 +53,10 @@ def load_data(
         pair_column: The column of the second text of each pair.
         label_column: The column of the labels, or one column of 0/1 marks for each label.
         id_column: The column that identifies each row.
+        group_column: The column that says which rows belong together, such as a customer, an author or a thread.
+            Rows of one group are held out together, so scores are those of new groups.
+        time_column: The column of each row's date or time. The latest rows are held out, so scores are those of
+            later texts.
         problem_type: "single-label", "multi-label" or "regression".
         encoding: The character encoding of text files, such as "cp1252".
         subset: Which configuration of a Hub dataset to read.
@@ -61,8 +67,8 @@ def load_data(
 
     Returns:
         The splits by name. Data without splits becomes "train". Each split has the column `text`, and also
-        `text_pair`, `id` and `label` if the data has them. A label is a `ClassLabel`, a list of those for multi-label
-        data, or a float for regression.
+        `text_pair`, `id`, `group`, `time` and `label` if the data has them. A label is a `ClassLabel`, a list of those
+        for multi-label data, or a float for regression. A time is a float, which for a date is seconds since 1970.
 
     Raises:
         GraphpoolError: If the data cannot be read, or could be read in two ways. The message says what to change.
@@ -80,13 +86,15 @@ def load_data(
         "pair_column": pair_column,
         "label_column": label_column,
         "id_column": id_column,
+        "group_column": group_column,
+        "time_column": time_column,
         "problem_type": problem_type,
         "encoding": encoding,
         "subset": subset,
         **reading,
     }
     options = replace(ReadOptions(**keywords), prefers_table=True)
-    splits = read_splits(open_source(source, options, allow_prose=True), options)
+    splits = with_times(read_splits(open_source(source, options, allow_prose=True), options))
     if not first_split(splits).columns.labels:
         report_unused_problem_type(options, "the data has no labels")
         return datasets.DatasetDict({name: _to_dataset(split.texts) for name, split in splits.items()})
@@ -103,8 +111,9 @@ def _to_dataset(rows: pa.Table, label_feature: object = None) -> "datasets.Datas
     import datasets
 
     rows = rows.drop_columns(["place", "row", "id_is_number"])
+    other_than_text = {"label": label_feature, "time": datasets.Value("float64")}
     features = datasets.Features(
-        {column: label_feature if column == "label" else datasets.Value("string") for column in rows.column_names}
+        {column: other_than_text.get(column, datasets.Value("string")) for column in rows.column_names}
     )
     # Without a fingerprint, datasets would make one by copying the whole table.
     return datasets.Dataset(rows.cast(features.arrow_schema), fingerprint=uuid.uuid4().hex)
@@ -115,7 +124,26 @@ def read_training_data(source: object, options: ReadOptions) -> LabelledData:
     tables = open_source(source, options, allow_prose=False)
     if "train" not in tables:
         raise GraphpoolError(f"The data has no train split, only {listing(tables)}. Add one, or name a single file.")
-    return _label_splits(read_splits(tables, options), options)
+    data = _label_splits(with_times(read_splits(tables, options)), options)
+    _check_can_hold_out(data.splits["train"])
+    return data
+
+
+def _check_can_hold_out(train: pa.Table) -> None:
+    """Refuses a group column or a time column that puts all training rows together."""
+    for role in ("group", "time"):
+        if role not in train.column_names:
+            continue
+        column = train[role]
+        if column.null_count == len(column):
+            problem = f"No training row has a {role}"
+        elif not column.null_count and len(column.unique()) == 1:
+            problem = f"All {len(column):,} training rows have the same {role}, so none can be held out"
+        else:
+            continue
+        raise GraphpoolError(
+            f"{problem}. Give {option(f'{role}_column')} a column with at least two values, or leave it out."
+        )
 
 
 def read_evaluation_data(
@@ -131,15 +159,21 @@ def read_evaluation_data(
         raise GraphpoolError(f"The model is {task.problem_type.short_name}. Leave {option('problem_type')} out.")
     tables = open_source(source, options, allow_prose=False)
     usable = None
+    test = None
     if split is None and "test" in tables and len(tables) > 1:
         # A test split whose labels are hidden gives way to another split.
         usable = list(tables)
-        if not label_kind(task.problem_type).has_labels(read_split(tables["test"], options), "-1" in task.labels):
+        test = read_split(tables["test"], without_absent_group_and_time(tables["test"], options))
+        if not label_kind(task.problem_type).has_labels(test, "-1" in task.labels):
             usable.remove("test")
-    chosen = read_split(pick_split(tables, split, usable), options)
+    table = pick_split(tables, split, usable)
+    if test is not None and table is tables["test"]:
+        chosen = test
+    else:
+        chosen = read_split(table, without_absent_group_and_time(table, options))
     report_unused_keep_columns(chosen.table, keep_columns)
     check_pairing(chosen.table, chosen.columns, pairs)
-    return _label_splits({"test": chosen}, options, task)
+    return _label_splits(with_times({"test": chosen}), options, task)
 
 
 def _label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | None = None) -> LabelledData:

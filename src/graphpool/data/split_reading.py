@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..configuration.errors import GraphpoolError
-from ..readers.table import ReadOptions, Row, Table, check_saved, is_empty, listing
+from ..readers.table import ReadOptions, Row, Table, check_saved, check_unicode, is_empty, listing
 from ..runtime.spool import filtered, mapped_table
-from .cells import as_text
+from .cells import as_text, as_whole
 from .columns import Columns, choose_columns
 from .texts import Example, to_example, windows, without_unreadable
+from .times import TimeColumn
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +87,8 @@ def _read_like(first: Split, table: Table, options: ReadOptions) -> Split:
         trained_on=vars(first.columns),
         label_column=options.label_column if has_same_labels else None,
         id_column=options.id_column if first.columns.id in table.columns else None,
+        group_column=first.columns.group if first.columns.group in table.columns else None,
+        time_column=first.columns.time if first.columns.time in table.columns else None,
     )
     split = read_split(table, like_first)
     if (split.columns.pair is None) != (first.columns.pair is None):
@@ -136,10 +139,54 @@ def _to_batch(examples: list[Example], columns: Columns) -> pa.RecordBatch:
         strings["text_pair"] = [example.pair for example in examples]
     if columns.id:
         strings["id"] = [as_text(example.id) for example in examples]
+    rows = [example.row for example in examples if example.row]
+    if columns.group:
+        strings["group"] = [_group(row, columns.group) for row in rows]
+    if columns.time:
+        # `with_times` turns these into numbers, once it can see the whole column.
+        strings["time"] = [_filled_cell(row, columns.time) for row in rows]
     arrays = {name: pa.array(values, pa.large_string()) for name, values in strings.items()}
-    arrays["row"] = pa.array([example.row.number for example in examples if example.row])
+    arrays["row"] = pa.array([row.number for row in rows])
     arrays["id_is_number"] = pa.array([type(example.id) is int for example in examples])
     return pa.record_batch(arrays)
+
+
+def _filled_cell(row: Row, column: str) -> str | None:
+    """Returns a cell as text without the space around it, or None if it is empty."""
+    check_saved(row, column)
+    text = as_text(row.cells.get(column)).strip()
+    check_unicode(text, row.place)
+    return text if text else None
+
+
+def _group(row: Row, column: str) -> str | None:
+    """Returns the name of a row's group, if it has one. An export may write the same number as 7 or as 7.0."""
+    name = _filled_cell(row, column)
+    if name is None:
+        return None
+    whole_number = as_whole(name)
+    return name if whole_number is None else whole_number
+
+
+def with_times(splits: dict[str, Split]) -> dict[str, Split]:
+    """Returns the splits with their times as numbers. A split after the first may leave all of its times empty."""
+    reader = TimeColumn()
+    timed = {}
+    for name, split in splits.items():
+        timed[name] = split
+        if split.columns.time is None:
+            continue
+        header = split.table.columns[split.columns.time]
+        cells = split.texts["time"]
+        texts = split.texts.drop_columns("time")
+        if not cells.null_count:
+            texts = texts.append_column("time", [reader.read(cells, texts["place"], header)])
+        elif cells.null_count < len(cells) or split is first_split(splits):
+            places = texts["place"].filter(cells.is_null())[:2].to_pylist()
+            fix = "Fill it in, as in 2024-02-01, or remove the row."
+            raise missing_values(f"time (column {header!r} is empty)", places, cells.null_count, fix)
+        timed[name] = replace(split, texts=texts)
+    return timed
 
 
 def _accepted_rows(table: Table, columns: Columns) -> Table:

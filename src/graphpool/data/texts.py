@@ -26,7 +26,7 @@ from ..readers.table import (
 from ..runtime.messages import option
 from .cells import as_text
 from .columns import Columns, choose_columns, given_columns
-from .unused_options import report_unused_label_column, report_unused_problem_type
+from .unused_options import report_unused_label_column, report_unused_problem_type, without_group_and_time
 
 logger = logging.getLogger(__name__)
 
@@ -188,7 +188,7 @@ def stream_examples(
     table = pick_split(open_source(source, options, allow_prose=True), split)
     report_unused_label_column(table, options)
     kept = {key: table.columns[key] for key in given_columns(table, keep_columns, "keep_columns")}
-    table, columns = choose_columns(table, options, labelled=False)
+    table, columns = choose_columns(table, without_group_and_time(options), labelled=False)
     if options.skip_unreadable or not keeps_errors:
         table = without_unreadable(table, options, needs_text=False)
     if next(table.rows(), None):

@@ -7,6 +7,7 @@ that could never be right is an error.
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..keywords import Column
@@ -14,7 +15,7 @@ from ..readers import column_names
 from ..readers.table import ReadOptions, Table, as_names, is_position, listing
 from ..runtime.messages import option
 from ..task import parse_problem_type
-from .columns import given_columns
+from .columns import given_columns, has_column
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,25 @@ def report_unused_problem_type(options: ReadOptions, reason: str) -> None:
     if options.problem_type:
         parse_problem_type(options.problem_type)
         _warn_of_no_effect("problem_type", reason)
+
+
+def without_group_and_time(options: ReadOptions) -> ReadOptions:
+    """Returns the options without `group_column` and `time_column`, and warns that a prediction uses neither."""
+    for keyword in ("group_column", "time_column"):
+        if getattr(options, keyword) is not None:
+            _warn_of_no_effect(keyword, "each text gets its own result and none is held out")
+    return replace(options, group_column=None, time_column=None)
+
+
+def without_absent_group_and_time(table: Table, options: ReadOptions) -> ReadOptions:
+    """Returns the options without a `group_column` or `time_column` that an evaluated table lacks, and warns of it."""
+    for keyword in ("group_column", "time_column"):
+        name = getattr(options, keyword)
+        if isinstance(name, Column) and not has_column(table, name):
+            _warn_of_no_effect(keyword, f"{table.name} has no column {name!r}")
+            absent: dict[str, Any] = {keyword: None}
+            options = replace(options, **absent)
+    return options
 
 
 def report_unused_keep_columns(table: Table, keep_columns: Column | Sequence[Column] | None) -> None:
