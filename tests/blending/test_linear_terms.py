@@ -1,4 +1,4 @@
-"""The linear terms against scikit-learn, and leave-one-out against refitting."""
+"""The linear terms against scikit-learn, and held-out outputs against refitting."""
 
 from collections import Counter
 from itertools import pairwise
@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.preprocessing import scale
 
 from graphpool.blending import mixing
-from graphpool.blending.folds import Folds, make_folds
+from graphpool.blending.folds import Folds, ForwardFolds, make_folds
 from graphpool.blending.ngram_ridge import ExactNGramRidge, StreamedNGramRidge
 from graphpool.blending.ridge import PENALTIES, RidgeTargets, fit_ridge
 from graphpool.blending.terms.ngrams import ngram_matrix
@@ -54,24 +54,77 @@ def test_leaving_out_a_text_with_its_copies_equals_refitting(shape):
         np.testing.assert_allclose(fit.held_out[text], expected, atol=1e-8)
 
 
-def streamed_problem(width):
+def refitted(dense, y, penalty, learnt, answered):
+    return Ridge(penalty).fit(dense[learnt], y[learnt]).predict(dense[answered])
+
+
+@pytest.mark.parametrize("largest", [0.2, 0.7])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_leaving_out_a_group_equals_refitting_and_chooses_the_penalty(shape, largest):
+    dense, x, y, counts = problem(shape)
+    random = np.random.default_rng(1)
+    groups = 3 * random.integers(1, len(y) // 2, len(y))
+    groups[random.permutation(len(y))[: int(largest * len(y))]] = 0
+    fit = fit_ridge(x, y, counts, groups)
+
+    rows = np.repeat(np.arange(len(y)), counts)
+    predicted = np.empty((len(PENALTIES), *y.shape))
+    intercepts = np.empty(y.shape)
+    for group in set(groups):
+        others = rows[groups[rows] != group]
+        predicted[:, groups == group] = [refitted(dense, y, one, others, groups == group) for one in PENALTIES]
+        intercepts[groups == group] = y[others].mean(axis=0)
+    best = np.square(predicted - y)[:, rows].sum(axis=(1, 2)).argmin()
+    assert fit.penalty == PENALTIES[best]
+    np.testing.assert_allclose(fit.held_out, predicted[best] - intercepts, atol=1e-8)
+    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense[rows], y[rows]).coef_.T, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_with_times_each_split_is_a_fit_on_earlier_rows_and_the_last_fit_has_all(shape):
+    dense, x, y, counts = problem(shape)
+    random = np.random.default_rng(1)
+    texts = np.repeat(np.arange(len(y)), counts)
+    dense = dense[texts]
+    y = (y[texts] + 0.1 * random.normal(size=(len(texts), 3))).astype(np.float32)
+    folds = make_folds([b"%02d." % text for text in texts], y[:, 0], 0, times=random.random(len(texts)))
+    fit = RidgeTargets(torch.from_numpy(y), 3, folds).fit_distinct_texts(x)
+
+    predicted = np.zeros((len(PENALTIES), *y.shape))
+    intercepts = np.zeros(y.shape)
+    for learnt, answered in folds.splits():
+        predicted[:, answered] = [refitted(dense, y, one, learnt, answered) for one in PENALTIES]
+        intercepts[answered] = y[learnt].mean(axis=0)
+    best = np.square(predicted - y)[:, folds.scored].sum(axis=(1, 2)).argmin()
+    assert fit.penalty == PENALTIES[best]
+    np.testing.assert_allclose(fit.held_out, (predicted[best] - intercepts)[folds.scored], atol=1e-5)
+    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense, y).coef_.T, atol=1e-5)
+
+
+def streamed_problem(width, in_time):
     random = np.random.default_rng(0)
     x = random.poisson(0.1 + random.random(width), (300, width)).astype(np.float32)
     labels = torch.from_numpy((x @ random.normal(size=(width, 10))).argmax(axis=1))
-    fold = np.arange(300) % 5
-    return x, labels, np.eye(10)[labels], Folds(np.arange(300), np.arange(300), fold, 1, np.flatnonzero(fold == 0)[3:])
+    rows = np.arange(300)
+    fold = rows % 5
+    fields = (rows, rows, rows, fold, 1, np.flatnonzero(fold == 0)[3:], True)
+    # In time, some rows are neither learnt from nor answered.
+    folds = ForwardFolds(*fields, [fold > 1]) if in_time else Folds(*fields)
+    return x, labels, np.eye(10)[labels], folds
 
 
 def assert_is_ridge(x, y, folds, held_out, outputs, penalties):
-    others, scored = folds.fold > 0, folds.scored
+    others, _ = next(folds.splits())
+    scored = folds.scored
     peers = {one: Ridge(one).fit(x[others], y[others]).predict(x[scored]) for one in penalties}
     penalty = min(peers, key=lambda one: np.square(peers[one] - y[scored]).sum())
     np.testing.assert_allclose(held_out, peers[penalty] - y[others].mean(axis=0), atol=0.01)
     np.testing.assert_allclose(outputs, Ridge(penalty).fit(x, y).predict(x) - y.mean(axis=0), atol=0.01)
 
 
-def test_the_mean_term_for_large_data_agrees_too():
-    x, labels, y, folds = streamed_problem(20)
+@pytest.mark.parametrize("in_time", [False, True])
+def test_the_mean_term_for_large_data_agrees_too(in_time):
+    x, labels, y, folds = streamed_problem(20, in_time)
     stream = StreamedVectorRidge(RidgeTargets(labels, 10, folds))
     for rows in np.array_split(np.arange(300), 7):
         stream.add(rows, torch.from_numpy(x[rows]))
@@ -81,16 +134,18 @@ def test_the_mean_term_for_large_data_agrees_too():
     assert_is_ridge(standard.numpy() / 20**0.5, y, folds, term.held_out, standard @ term.weights, PENALTIES)
 
 
-def test_the_ngram_term_for_large_data_agrees_too(monkeypatch):
+@pytest.mark.parametrize("in_time", [False, True])
+def test_the_ngram_term_for_large_data_agrees_too(in_time, monkeypatch):
     monkeypatch.setattr("graphpool.blending.ngram_ridge._BLOCK_VALUES", 1000)
     monkeypatch.setattr("graphpool.blending.ngram_ridge._VALUES_WEIGHED_AT_ONCE", 300)
-    counts, labels, y, folds = streamed_problem(60)
+    counts, labels, y, folds = streamed_problem(60, in_time)
     counts[:, 7] = counts[11] = 0
     stream = StreamedNGramRidge(RidgeTargets(labels, 10, folds), buckets=60, most_rows=1000)
     for rows in np.array_split(np.arange(300), 7):
         stream.add(sparse.csr_array(counts[rows]))
     term, x = stream.solve(), TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
-    penalty = RidgeCV(PENALTIES).fit(x[folds.fold > 0], y[folds.fold > 0]).alpha_
+    learnt, _ = next(folds.splits())
+    penalty = RidgeCV(PENALTIES).fit(x[learnt], y[learnt]).alpha_
     assert_is_ridge(x, y, folds, term.held_out, x @ term.table[term.rows].numpy() - term.offset.numpy(), [penalty])
 
 

@@ -23,6 +23,7 @@ _OUTPUTS_RANKED_AT_ONCE = 16
 _OUTPUTS_SOLVED_AT_ONCE = 8
 # A large set's penalty is chosen on this many texts.
 _PENALTY_SAMPLE = 2000
+_USUAL_PENALTY = 1.0
 # Fixed numbers of steps keep the time linear in the rows. The fit on all rows starts from the one without a fold.
 _STEPS = 30
 _FURTHER_STEPS = 15
@@ -47,7 +48,7 @@ def ngram_ridge(targets: RidgeTargets, buckets: int, most_rows: int) -> "ExactNG
 
 
 class ExactNGramRidge:
-    """Holds the counts of the distinct texts, and leaves each text out in turn."""
+    """Holds the counts of the distinct texts, and answers each from a fit that did not see its group."""
 
     def __init__(self, targets: RidgeTargets, most_rows: int) -> None:
         self._targets = targets
@@ -71,7 +72,7 @@ class ExactNGramRidge:
             blocks = np.split(dual, range(_OUTPUTS_RANKED_AT_ONCE, dual.shape[1], _OUTPUTS_RANKED_AT_ONCE), axis=1)
             squared_weights = sum(np.square(by_bucket @ block).sum(axis=1) for block in blocks)
             kept = _most_important(squared_weights, by_bucket.power(2).sum(axis=1), self._most_rows)
-        copies = self._targets.copies
+        copies = self._targets.all_texts.counts
         mean_text = by_bucket[kept] @ (copies / copies.sum())
         return _as_fit(fit.held_out, idf, kept, by_bucket[kept] @ dual, mean_text)
 
@@ -101,8 +102,9 @@ class StreamedNGramRidge:
         used = np.flatnonzero(self._texts_with)
         idf = _inverse_frequencies(self._texts_with, texts=len(folds.fold))
         x = _BlockMatrix(list(self._weighed_blocks(idf[used])))
-        penalty = self._choose_penalty(x)
-        without_fold = _ConjugateGradients(x, self._targets, folds.fold > 0, penalty)
+        is_learnt, _ = next(folds.splits())
+        penalty = self._choose_penalty(x, is_learnt)
+        without_fold = _ConjugateGradients(x, self._targets, is_learnt, penalty)
         with_all_rows = _ConjugateGradients(x, self._targets, np.ones(len(folds.fold), bool), penalty)
 
         scored = x.rows(folds.scored)
@@ -138,12 +140,17 @@ class StreamedNGramRidge:
             _weigh_in_place(block, idf)
             yield rows, block
 
-    def _choose_penalty(self, x: "_BlockMatrix") -> float:
-        """Returns the best penalty for an even sample of the distinct texts outside the held fold."""
+    def _choose_penalty(self, x: "_BlockMatrix", is_learnt: NDArray[np.bool_]) -> float:
+        """Returns the best penalty for an even sample of the distinct texts that is_learnt [rows] marks."""
         folds = self._targets.folds
-        candidates = np.sort(folds.distinct[folds.fold[folds.distinct] > 0])
+        learnt = np.flatnonzero(is_learnt)
+        candidates = np.sort(learnt[np.unique(folds.copy_of[learnt], return_index=True)[1]])
         sample = candidates[:: math.ceil(len(candidates) / _PENALTY_SAMPLE)]
-        return fit_ridge(x.rows(sample), self._targets.of_rows(sample), np.ones(len(sample))).penalty
+        groups = folds.group[sample]
+        if (groups == groups[0]).all():
+            # With one group, there is nothing to try a penalty on.
+            return _USUAL_PENALTY
+        return fit_ridge(x.rows(sample), self._targets.of_rows(sample), np.ones(len(sample)), groups).penalty
 
 
 class _BlockMatrix:

@@ -31,7 +31,7 @@ def safe_deviation(deviation: Tensor) -> Tensor:
 
 
 class ExactVectorRidge:
-    """Holds the vectors of the distinct texts, and leaves each text out in turn."""
+    """Holds the vectors of the distinct texts, and answers each from a fit that did not see its group."""
 
     def __init__(self, targets: RidgeTargets) -> None:
         self._targets = targets
@@ -58,6 +58,7 @@ class StreamedVectorRidge:
 
     def __init__(self, targets: RidgeTargets) -> None:
         self._targets = targets
+        self._is_learnt, _ = next(targets.folds.splits())
         # Both become [1 + dim, 1 + dim + outputs].
         self._training_sums = torch.zeros((), dtype=torch.float64)
         self._held_sums = torch.zeros((), dtype=torch.float64)
@@ -72,9 +73,9 @@ class StreamedVectorRidge:
             part = part.double()
             return part[:, : 1 + vectors.shape[1]].T @ part
 
-        is_held = torch.from_numpy(folds.fold[rows] == 0)
-        self._training_sums = self._training_sums + products(joined[~is_held])
-        self._held_sums = self._held_sums + products(joined[is_held])
+        is_learnt = torch.from_numpy(self._is_learnt[rows])
+        self._training_sums = self._training_sums + products(joined[is_learnt])
+        self._held_sums = self._held_sums + products(joined[~is_learnt])
         self._scored_rows.append(joined[torch.from_numpy(np.isin(rows, folds.scored)), 1:])
 
     def solve(self) -> VectorFit:

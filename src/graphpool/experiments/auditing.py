@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..blending.folds import fold_strata, make_folds
+from ..blending.folds import split_folds
 from ..data.holdout import report_shared_texts
 from ..data.labelled_data import LabelledData
-from ..encoding.features import digest
 from ..evaluation.mistakes import doubts, report_conflicts
 from ..evaluation.scoring import Evaluation
 from ..methods import fit, method_of, with_validation
@@ -25,8 +24,7 @@ def run_audit(data: LabelledData, settings: Settings, folder: Path, cache: Path)
     """Returns a record for each row, the most doubtful first."""
     report_conflicts(data)
     report_shared_texts(data)
-    text_keys = (digest(repr((example.text, example.pair)).encode()) for example in data.examples("train"))
-    folds = make_folds(text_keys, fold_strata(data.references("train")), settings.data_seed, holds_all=True)
+    folds = split_folds(data, "train", settings.data_seed, follows_time=False)
 
     evaluations = []
     if method_of(settings).cross_validates or data.evaluation_splits:

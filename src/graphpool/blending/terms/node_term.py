@@ -59,13 +59,13 @@ class NodeTerm(Term):
     def fit_together(terms: list["NodeTerm"], texts: TrainingTexts) -> None:
         trainer = _NodeTrainer(terms, texts)
         fold_count = texts.folds.scored_folds
-        held_out = torch.zeros(len(terms), len(trainer.fold_of), texts.outputs)
+        held_out = torch.zeros(len(terms), len(trainer.sample), texts.outputs)
         with progress_bar("Fitting the graph", (fold_count + 1) * trainer.schedule.epochs, "epochs") as bar:
-            for fold in range(fold_count):
-                networks = trainer.train(np.flatnonzero(trainer.fold_of != fold), fold, after_epoch=bar.update)
-                held = np.flatnonzero(trainer.fold_of == fold)
+            for fold, (learnt, answered) in enumerate(texts.folds.splits()):
+                networks = trainer.train(np.flatnonzero(learnt[trainer.sample]), fold, after_epoch=bar.update)
+                held = np.flatnonzero(answered[trainer.sample])
                 held_out[:, held] = trainer.predict(networks, held)
-            final = trainer.train(np.arange(len(trainer.fold_of)), fold_count, after_epoch=bar.update).cpu()
+            final = trainer.train(np.arange(len(trainer.sample)), fold_count, after_epoch=bar.update).cpu()
         for term, network, outputs in zip(terms, final.networks, held_out, strict=True):
             term.network = network
             term.node_scale = final.scale
@@ -105,7 +105,11 @@ class _NodeTrainer:
         self._device = texts.model.device
         drawn = np.random.default_rng(texts.seed).permutation(len(texts.targets))[:_MOST_TEXTS]
         sample = np.union1d(texts.folds.scored, drawn)
-        self.fold_of = texts.folds.fold[sample]
+        for learnt, _ in texts.folds.splits():
+            if not learnt[sample].any():
+                # Beside a huge group, the sample can miss the few rows that a fit may learn from.
+                sample = np.union1d(sample, np.flatnonzero(learnt)[:_MOST_TEXTS])
+        self.sample = sample
         self.scored = sample.searchsorted(texts.folds.scored)
         self.schedule = _choose_schedule(len(sample))
         self._targets = texts.targets[sample]
