@@ -15,7 +15,7 @@ from .configuration.errors import GraphpoolError, reject_unknown
 from .data.holdout import report_shared_texts
 from .data.labelled_data import LabelledData
 from .data.loading import read_training_data
-from .data.summary import summarize
+from .data.summary import report_groups, summarize
 from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
@@ -202,6 +202,7 @@ def compare(
     folder = choose_folder(output, resume, overwrite, cache)
     finished = folder.check(COMPARISON_FILE)
     labelled = read_training_data(data, reading)
+    report_groups(labelled)
     settings = settings_for_run(request, labelled, folder.resumed_run(COMPARISON_FILE))
     with folder.in_use():
         return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
@@ -250,6 +251,7 @@ def tune(
     folder = choose_folder(output, resume, overwrite, cache)
     folder.check()
     labelled = read_training_data(data, reading)
+    report_groups(labelled)
     settings = settings_for_run(request, labelled, folder.resumed_run(SEARCH_FILE), needs_trainer=True)
     with folder.in_use():
         return Search(run_search(labelled, settings, request, folder, trials))
@@ -294,6 +296,7 @@ def audit(
         _warn_of_options_for_output(format=format, overwrite=overwrite)
     folder = choose_folder(None, resume=False, overwrite=False, cache=cache)
     labelled = read_training_data(data, reading)
+    report_groups(labelled)
     settings = settings_for_run(request, labelled, resumed=None)
     with folder.in_use():
         records = run_audit(labelled, settings, folder.work, folder.cache)

@@ -102,6 +102,11 @@ def _kind_other_than_prose(cell: Any) -> str | None:
     return None
 
 
+def is_unspaced(character: str) -> bool:
+    """Returns whether a character is of a script that puts no spaces between words."""
+    return _UNSPACED.match(character) is not None
+
+
 def word_count(text: str) -> float:
     """Returns the number of words in a text. In a script without spaces, two characters count as a word."""
     spaced_text, unspaced_characters = _UNSPACED.subn(" ", text)

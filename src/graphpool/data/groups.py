@@ -1,33 +1,112 @@
 """Decides which rows of a split belong together, and so must be held out together."""
 
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+
+from ..runtime.messages import option
+from .copies import find_copies
+from .numbering import connected, numbered_in_order, value_numbers
+
+# Copies may join the groups of a column into one that has up to this share of the rows.
+_LARGEST_JOINED_SHARE = 0.5
 
 
-def find_groups(rows: pa.Table) -> NDArray[np.int64]:
-    """Returns a group number [rows] for each row."""
-    keys = [value_numbers(rows[name]) for name in ("text", "text_pair") if name in rows.column_names]
-    copies = numbered_in_order(np.unique(np.stack(keys), axis=1, return_inverse=True)[1].ravel())
-    if "group" not in rows.column_names:
-        return copies
-    count = len(rows)
-    links = sparse.coo_array((np.ones(count), (copies, count + value_numbers(rows["group"]))), (2 * count, 2 * count))
-    return numbered_in_order(connected_components(links, directed=False)[1][copies])
+class Grouping(NamedTuple):
+    """The groups of one split, with what a user should hear about them."""
+
+    groups: NDArray[np.int64]  # [rows]
+    families: NDArray[np.int64]  # [rows]: a number that copies and near-copies share
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def group_count(self) -> int:
+        """The number of groups."""
+        return _count(self.groups)
+
+    @property
+    def near_copies(self) -> int:
+        """The number of rows that are copies or near-copies of an earlier row."""
+        return len(self.families) - _count(self.families)
+
+    def of_rows(self, is_chosen: NDArray[np.bool_]) -> "Grouping":
+        """Returns the grouping of the rows that is_chosen [rows] marks."""
+        return Grouping(numbered_in_order(self.groups[is_chosen]), numbered_in_order(self.families[is_chosen]))
 
 
-def value_numbers(column: pa.ChunkedArray) -> NDArray[np.int64]:
-    """Returns a number [rows] for each value of a column. Each missing value gets a number of its own."""
-    numbers = pc.index_in(column, pc.unique(column).drop_null()).fill_null(-1).to_numpy().astype(np.int64)
-    is_missing = numbers < 0
-    numbers[is_missing] = -1 - np.arange(is_missing.sum())
-    return numbered_in_order(numbers)
+def find_grouping(rows: pa.Table, fewest_groups: int) -> Grouping:
+    """Returns the groups that near-copies and the column `group`, if there is one, make together.
+
+    Where near-copies would leave fewer groups than `fewest_groups`, only exact copies are joined.
+    """
+    families = find_copies(rows)
+    family_count = _count(families)
+    copies = families
+    warnings = []
+    if family_count < fewest_groups:
+        copies = exact_copies(rows)
+        if _count(copies) > family_count:
+            warnings.append(
+                f"The {len(rows):,} training texts are near-copies of only {family_count:,} different text(s), which "
+                "is too few to hold any out. So near-copies are treated as different texts, and the scores and "
+                "promises are too good for new texts. Add texts that differ by more than a number or a footer."
+            )
+
+    groups = copies
+    if "group" in rows.column_names:
+        groups, is_kept_apart = _join(value_numbers(rows["group"]), copies, np.array(rows["group"].is_null()))
+        if is_kept_apart:
+            warnings.append(
+                f"Texts that recur in several groups of {option('group_column')} would join most rows into one group. "
+                "So those groups stay apart, and the copies between them flatter the scores. Remove stock texts."
+            )
+    return Grouping(groups, families, tuple(warnings))
 
 
-def numbered_in_order(keys: NDArray[np.integer]) -> NDArray[np.int64]:
-    """Returns a number [rows] for each of keys [rows], counting from 0 in the order in which they first occur."""
-    _, first_rows, key_of_row = np.unique(keys, return_index=True, return_inverse=True)
-    return first_rows.argsort().argsort()[key_of_row]
+def exact_copies(rows: pa.Table) -> NDArray[np.int64]:
+    """Returns a number [rows] that rows with the very same text, or pair of texts, share."""
+
+    def digests() -> Iterator[bytes]:
+        names = [name for name in ("text", "text_pair") if name in rows.column_names]
+        for batch in rows.select(names).to_batches():
+            for texts in batch.to_pylist():
+                yield hashlib.blake2b(repr(texts).encode(), digest_size=16).digest()
+
+    return numbered_in_order(np.fromiter(digests(), "S16"))
+
+
+def _join(
+    named: NDArray[np.int64], copies: NDArray[np.int64], is_unnamed: NDArray[np.bool_]
+) -> tuple[NDArray[np.int64], bool]:
+    """Returns the groups [rows] that a column and the copies make, and whether a chain of them had to be broken.
+
+    Args:
+        named: The number of each row's group in the column [rows].
+        copies: A number that copies share [rows].
+        is_unnamed: Whether each row's cell in the column is empty [rows].
+    """
+    count = len(named)
+    by_name = _links_within(named)
+    by_copy = _links_within(copies)
+    joined = connected(count, np.concatenate([by_name, by_copy]))
+    is_in_largest = joined == np.bincount(joined).argmax()
+    joins_several_names = len(np.unique(named[is_in_largest & ~is_unnamed])) > 1
+    if is_in_largest.mean() <= _LARGEST_JOINED_SHARE or not joins_several_names:
+        return joined, False
+    # A row without a name still goes with its copies, as that joins no two named groups.
+    is_kept = ~is_in_largest | is_unnamed
+    return connected(count, np.concatenate([by_name, by_copy[is_kept]])), True
+
+
+def _links_within(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Returns a link [rows, 2] from each row to the first row that has its number."""
+    first_rows = np.unique(numbers, return_index=True)[1]
+    return np.column_stack([np.arange(len(numbers)), first_rows[numbers]])
+
+
+def _count(numbers: NDArray[np.int64]) -> int:
+    return int(numbers.max(initial=-1)) + 1

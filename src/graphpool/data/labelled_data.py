@@ -12,9 +12,12 @@ from ..runtime.spool import filtered
 from ..task import Task
 from ..task.problem_type import Answers
 from .columns import Columns
-from .groups import find_groups
+from .groups import Grouping, find_grouping
 from .labels import label_kind
 from .texts import Example
+
+# Cross-validation needs a group for each fold.
+_FEWEST_TRAINING_GROUPS = 5
 
 
 @dataclass
@@ -32,7 +35,7 @@ class LabelledData:
     label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
     # Groups are remembered with the very table that they were found in, so a split that is replaced never gets them.
-    _known_groups: list[tuple[pa.Table, NDArray[np.int64]]] = field(default_factory=list, repr=False, compare=False)
+    _groupings: list[tuple[pa.Table, Grouping]] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def evaluation_splits(self) -> list[str]:
@@ -64,17 +67,36 @@ class LabelledData:
     def with_held_out(self, split: str, held: NDArray[np.bool_]) -> Self:
         """Returns the data with the training rows that held [rows] marks moved to a split of their own."""
         train = self.splits["train"]
-        return replace(self, splits=self.splits | {"train": filtered(train, ~held), split: filtered(train, held)})
+        known = self._known_grouping(train)
+        splits = dict(self.splits)
+        groupings = list(self._groupings)
+        for name, is_chosen in (("train", ~held), (split, held)):
+            splits[name] = filtered(train, is_chosen)
+            if known is not None:
+                groupings.append((splits[name], known.of_rows(is_chosen)))
+        return replace(self, splits=splits, _groupings=groupings)
 
     def groups(self, split: str) -> NDArray[np.int64]:
         """Returns a group number [rows] for each row of a split, from 0 up. Rows of a group are held out together."""
+        return self.grouping(split).groups
+
+    def grouping(self, split: str) -> Grouping:
+        """Returns the groups that near-copies and the group column make in a split. They are found only once."""
         rows = self.splits[split]
-        for table, groups in self._known_groups:
-            if table is rows:
-                return groups
-        groups = find_groups(rows)
-        self._known_groups.append((rows, groups))
-        return groups
+        grouping = self._known_grouping(rows)
+        if grouping is None:
+            grouping = find_grouping(rows, self._fewest_groups() if split == "train" else 1)
+            self._groupings.append((rows, grouping))
+        return grouping
+
+    def _known_grouping(self, rows: pa.Table) -> Grouping | None:
+        return next((grouping for table, grouping in self._groupings if table is rows), None)
+
+    def _fewest_groups(self) -> int:
+        """Returns how many groups training needs. With one for each class, no held-out text could be answered."""
+        if self.task.problem_type.has_exclusive_labels:
+            return max(_FEWEST_TRAINING_GROUPS, len(self.task.labels) + 1)
+        return _FEWEST_TRAINING_GROUPS
 
     def times(self, split: str) -> NDArray[np.float64] | None:
         """Returns a number [rows] for each row of a split that grows with its time, or None if rows have no time."""

@@ -25,6 +25,8 @@ class DataSummary(LabelSummary):
         problem_type: "single-label", "multi-label" or "regression".
         words: The "least", "median" and "most" words in a training text.
         first_text: The start of the first training text.
+        near_copies: How many training texts are copies or near-copies of an earlier one.
+        groups: How many groups the training rows form. Rows of one group are held out together.
         labels: How many training texts have each label. A regression does not have this key.
         targets: The "least", "median" and "most" of the training targets. Only a regression has this key.
 
@@ -38,6 +40,8 @@ class DataSummary(LabelSummary):
     problem_type: str
     words: dict[str, int]
     first_text: str
+    near_copies: int
+    groups: int
 
 
 def summarize(data: LabelledData) -> DataSummary:
@@ -49,14 +53,35 @@ def summarize(data: LabelledData) -> DataSummary:
 
     row_counts = ", ".join(f"{count:,} {split}" for split, count in rows.items())
     logger.info(f"Rows: {row_counts}.\n{label_sentence}\n{length_sentence}\nThe first text begins {first_text!r}.")
+    report_groups(data)
+    grouping = data.grouping("train")
     return {
         "rows": rows,
         "columns": data.columns.as_record(),
         "problem_type": data.task.problem_type.short_name,
         "words": words,
         "first_text": first_text,
+        "near_copies": grouping.near_copies,
+        "groups": grouping.group_count,
         **label_summary,
     }
+
+
+def report_groups(data: LabelledData) -> None:
+    """Says how many near-copies and groups the training split has, and warns where they cannot be kept together."""
+    train = data.splits["train"]
+    grouping = data.grouping("train")
+    message = f"Near-copies: {grouping.near_copies:,} of the {len(train):,} training texts repeat another."
+    if grouping.group_count < len(train):
+        message += f" The rows form {grouping.group_count:,} groups, each of which is held out whole."
+    logger.info(message)
+    if "group" in train.column_names and train["group"].null_count:
+        logger.warning(
+            f"{train['group'].null_count:,} training row(s) have an empty group (column {data.columns.group!r}), "
+            "so each of them is a group of its own."
+        )
+    for warning in grouping.warnings:
+        logger.warning(warning)
 
 
 def _summarize_lengths(data: LabelledData) -> tuple[dict[str, int], str]:
