@@ -87,7 +87,6 @@ class _Counts(NamedTuple):
     both: NDArray[Any]  # [labels]: the true positives
     right: float  # the texts whose whole answer is right
     texts: int
-    has_every_label: bool  # whether a label that is neither true nor predicted still counts in a macro average
 
 
 def _f1_by_label(counts: _Counts) -> NDArray[Any]:
@@ -95,10 +94,8 @@ def _f1_by_label(counts: _Counts) -> NDArray[Any]:
 
 
 def _f1_macro(counts: _Counts) -> float:
-    f1 = _f1_by_label(counts)
-    if counts.has_every_label:
-        return f1.mean()
-    return f1[counts.true + counts.predicted > 0].mean()
+    occurs = counts.true + counts.predicted > 0
+    return _f1_by_label(counts).sum() / max(occurs.sum(), 1)
 
 
 def _f1_micro(counts: _Counts) -> float:
@@ -153,9 +150,7 @@ def _make_counter(predictions: Answers, references: Answers) -> Callable[[NDArra
     def count(rows: NDArray[Any]) -> _Counts:
         totals = contributions @ np.bincount(rows, minlength=texts)
         true_counts, predicted_counts, both_counts = np.split(totals[:-1], 3)
-        # scikit-learn averages over every column of marks, but only over the class numbers that occur.
-        has_every_label = references.ndim > 1
-        return _Counts(true_counts, predicted_counts, both_counts, totals[-1], len(rows), has_every_label)
+        return _Counts(true_counts, predicted_counts, both_counts, totals[-1], len(rows))
 
     return count
 
