@@ -62,7 +62,19 @@ def test_one_group_of_near_copies_is_divided_with_a_warning(caplog):
     assert folds_of(labels, groups=np.zeros(20, int)).fold.tolist() == folds_of(labels).fold.tolist()
     assert "near-copies of one another" in caplog.text
     with pytest.raises(GraphpoolError, match=r"one group.*group_column"):
-        folds_of(labels, groups=np.zeros(20, int), has_group_column=True)
+        folds_of(labels, groups=np.zeros(20, int), near_copies=np.arange(20))
+
+
+def test_near_copies_count_as_one_row_but_the_rows_of_a_named_group_do_not():
+    near_copies = np.repeat([0, 1, 2, 3], [1, 3, 1, 20])
+    expected = [1] + [1 / 3] * 3 + [1] + [1 / 5] * 20
+    labels = np.arange(25) % 2
+    for made in (
+        folds_of(labels, groups=near_copies),
+        folds_of(labels, groups=near_copies // 3, near_copies=near_copies),
+    ):
+        assert made.evidence.weights.tolist() == pytest.approx(expected)
+        assert np.bincount(near_copies[made.evidence.is_counted]).tolist() == [1, 1, 1, 4]
 
 
 def test_a_large_set_holds_out_many_groups_and_not_the_largest():

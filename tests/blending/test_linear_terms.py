@@ -9,9 +9,10 @@ import torch
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 from graphpool.blending import mixing
+from graphpool.blending.evidence import weigh_rows
 from graphpool.blending.folds import Folds, ForwardFolds, make_folds
 from graphpool.blending.ngram_ridge import ExactNGramRidge, StreamedNGramRidge
 from graphpool.blending.ridge import PENALTIES, RidgeTargets, fit_ridge
@@ -54,8 +55,8 @@ def test_leaving_out_a_text_with_its_copies_equals_refitting(shape):
         np.testing.assert_allclose(fit.held_out[text], expected, atol=1e-8)
 
 
-def refitted(dense, y, penalty, learnt, answered):
-    return Ridge(penalty).fit(dense[learnt], y[learnt]).predict(dense[answered])
+def refitted(dense, y, penalty, learnt, answered, weights=None):
+    return Ridge(penalty).fit(dense[learnt], y[learnt], weights).predict(dense[answered])
 
 
 @pytest.mark.parametrize("largest", [0.2, 0.7])
@@ -86,6 +87,7 @@ def test_with_times_each_split_is_a_fit_on_earlier_rows_and_the_last_fit_has_all
     random = np.random.default_rng(1)
     texts = np.repeat(np.arange(len(y)), counts)
     dense = dense[texts]
+    weights = 1 / counts[texts]
     y = (y[texts] + 0.1 * random.normal(size=(len(texts), 3))).astype(np.float32)
     folds = make_folds([b"%02d." % text for text in texts], y[:, 0], 0, times=random.random(len(texts)))
     fit = RidgeTargets(torch.from_numpy(y), 3, folds).fit_distinct_texts(x)
@@ -93,12 +95,12 @@ def test_with_times_each_split_is_a_fit_on_earlier_rows_and_the_last_fit_has_all
     predicted = np.zeros((len(PENALTIES), *y.shape))
     intercepts = np.zeros(y.shape)
     for learnt, answered in folds.splits():
-        predicted[:, answered] = [refitted(dense, y, one, learnt, answered) for one in PENALTIES]
-        intercepts[answered] = y[learnt].mean(axis=0)
-    best = np.square(predicted - y)[:, folds.scored].sum(axis=(1, 2)).argmin()
+        predicted[:, answered] = [refitted(dense, y, one, learnt, answered, weights[learnt]) for one in PENALTIES]
+        intercepts[answered] = np.average(y[learnt], 0, weights[learnt])
+    best = (np.square(predicted - y).sum(axis=2) * weights)[:, folds.scored].sum(axis=1).argmin()
     assert fit.penalty == PENALTIES[best]
     np.testing.assert_allclose(fit.held_out, (predicted[best] - intercepts)[folds.scored], atol=1e-5)
-    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense, y).coef_.T, atol=1e-5)
+    np.testing.assert_allclose(x.T @ fit.dual, Ridge(fit.penalty).fit(dense, y, weights).coef_.T, atol=1e-5)
 
 
 def streamed_problem(width, in_time):
@@ -107,7 +109,8 @@ def streamed_problem(width, in_time):
     labels = torch.from_numpy((x @ random.normal(size=(width, 10))).argmax(axis=1))
     rows = np.arange(300)
     fold = rows % 5
-    fields = (rows, rows, rows, fold, 1, np.flatnonzero(fold == 0)[3:], True)
+    evidence = weigh_rows(np.where(rows < 100, rows // 2, rows), 0)
+    fields = (rows, rows, rows, fold, 1, np.flatnonzero(fold == 0)[3:], True, evidence)
     # In time, some rows are neither learnt from nor answered.
     folds = ForwardFolds(*fields, [fold > 1]) if in_time else Folds(*fields)
     return x, labels, np.eye(10)[labels], folds
@@ -116,10 +119,13 @@ def streamed_problem(width, in_time):
 def assert_is_ridge(x, y, folds, held_out, outputs, penalties):
     others, _ = next(folds.splits())
     scored = folds.scored
-    peers = {one: Ridge(one).fit(x[others], y[others]).predict(x[scored]) for one in penalties}
+    weights = folds.evidence.weights
+    peers = {one: Ridge(one).fit(x[others], y[others], weights[others]).predict(x[scored]) for one in penalties}
     penalty = min(peers, key=lambda one: np.square(peers[one] - y[scored]).sum())
-    np.testing.assert_allclose(held_out, peers[penalty] - y[others].mean(axis=0), atol=0.01)
-    np.testing.assert_allclose(outputs, Ridge(penalty).fit(x, y).predict(x) - y.mean(axis=0), atol=0.01)
+    np.testing.assert_allclose(held_out, peers[penalty] - np.average(y[others], 0, weights[others]), atol=0.01)
+    np.testing.assert_allclose(
+        outputs, Ridge(penalty).fit(x, y, weights).predict(x) - np.average(y, 0, weights), atol=0.01
+    )
 
 
 @pytest.mark.parametrize("in_time", [False, True])
@@ -130,7 +136,9 @@ def test_the_mean_term_for_large_data_agrees_too(in_time):
         stream.add(rows, torch.from_numpy(x[rows]))
     term = stream.solve()
     standard = ((torch.from_numpy(x) - term.mean) / term.deviation).double()
-    np.testing.assert_allclose(standard, scale(x.astype(float)), atol=1e-4)
+    np.testing.assert_allclose(
+        standard, StandardScaler().fit_transform(x, sample_weight=folds.evidence.weights), atol=1e-4
+    )
     assert_is_ridge(standard.numpy() / 20**0.5, y, folds, term.held_out, standard @ term.weights, PENALTIES)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..data.labelled_data import LabelledData
 from ..encoding.features import Features, digest, text_key
 from ..runtime.messages import option
 from .dealing import deal_groups, deal_texts
+from .evidence import Evidence, weigh_rows
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Folds:
     scored_folds: int  # the folds before this one are held out in turn
     scored: NDArray[np.int64]  # the rows of those folds that get out-of-fold outputs, ascending
     is_large: bool  # if true, there are so many texts that only the first fold is held out
+    evidence: Evidence
 
     # If false, any fit that lacks a row's group may answer that row.
     follows_time: ClassVar[bool] = False
@@ -75,7 +77,7 @@ def training_folds(data: LabelledData, features: Iterable[Features], seed: int) 
         seed,
         groups=data.groups("train"),
         times=data.times("train"),
-        has_group_column="group" in data.splits["train"].column_names,
+        near_copies=_near_copies_beside_groups(data, "train"),
     )
 
 
@@ -91,7 +93,7 @@ def split_folds(data: LabelledData, split: str, seed: int, follows_time: bool = 
         holds_all=True,
         groups=data.groups(split),
         times=data.times(split) if follows_time else None,
-        has_group_column="group" in data.splits[split].column_names,
+        near_copies=_near_copies_beside_groups(data, split),
     )
 
 
@@ -103,11 +105,12 @@ def make_folds(
     *,
     groups: NDArray[np.int64] | None = None,
     times: NDArray[np.float64] | None = None,
-    has_group_column: bool = False,
+    near_copies: NDArray[np.int64] | None = None,
 ) -> Folds:
     """Returns folds that keep groups [rows] whole, and either follow times [rows] or are alike in strata [rows].
 
-    Rows with equal keys are copies. With `holds_all`, every fold is held out in turn, however many texts there are.
+    Rows with equal keys are copies. The groups are taken for near-copies, unless near_copies [rows] gives those apart
+    because the user named groups too. With `holds_all`, every fold is held out in turn, however many texts there are.
     """
     _, distinct, copy_of = np.unique(np.fromiter(keys, "S16"), return_index=True, return_inverse=True)
     if len(distinct) < 2:
@@ -115,7 +118,11 @@ def make_folds(
             "The encoder reads all the training texts as the same text, so there is nothing to learn. "
             f"Check {option('text_column')}, or name an encoder that knows their characters."
         )
-    group = copy_of if groups is None else _join_groups(groups, copy_of, has_group_column)
+    group = copy_of if groups is None else _join_groups(groups, copy_of)
+    if not group.any():
+        _report_one_group(has_group_column=near_copies is not None)
+        group = copy_of
+    evidence = weigh_rows(group if near_copies is None else _join_groups(near_copies, copy_of), seed)
     is_large = len(distinct) > _MOST_CROSS_VALIDATED and not holds_all
     random = np.random.default_rng(seed)
 
@@ -132,11 +139,11 @@ def make_folds(
             fold[answered] = number
         learnt = [mask for mask, _ in splits]
         scored = scored_rows(fold < len(splits))
-        return ForwardFolds(distinct, copy_of, group, fold, len(splits), scored, is_large, learnt)
+        return ForwardFolds(distinct, copy_of, group, fold, len(splits), scored, is_large, evidence, learnt)
 
     fold = _deal(distinct, group, strata, is_large, random)
     scored_folds = 1 if is_large else int(fold.max()) + 1
-    return Folds(distinct, copy_of, group, fold, scored_folds, scored_rows(fold < scored_folds), is_large)
+    return Folds(distinct, copy_of, group, fold, scored_folds, scored_rows(fold < scored_folds), is_large, evidence)
 
 
 def fold_strata(labels: NDArray[Any]) -> NDArray[Any]:
@@ -146,16 +153,26 @@ def fold_strata(labels: NDArray[Any]) -> NDArray[Any]:
     return np.einsum("rl,l->r", labels, np.arange(1.0, labels.shape[1] + 1))
 
 
-def _join_groups(groups: NDArray[np.int64], copy_of: NDArray[np.int64], has_group_column: bool) -> NDArray[np.int64]:
-    """Returns groups [rows] in which those that share a text are one. There are at least two of them."""
+def _near_copies_beside_groups(data: LabelledData, split: str) -> NDArray[np.int64] | None:
+    """Returns the groups [rows] that a split would have without its group column, or None if it has no such column."""
+    rows = data.splits[split]
+    if "group" not in rows.column_names:
+        return None
+    return replace(data, splits={split: rows.drop_columns("group")}).groups(split)
+
+
+def _join_groups(groups: NDArray[np.int64], copy_of: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Returns groups [rows] in which those that share a text are one."""
     text_count = int(copy_of.max()) + 1
     # The graph has a node for each text and then one for each group, and each row links its two.
     nodes = text_count + int(groups.max()) + 1
     links = sparse.csr_array((np.ones(len(groups)), (copy_of, text_count + groups)), shape=(nodes, nodes))
     _, component = csgraph.connected_components(links, directed=False)
-    _, joined = np.unique(component[copy_of], return_inverse=True)
-    if joined.any():
-        return joined
+    return np.unique(component[copy_of], return_inverse=True)[1]
+
+
+def _report_one_group(has_group_column: bool) -> None:
+    """Refuses a single group that the user named, and warns of one that near-copies alone have made."""
     if has_group_column:
         raise GraphpoolError(
             "All the rows are in one group, or in groups that share texts, so none can be held out. "
@@ -165,7 +182,6 @@ def _join_groups(groups: NDArray[np.int64], copy_of: NDArray[np.int64], has_grou
         "All the texts are near-copies of one another, so they cannot be held out together. "
         "The scores hold only for more texts that are as much alike."
     )
-    return copy_of
 
 
 def _deal(

@@ -62,7 +62,11 @@ class ExactNGramRidge:
     def solve(self) -> NGramFit:
         """Returns the fit on all that was added."""
         x = sparse.vstack(self._counts, "csr")
-        idf = _inverse_frequencies(np.bincount(x.indices, minlength=x.shape[1]), texts=x.shape[0])
+        counts = self._targets.all_texts.counts
+        # Near-copies would make their own n-grams look common, so together they count as one text here too.
+        shares = counts.clip(max=1)
+        texts_with = np.bincount(x.indices, np.repeat(shares, np.diff(x.indptr)), minlength=x.shape[1])
+        idf = _inverse_frequencies(texts_with, texts=shares.sum())
         _weigh_in_place(x, idf)
         fit = self._targets.fit_distinct_texts(x)
         by_bucket = x.T.tocsr()
@@ -72,8 +76,7 @@ class ExactNGramRidge:
             blocks = np.split(dual, range(_OUTPUTS_RANKED_AT_ONCE, dual.shape[1], _OUTPUTS_RANKED_AT_ONCE), axis=1)
             squared_weights = sum(np.square(by_bucket @ block).sum(axis=1) for block in blocks)
             kept = _most_important(squared_weights, by_bucket.power(2).sum(axis=1), self._most_rows)
-        copies = self._targets.all_texts.counts
-        mean_text = by_bucket[kept] @ (copies / copies.sum())
+        mean_text = by_bucket[kept] @ (counts / counts.sum())
         return _as_fit(fit.held_out, idf, kept, by_bucket[kept] @ dual, mean_text)
 
 
@@ -176,10 +179,10 @@ class _ConjugateGradients:
     def __init__(self, x: _BlockMatrix, targets: RidgeTargets, is_used: NDArray[np.bool_], penalty: float) -> None:
         self._blocks = x.blocks
         self._targets = targets
-        self._mask = is_used.astype(np.float32)
+        self._row_weights = (is_used * targets.folds.evidence.weights).astype(np.float32)
         self._penalty = np.float32(penalty)
         self._diagonal = x.squared_columns[:, None] + self._penalty
-        self.mean_text = sum(block.T @ self._mask[rows] for rows, block in x.blocks) / self._mask.sum()
+        self.mean_text = sum(block.T @ self._row_weights[rows] for rows, block in x.blocks) / self._row_weights.sum()
 
     def improve(self, weights: NDArray[Any], outputs: range, steps: int, after_step: Callable[[], object]) -> None:
         """Moves the weights [buckets, outputs] of some outputs towards the solution, in place."""
@@ -203,12 +206,12 @@ class _ConjugateGradients:
 
     def _gradient(self, weights: NDArray[Any], outputs: range) -> NDArray[Any]:
         """Returns the gradient [buckets, outputs] of the penalised squared error."""
-        target_sums = sum(self._mask[rows] @ self._targets.of_rows(rows, outputs) for rows, _ in self._blocks)
-        offset = self.mean_text @ weights - target_sums / self._mask.sum()
+        target_sums = sum(self._row_weights[rows] @ self._targets.of_rows(rows, outputs) for rows, _ in self._blocks)
+        offset = self.mean_text @ weights - target_sums / self._row_weights.sum()
         total = self._penalty * weights
         for rows, block in self._blocks:
             errors = block @ weights - offset - self._targets.of_rows(rows, outputs)
-            total += block.T @ (errors * self._mask[rows, None])
+            total += block.T @ (errors * self._row_weights[rows, None])
         return total
 
     def _hessian_times(self, direction: NDArray[Any]) -> NDArray[Any]:
@@ -216,7 +219,7 @@ class _ConjugateGradients:
         offset = self.mean_text @ direction
         total = self._penalty * direction
         for rows, block in self._blocks:
-            total += block.T @ ((block @ direction - offset) * self._mask[rows, None])
+            total += block.T @ ((block @ direction - offset) * self._row_weights[rows, None])
         return total
 
 
@@ -234,7 +237,7 @@ def _row_blocks(starts: NDArray[Any], values: int) -> Iterator[slice]:
         first = last
 
 
-def _inverse_frequencies(texts_with: NDArray[Any], texts: int) -> NDArray[np.float32]:
+def _inverse_frequencies(texts_with: NDArray[Any], texts: float) -> NDArray[np.float32]:
     """Returns the smoothed idf [buckets], from how many of the texts have each bucket."""
     return (1 + np.log((1 + texts) / (1 + texts_with))).astype(np.float32)
 

@@ -60,6 +60,12 @@ class OutOfFold:
         self._terms = terms
         self._targets = targets
         self._rows = folds.scored
+        # The mix is fitted on these of the scored rows, so that near-copies are not taken for more evidence.
+        self._counted = folds.evidence.counted_among(folds.scored)
+        self._class_weights = None
+        if targets.class_weights is not None:
+            counted_targets = targets.values[torch.from_numpy(folds.evidence.is_counted)]
+            self._class_weights = data.task.problem_type.balanced_weights(counted_targets, len(data.task.labels))
         self._references = data.references("train")[folds.scored]
         self._tunes_thresholds = data.task.problem_type.has_thresholds and settings.tune_thresholds
         self._mixes: dict[tuple[Term, ...], Mix] = {}
@@ -103,8 +109,8 @@ class OutOfFold:
             priors = None
             if not all(term.is_cheap for term in terms):
                 priors = torch.tensor([term.prior for term in terms])
-            targets = self._targets.values[self._rows]
-            mix = fit_mix(outputs, targets, self._data.task.problem_type, self._targets.class_weights, priors)
+            targets = self._targets.values[self._rows[self._counted]]
+            mix = fit_mix(outputs[:, self._counted], targets, self._data.task.problem_type, self._class_weights, priors)
             self._mixes[key] = mix.in_units(self._targets.scale)
         mix = self._mixes[key]
         return MixedTerms(key, mix, mix.logits(outputs).float())

@@ -71,17 +71,20 @@ class RidgeTargets:
             rows = scored[answered[scored]]
             outputs = problem.outputs_at_each_penalty(self.folds.copy_of[rows])
             held_out[:, answered[scored]] = outputs
-            errors += np.square(outputs + problem.mean_y - self.of_rows(rows)).sum(axis=(1, 2))
+            squared_errors = np.square(outputs + problem.mean_y - self.of_rows(rows)).sum(axis=2)
+            errors += squared_errors @ self.folds.evidence.weights[rows]
         best = int(errors.argmin())
         dual = _Problem(inputs, self.all_texts).dual(PENALTIES[best])
         return RidgeFit(dual, held_out[best].astype(np.float64), PENALTIES[best])
 
     def _texts_of(self, rows: NDArray[np.int64]) -> "_Texts":
         """Returns the distinct texts among some rows, with the mean targets of their copies in those rows."""
-        numbers, text_of_row, counts = np.unique(self.folds.copy_of[rows], return_inverse=True, return_counts=True)
+        numbers, text_of_row = np.unique(self.folds.copy_of[rows], return_inverse=True)
+        weights = self.folds.evidence.weights[rows]
+        counts = np.bincount(text_of_row, weights)
         sums = []
         for output in range(self.outputs):
-            sums.append(np.bincount(text_of_row, self.of_rows(rows, range(output, output + 1))[:, 0]))
+            sums.append(np.bincount(text_of_row, weights * self.of_rows(rows, range(output, output + 1))[:, 0]))
         return _Texts(numbers, np.column_stack(sums) / counts[:, None], counts)
 
 

@@ -68,14 +68,14 @@ class StreamedVectorRidge:
         """Takes the vectors [rows, dim] of the next rows."""
         folds = self._targets.folds
         joined = torch.cat([torch.ones(len(rows), 1), vectors, torch.from_numpy(self._targets.of_rows(rows))], dim=1)
+        weighted = joined.double() * torch.from_numpy(folds.evidence.weights[rows, None]).sqrt()
 
         def products(part: Tensor) -> Tensor:
-            part = part.double()
             return part[:, : 1 + vectors.shape[1]].T @ part
 
         is_learnt = torch.from_numpy(self._is_learnt[rows])
-        self._training_sums = self._training_sums + products(joined[is_learnt])
-        self._held_sums = self._held_sums + products(joined[~is_learnt])
+        self._training_sums = self._training_sums + products(weighted[is_learnt])
+        self._held_sums = self._held_sums + products(weighted[~is_learnt])
         self._scored_rows.append(joined[torch.from_numpy(np.isin(rows, folds.scored)), 1:])
 
     def solve(self) -> VectorFit:
