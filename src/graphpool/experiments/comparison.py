@@ -75,6 +75,7 @@ def run_comparison(
         result = {
             "metric": metric,
             "texts": {split: len(split_rows) for split, split_rows in data.splits.items()},
+            "test_groups": len(np.unique(data.groups("test"))),
             "seeds": seed_values,
             "trials": trials,
             "models": tuple(row.fields for row in rows),

@@ -111,4 +111,10 @@ def _notes(result: dict[str, Any]) -> str:
         f"with 95% paired bootstrap intervals.\nEach model had {result['trials']} trial(s) on "
         f"{result['texts']['validation']:,} validation texts. Times are for one run, encoding included."
     )
+    # A comparison of an earlier release has no count of groups.
+    groups = result.get("test_groups", result["texts"]["test"])
+    if groups == 1 < result["texts"]["test"]:
+        procedure += "\nThe test texts are all of one group, so the intervals hold for that group alone."
+    elif groups < result["texts"]["test"]:
+        procedure += f"\nThe test texts are in {groups:,} groups, and the intervals draw whole groups."
     return "\n".join(findings) + "\n\n" + procedure
