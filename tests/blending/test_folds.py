@@ -37,6 +37,14 @@ def test_groups_that_share_a_text_are_joined():
     assert_no_group_is_shared(made, made.group)
 
 
+def test_a_stock_text_does_not_join_all_the_named_groups():
+    groups = np.arange(40) // 4
+    texts = np.where(np.arange(40) % 4, np.arange(40), 0)
+    made = make_folds(keys(texts), texts % 2, 0, groups=groups, near_copies=texts)
+    assert made.group.tolist() == groups.tolist() == made.group[made.distinct][made.copy_of].tolist()
+    assert np.bincount(made.fold).tolist() == [8] * 5
+
+
 @pytest.mark.parametrize("most_placed", [4000, 30])
 def test_groups_stay_whole_in_folds_that_are_alike(most_placed, monkeypatch):
     monkeypatch.setattr(dealing, "_MOST_PLACED", most_placed)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.sparse import csgraph
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..encoding.features import Features, digest, text_key
+from ..readers.table import listing
 from ..runtime.messages import option
 from .dealing import deal_groups, deal_texts
 from .evidence import Evidence, weigh_rows
@@ -33,7 +34,7 @@ _PARTS_OF_A_BLOCK = 3
 
 @dataclass(frozen=True)
 class Folds:
-    """The fold of each row. Texts that the model reads alike are copies, and all copies are in one group."""
+    """The fold of each row. Texts that the model reads alike are copies, and copies are in one group."""
 
     distinct: NDArray[np.int64]  # [distinct texts]: a row of each
     copy_of: NDArray[np.int64]  # [rows]: which distinct text each is
@@ -71,7 +72,7 @@ def training_folds(data: LabelledData, features: Iterable[Features], seed: int) 
     labels = data.references("train")
     if labels.ndim == 2:
         labels = labels[:, : len(data.task.labels)]
-    return make_folds(
+    folds = make_folds(
         map(text_key, features),
         fold_strata(labels),
         seed,
@@ -79,6 +80,9 @@ def training_folds(data: LabelledData, features: Iterable[Features], seed: int) 
         times=data.times("train"),
         near_copies=_near_copies_beside_groups(data, "train"),
     )
+    if data.task.problem_type.has_labels and "group" in data.splits["train"].column_names:
+        _warn_of_labels_in_one_group(labels, folds.group, data.label_names)
+    return folds
 
 
 def split_folds(data: LabelledData, split: str, seed: int, follows_time: bool = True) -> Folds:
@@ -119,6 +123,10 @@ def make_folds(
             f"Check {option('text_column')}, or name an encoder that knows their characters."
         )
     group = copy_of if groups is None else _join_groups(groups, copy_of)
+    if groups is not None and near_copies is not None and _is_chained(group):
+        # A stock text, such as "Thanks", would make one group of most customers. It is another text in each group.
+        _, distinct, copy_of = np.unique(groups * len(distinct) + copy_of, return_index=True, return_inverse=True)
+        group = _join_groups(groups, copy_of)
     if not group.any():
         _report_one_group(has_group_column=near_copies is not None)
         group = copy_of
@@ -154,11 +162,10 @@ def fold_strata(labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _near_copies_beside_groups(data: LabelledData, split: str) -> NDArray[np.int64] | None:
-    """Returns the groups [rows] that a split would have without its group column, or None if it has no such column."""
-    rows = data.splits[split]
-    if "group" not in rows.column_names:
+    """Returns a number [rows] that near-copies share, or None if no group column sets the groups apart from those."""
+    if "group" not in data.splits[split].column_names:
         return None
-    return replace(data, splits={split: rows.drop_columns("group")}).groups(split)
+    return data.grouping(split).families
 
 
 def _join_groups(groups: NDArray[np.int64], copy_of: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -171,17 +178,39 @@ def _join_groups(groups: NDArray[np.int64], copy_of: NDArray[np.int64]) -> NDArr
     return np.unique(component[copy_of], return_inverse=True)[1]
 
 
+def _is_chained(group: NDArray[np.int64]) -> bool:
+    """Returns whether one of the groups [rows] holds most of the rows."""
+    return np.bincount(group).max() > len(group) / 2
+
+
 def _report_one_group(has_group_column: bool) -> None:
     """Refuses a single group that the user named, and warns of one that near-copies alone have made."""
     if has_group_column:
         raise GraphpoolError(
-            "All the rows are in one group, or in groups that share texts, so none can be held out. "
+            "All the rows are in one group, so none can be held out. "
             f"Name a column with more values in {option('group_column')}, or leave it out."
         )
     logger.warning(
         "All the texts are near-copies of one another, so they cannot be held out together. "
         "The scores hold only for more texts that are as much alike."
     )
+
+
+def _warn_of_labels_in_one_group(labels: NDArray[Any], group: NDArray[np.int64], names: list[str]) -> None:
+    """Names the labels that no held-out text can get right, from class numbers [rows] or marks [rows, labels]."""
+    if labels.ndim == 1:
+        rows = np.arange(len(labels))
+        label_numbers = labels
+    else:
+        rows, label_numbers = labels.nonzero()
+    # [labels, groups]: it has an entry wherever a group has a label.
+    occurrences = sparse.csr_array((np.ones(len(rows)), (label_numbers, group[rows])), shape=(len(names), len(group)))
+    confined = [names[label] for label in np.flatnonzero(np.diff(occurrences.indptr) == 1)]
+    if confined:
+        logger.warning(
+            f"{len(confined):,} label(s) occur in only one group: {listing(confined)}. "
+            "A fit that holds that group out cannot learn them, so they count as wrong. Add rows of other groups."
+        )
 
 
 def _deal(
