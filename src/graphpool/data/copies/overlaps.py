@@ -14,9 +14,10 @@ _LEAST_OVERLAP = 0.7
 _FEWEST_SHARED_NGRAMS = 8
 # A text is no copy of one that is this many times as long.
 _LARGEST_LENGTH_RATIO = 10
-# An n-gram is boilerplate if more texts than this have it, and more than this share of all texts.
-_MOST_USES = 8
-_LARGEST_SHARE_OF_USES = 0.01
+# An n-gram is boilerplate if more than this share of the texts have it. As a count, that stays between two bounds.
+_BOILERPLATE_SHARE = 0.05
+_LOWEST_BOILERPLATE_COUNT = 9
+_HIGHEST_BOILERPLATE_COUNT = 100
 # Each n-gram of a text votes for this many of the next longer texts that have it.
 _VOTES_PER_NGRAM = 2
 # A text is compared in full with those that have the votes of this share of its n-grams.
@@ -69,7 +70,8 @@ def find_overlaps(words: Words, texts: NDArray[np.int64]) -> NDArray[np.int64]:
     if len(long_enough) < 2:
         return np.empty((0, 2), np.int64)
     by_length = long_enough[words.lengths[long_enough].argsort(kind="stable")]
-    index = _Index(words, by_length, most_uses=max(_MOST_USES, int(_LARGEST_SHARE_OF_USES * len(texts))))
+    most_uses = np.clip(_BOILERPLATE_SHARE * len(texts), _LOWEST_BOILERPLATE_COUNT, _HIGHEST_BOILERPLATE_COUNT)
+    index = _Index(words, by_length, int(most_uses))
 
     ranks = []
     first_rank = 0

@@ -14,10 +14,13 @@ from .words import OPENING_LETTERS, Block, Words
 
 _FEWEST_QUOTED_WORDS = 2
 # A text that was cut has kept at least this many words, and this share of the whole.
-_FEWEST_WORDS_OF_CUT_TEXT = 4
+_FEWEST_WORDS_OF_CUT_TEXT = 3
 _LEAST_SHARE_OF_CUT_TEXT = 0.5
-# If it ends with a whole word, it has kept at least this many.
-_FEWEST_WORDS_CUT_AT_GAP = 5
+# Shorter texts than this often start another by chance, so they count only in data that is full of cuts.
+_FEWEST_WORDS_OF_CLEAR_CUT = 7
+# In such data, this share of the texts is clearly cut, or that share may be.
+_LEAST_SHARE_OF_CLEAR_CUTS = 0.02
+_LEAST_SHARE_OF_POSSIBLE_CUTS = 0.1
 # An ending is a footer if it has this many words, and was added to this many texts and this share of all texts.
 _FEWEST_FOOTER_WORDS = 2
 _FEWEST_FOOTER_USES = 3
@@ -130,11 +133,22 @@ def _cut_ends(words: Words, texts: NDArray[np.int64]) -> NDArray[np.int64]:
         hashes.append(_hashes_as_cut(block, last))
         last_openings[block.texts] = block.openings[last]
     lookup = _Lookup(np.concatenate(hashes), unfinished)
-    return np.concatenate([_cuts_in(block, lookup, last_openings) for block in words.blocks(long_enough)])
+    parts = [_cuts_in(block, lookup, last_openings) for block in words.blocks(long_enough)]
+    links, is_clear = map(np.concatenate, zip(*parts, strict=True))
+    clear_share = len(np.unique(links[is_clear, 0])) / max(len(texts), 1)
+    possible_share = len(np.unique(links[:, 0])) / max(len(texts), 1)
+    if clear_share >= _LEAST_SHARE_OF_CLEAR_CUTS or possible_share >= _LEAST_SHARE_OF_POSSIBLE_CUTS:
+        return links
+    return links[is_clear]
 
 
-def _cuts_in(block: Block, lookup: _Lookup, last_openings: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """Returns the links [links, 2] to a block's texts. last_openings [all texts, letters] is of each last word."""
+def _cuts_in(
+    block: Block, lookup: _Lookup, last_openings: NDArray[np.uint8]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Returns the links [links, 2] from cut texts to a block's texts, and whether each cut is clear [links].
+
+    last_openings [all texts, letters] holds the opening of each text's last word.
+    """
     kept_words = np.arange(len(block.owner)) - block.starts[block.owner] + 1
     kept_share = kept_words / block.lengths[block.owner]
     last = np.flatnonzero((kept_words >= _FEWEST_WORDS_OF_CUT_TEXT) & (kept_share >= _LEAST_SHARE_OF_CUT_TEXT))
@@ -146,8 +160,9 @@ def _cuts_in(block: Block, lookup: _Lookup, last_openings: NDArray[np.uint8]) ->
     goes_on = (is_same_letter | (last_openings[cut] == 0)).all(axis=1)
     # People end a message between two words, so a split word is the surer sign.
     splits_word = ~is_same_letter.all(axis=1)
-    is_clear = splits_word | (kept_words[last] >= _FEWEST_WORDS_CUT_AT_GAP)
-    return np.column_stack([cut, whole])[goes_on & is_clear & (cut != whole)]
+    is_clear = splits_word | (kept_words[last] >= _FEWEST_WORDS_OF_CLEAR_CUT)
+    is_link = goes_on & (cut != whole)
+    return np.column_stack([cut, whole])[is_link], is_clear[is_link]
 
 
 def _hashes_as_cut(block: Block, last: NDArray[Any]) -> NDArray[np.uint64]:
