@@ -11,6 +11,7 @@ from ...task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType
 from ..cells import as_number, as_text, as_whole
 from ..split_reading import Split
 from .lists import USUAL_SEPARATORS, as_lists, find_separator, split_names
+from .several_targets import refuse_several_targets
 
 # Whole numbers may be measurements if they have more distinct values than this, and each is seldom used.
 _MOST_OBVIOUS_CLASSES = 20
@@ -24,6 +25,7 @@ _PHRASE = re.compile(r", (or|and|&|etc)\b")
 def infer_problem_type(split: Split) -> ProblemType:
     """Returns the problem type of a split's labels. Refuses labels that two problem types could have."""
     if len(split.columns.labels) != 1:
+        refuse_several_targets(split)
         return MULTI_LABEL
     (key,) = split.columns.labels
     cells = split.label_cells()
