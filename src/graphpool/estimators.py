@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, Self, TypeVar, Unpack, cast
+from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .api import Data, RunKeywords, train
 from .configuration.errors import GraphpoolError
+from .data.columns import given_columns
 from .keywords import PathName
 from .predictor import Predictor
 from .readers.frames import read_object
-from .readers.table import Row, Table
+from .readers.table import Row, Table, as_names, listing
 from .runtime.messages import at_level
 from .settings.keywords import ModelName, Recipe
 from .task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, ProblemType, Task
@@ -28,14 +29,19 @@ __all__ = ["TextClassifier", "TextRegressor"]
 
 Result = TypeVar("Result")
 
-# The column that y becomes, beside the columns of X.
+logger = logging.getLogger(__name__)
+
+# The columns that y and the groups become, beside the columns of X.
 _TARGET_COLUMN = "__target__"
+_GROUP_COLUMN = "__group__"
 
 
 class _TextEstimator(TransformerMixin, BaseEstimator):
     """Holds what the classifier and the regressor share: their parameters, training, and `transform`."""
 
     predictor_: Predictor
+    # Where scikit-learn routes groups to a splitter, they reach `fit` only after `set_fit_request(groups=True)`.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     def __init__(
         self,
@@ -103,19 +109,42 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _fit(self, X: Data, targets: list[Any], problem_type: ProblemType, class_names: list[str]) -> Self:
+    def _fit(
+        self, X: Data, targets: list[Any], problem_type: ProblemType, class_names: list[str], groups: ArrayLike | None
+    ) -> Self:
         """Trains on one target for each text: a class number, a list of those, or a number to predict."""
         options = self.get_params()
         del options["verbose"]
         for name in ("label_column", "problem_type"):
             if name in options:
                 raise GraphpoolError(f"{type(self).__name__} takes no {name}, as y decides that. Leave it out.")
-        labelled = _with_targets(_read(X), targets, class_names)
+        table = _read(X)
+        labelled = _with_targets(table, targets, class_names)
+        if groups is not None:
+            if options.get("group_column") is not None:
+                raise GraphpoolError("Both groups and group_column say which rows belong together. Leave one out.")
+            labelled = _with_column(labelled, _GROUP_COLUMN, "groups", _as_cells(groups))
+            options["group_column"] = _GROUP_COLUMN
         with self._messages():
             self.predictor_ = train(
                 cast(Data, labelled), label_column=_TARGET_COLUMN, problem_type=problem_type.value, **options
             )
+        self._warn_of_unused_columns(table)
         return self
+
+    def _warn_of_unused_columns(self, table: Table) -> None:
+        """Names the columns of X that have no role, as scikit-learn's own estimators learn from every column."""
+        trained = self.predictor_.model.config.data_columns
+        used = {*as_names(trained["text"]), *as_names(trained["pair"])}
+        for keyword in ("id_column", "group_column", "time_column"):
+            used.update(given_columns(table, self._options.get(keyword), keyword))
+        unused = [header for key, header in table.columns.items() if key not in used]
+        if unused:
+            logger.warning(
+                f"{type(self).__name__} reads only text, so it leaves out these columns of X: "
+                f"{listing(unused, most=len(unused))}. Join more columns of text with text_column, or stack it with "
+                "an estimator for the others. To silence this, pass only the columns that it reads."
+            )
 
     def _run(self, method: Callable[[Predictor, Any], Result], X: Data) -> Result:
         """Calls a method of the trained predictor on the texts."""
@@ -139,6 +168,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
         verbose: Show all messages, and not only warnings.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
+            `group_column` and `time_column` name columns of a frame X, which are then not read as text.
 
     Returns:
         An estimator that is not fitted yet.
@@ -151,12 +181,13 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         scores = cross_val_score(TextClassifier(recipe="fast"), texts, labels)
     """
 
-    def fit(self, X: Data, y: ArrayLike | sparse.spmatrix) -> Self:
+    def fit(self, X: Data, y: ArrayLike | sparse.spmatrix, groups: ArrayLike | None = None) -> Self:
         """Trains a new model.
 
         Args:
             X: A sequence of texts or of pairs, or a frame.
             y: The class of each text [texts], or for multi-label a matrix of 0 and 1 [texts, labels].
+            groups: The group of each text [texts], such as its author, in place of `group_column`.
 
         Returns:
             The estimator itself.
@@ -175,7 +206,8 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             problem_type = SINGLE_LABEL
             self.classes_, class_numbers = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
             targets = class_numbers.tolist()
-        return self._fit(X, targets, problem_type, class_names=[str(value) for value in self.classes_])
+        class_names = [str(value) for value in self.classes_]
+        return self._fit(X, targets, problem_type, class_names, groups)
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """Computes the probability of each class for each text.
@@ -225,6 +257,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
         verbose: Show all messages, and not only warnings.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
+            `group_column` and `time_column` name columns of a frame X, which are then not read as text.
 
     Returns:
         An estimator that is not fitted yet.
@@ -236,12 +269,13 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         scores = cross_val_score(TextRegressor(), reviews, stars)
     """
 
-    def fit(self, X: Data, y: ArrayLike) -> Self:
+    def fit(self, X: Data, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Trains a new model.
 
         Args:
             X: A sequence of texts or of pairs, or a frame.
             y: The number to predict for each text [texts].
+            groups: The group of each text [texts], such as its author, in place of `group_column`.
 
         Returns:
             The estimator itself.
@@ -250,7 +284,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
             regressor = TextRegressor().fit(reviews, stars)
         """
         targets = column_or_1d(y, dtype=np.float64, warn=True).tolist()
-        return self._fit(X, targets, REGRESSION, class_names=[])
+        return self._fit(X, targets, REGRESSION, class_names=[], groups=groups)
 
     def predict(self, X: Data) -> NDArray[np.float64]:
         """Predicts the number for each text.
@@ -276,15 +310,26 @@ def _read(X: Data) -> Table:
 
 def _with_targets(table: Table, targets: list[Any], class_names: list[str]) -> Table:
     """Returns the table with the targets as one more column."""
+    # Classes go in as numbers with names, so that none of the caller's values is tidied or taken for a missing label.
+    names_by_column = {_TARGET_COLUMN: class_names} if class_names else {}
+    return replace(_with_column(table, _TARGET_COLUMN, "y", targets), class_names=names_by_column, editable=False)
+
+
+def _with_column(table: Table, key: str, argument: str, cells: list[Any]) -> Table:
+    """Returns the table with one more column, which holds the values of an argument of `fit`."""
     count = sum(1 for _ in table.rows())
-    if count != len(targets):
-        raise GraphpoolError(f"X has {count:,} texts and y has {len(targets):,} targets. Give one for each.")
+    if count != len(cells):
+        values = "targets" if key == _TARGET_COLUMN else "values"
+        raise GraphpoolError(f"X has {count:,} texts and {argument} has {len(cells):,} {values}. Give one for each.")
 
     def rows() -> Iterator[Row]:
-        for row, target in zip(table.rows(), targets, strict=True):
-            yield row._replace(cells=row.cells | {_TARGET_COLUMN: target})
+        for row, cell in zip(table.rows(), cells, strict=True):
+            yield row._replace(cells=row.cells | {key: cell})
 
-    # Classes go in as numbers with names, so that none of the caller's values is tidied or taken for a missing label.
-    labelled = replace(table, columns=table.columns | {_TARGET_COLUMN: "y"}, rows=rows, editable=False)
-    labelled.class_names = {_TARGET_COLUMN: class_names} if class_names else {}
-    return labelled
+    return replace(table, columns=table.columns | {key: argument}, rows=rows)
+
+
+def _as_cells(groups: ArrayLike) -> list[Any]:
+    """Returns groups [texts] as the cells of a frame's column would be read."""
+    values = column_or_1d(np.asarray(groups, dtype=object), warn=True)
+    return [row.cells["group"] for row in read_object({"group": values}).rows()]

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
@@ -98,3 +98,30 @@ def test_bad_input(options):
         TextRegressor(label_column="stars", **options).fit(TEXTS, CLASSES)
     with pytest.raises(ValueError, match="continuous"):
         TextClassifier(**options).fit(TEXTS, CLASSES / 7)
+
+
+def test_groups_come_from_a_column_or_from_fit_and_other_columns_are_named(encoder, caplog):
+    frame = pd.DataFrame({"text": TEXTS, "who": np.arange(60) // 6, "when": range(60), "Price": 2.5})
+    base = TextClassifier(encoder=encoder, recipe="fast", chunk_length=12, time_column="when")
+    by_column = clone(base).set_params(group_column="who").fit(frame, CLASSES)
+    assert "leaves out these columns of X: 'Price'." in caplog.text
+    caplog.clear()
+    by_argument = clone(base).fit(frame[["text", "when"]], CLASSES, groups=frame["who"])
+    assert "leaves out" not in caplog.text
+    assert by_column.predictor_.training["identity"] == by_argument.predictor_.training["identity"]
+    assert by_column.predict_proba(frame) == pytest.approx(by_argument.predict_proba(TEXTS))
+    with pytest.raises(GraphpoolError, match="60 texts and groups has 2"):
+        base.fit(frame, CLASSES, groups=[1, 2])
+    with pytest.raises(GraphpoolError, match="Both groups and group_column"):
+        by_column.fit(frame, CLASSES, groups=frame["who"])
+
+
+@pytest.mark.parametrize("kind", [TextClassifier, TextRegressor])
+def test_groups_that_are_routed_to_a_splitter_reach_fit_only_on_request(kind, monkeypatch):
+    received = []
+    monkeypatch.setattr(kind, "_fit", lambda *arguments, **keywords: received.append([*arguments, *keywords.values()]))
+    with config_context(enable_metadata_routing=True):
+        for estimator in (kind(), kind().set_fit_request(groups=True)):
+            parameters = {"groups": np.arange(60) // 6}
+            cross_val_score(estimator, TEXTS, CLASSES, cv=GroupKFold(2), params=parameters, scoring=lambda *_: 0)
+    assert [arguments[-1] is not None for arguments in received] == [False, False, True, True]
