@@ -21,7 +21,7 @@ from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
 from .keywords import PathName
 from .methods import method_of
-from .migrations import may_upload_as_stored, settings_for_run, with_origin
+from .migrations import data_for_run, may_upload_as_stored, settings_for_run, with_origin
 from .predictor import Predictor
 from .publishing.hub import check_can_push, push_trained
 from .publishing.output_folder import (
@@ -201,9 +201,10 @@ def compare(
         _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     finished = folder.check(COMPARISON_FILE)
-    labelled = read_training_data(data, reading)
+    resumed = folder.resumed_run(COMPARISON_FILE)
+    labelled = data_for_run(read_training_data(data, reading), resumed)
     report_groups(labelled)
-    settings = settings_for_run(request, labelled, folder.resumed_run(COMPARISON_FILE))
+    settings = settings_for_run(request, labelled, resumed)
     with folder.in_use():
         return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
 
@@ -250,9 +251,10 @@ def tune(
         _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     folder.check()
-    labelled = read_training_data(data, reading)
+    resumed = folder.resumed_run(SEARCH_FILE)
+    labelled = data_for_run(read_training_data(data, reading), resumed)
     report_groups(labelled)
-    settings = settings_for_run(request, labelled, folder.resumed_run(SEARCH_FILE), needs_trainer=True)
+    settings = settings_for_run(request, labelled, resumed, needs_trainer=True)
     with folder.in_use():
         return Search(run_search(labelled, settings, request, folder, trials))
 
@@ -407,7 +409,7 @@ def _plan_run(data: Data, reading: ReadOptions, request: Request, folder: Output
     """Checks the folder, reads the data and chooses the settings. It writes nothing."""
     finished = on_main(lambda: folder.check(RECORD_FILE))
     resumed = on_main(lambda: folder.resumed_run(RECORD_FILE))
-    labelled = read_training_data(data, reading)
+    labelled = data_for_run(read_training_data(data, reading), resumed)
     summary = summarize(labelled)
     settings = settings_for_run(request, labelled, resumed)
     labelled = method_of(settings).complete_splits(labelled, settings)

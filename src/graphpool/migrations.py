@@ -4,6 +4,7 @@ The defaults of config fields are the exception. They live in `configuration/`, 
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +76,17 @@ def settings_for_run(
     if _is_of_first_release(resumed):
         return _first_release_settings(request, data)
     return choose_settings(request, data, needs_trainer=needs_trainer)
+
+
+def data_for_run(data: "LabelledData", resumed: Record | None) -> "LabelledData":
+    """Returns a run's data. A resumed run that held out single rows does so again, and so gets the same rows.
+
+    Releases 425b677 and f76bac2 knew no groups. Their identities lack "holdout", and keep lacking it when a later
+    release resumes the run and writes its records anew.
+    """
+    if resumed is None or "identity" not in resumed or "holdout" in resumed["identity"]:
+        return data
+    return replace(data, keeps_groups_whole=False)
 
 
 def with_origin(record: Record, resumed: Record | None) -> Record:

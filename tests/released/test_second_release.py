@@ -17,6 +17,7 @@ pytestmark = [pytest.mark.slow, needs_history(RELEASE)]
 BLENDS = [name for name, (_, options) in RUNS.items() if "epochs" not in options]
 
 # The run with Trainer is copied after its second checkpoint, as a kill would leave it.
+# It has each row twice, and that release did not keep copies together in its holdout.
 SCRIPT = """
 import pickle, shutil, sys
 import graphpool
@@ -35,7 +36,7 @@ for name in sys.argv[2:]:
     rows, options = RUNS[name]
     graphpool.train(rows, output=name, encoder=encoder, cache="cache", **options)
 Checkpoints.on_save = copying
-predictor = graphpool.train(MULTI_LABEL, output="trainer", encoder=encoder, cache="cache", epochs=4, **HIPOOL)
+predictor = graphpool.train(MULTI_LABEL * 2, output="trainer", encoder=encoder, cache="cache", epochs=4, **HIPOOL)
 estimator = TextClassifier(encoder=encoder).fit([row["text"] for row in ROWS], [row["label"] for row in ROWS])
 with open("pickled", "wb") as file:
     pickle.dump([(one, one.predict_proba(TEXTS)) for one in (predictor, estimator)], file)
@@ -58,7 +59,7 @@ def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path,
         assert weights == pytest.approx({term["name"]: term["weight"] for term in stored_terms}, abs=0.01)
     assert encoded == []
 
-    graphpool.train(MULTI_LABEL, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)
+    graphpool.train(MULTI_LABEL * 2, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)
     resumed, unbroken = (load_file(f"{folder}/model.safetensors") for folder in ("trainer-stopped", "trainer"))
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=1e-6)
 

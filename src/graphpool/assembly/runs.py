@@ -44,6 +44,8 @@ def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[s
     if settings.backend == TORCH.name:
         # Stored identities name only a back end that rounds the encoder.
         del recipe["backend"]
+    if data.held_by_group:
+        recipe["holdout"] = "groups"
     return {"data": _data_digest(data), **recipe, **extra}
 
 

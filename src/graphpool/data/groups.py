@@ -67,12 +67,12 @@ def find_grouping(rows: pa.Table, fewest_groups: int) -> Grouping:
     return Grouping(groups, families, tuple(warnings))
 
 
-def exact_copies(rows: pa.Table) -> NDArray[np.int64]:
-    """Returns a number [rows] that rows with the very same text, or pair of texts, share."""
+def exact_copies(*tables: pa.Table) -> NDArray[np.int64]:
+    """Returns a number [rows] for the rows of all the tables, which rows with the very same texts share."""
 
     def digests() -> Iterator[bytes]:
-        names = [name for name in ("text", "text_pair") if name in rows.column_names]
-        for batch in rows.select(names).to_batches():
+        names = [name for name in ("text", "text_pair") if name in tables[0].column_names]
+        for batch in pa.concat_tables(table.select(names) for table in tables).to_batches():
             for texts in batch.to_pylist():
                 yield hashlib.blake2b(repr(texts).encode(), digest_size=16).digest()
 

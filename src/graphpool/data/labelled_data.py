@@ -34,6 +34,8 @@ class LabelledData:
     columns: Columns
     label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
+    keeps_groups_whole: bool = True  # if false, a holdout draws single rows
+    held_by_group: tuple[str, ...] = ()  # the splits that a holdout made of whole groups
     # Groups are remembered with the very table that they were found in, so a split that is replaced never gets them.
     _groupings: list[tuple[pa.Table, Grouping]] = field(default_factory=list, repr=False, compare=False)
 
