@@ -11,6 +11,7 @@ from ..configuration.errors import GraphpoolError
 from .label_attention import LabelAttention
 from .mean_terms import StandardMeans, mean_embedding_shares
 from .node_layout import NodeLayout
+from .prototypes import Prototypes
 from .term_module import (
     EMBEDDINGS,
     EncoderSizes,
@@ -25,7 +26,7 @@ from .term_module import (
 from .token_terms import NGrams
 
 # Stored classifiers have their columns in this order, after the graph's. A new module goes last.
-TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams]
+TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams, Prototypes]
 
 
 class BlendHead(nn.Module):
@@ -70,6 +71,18 @@ class BlendHead(nn.Module):
     def token_terms(self) -> list[TokenModule]:
         """Returns the modules that are sums over tokens, in the order of their shares."""
         return [term for term in self.terms() if isinstance(term, TokenModule)]
+
+    def term_columns(self) -> list[slice]:
+        """Returns the classifier's columns for each term. One module may hold several terms."""
+        by_term = []
+        for name, columns in self.columns.items():
+            module = getattr(self, name)
+            if isinstance(module, StandardMeans):
+                parts = module.columns.values()
+                by_term += [slice(columns.start + part.start, columns.start + part.stop) for part in parts]
+            else:
+                by_term.append(columns)
+        return by_term
 
     def forward(self, nodes: Tensor | Tokens, *arguments: Any) -> Any:
         """Takes nodes [batch, n, width], their boolean mask [batch, n] and the graph's other arguments. See `join`.

@@ -17,7 +17,7 @@ from graphpool.data.labelled_data import LabelledData
 from graphpool.encoding.fast_path import sure_rows, token_shares
 from graphpool.encoding.stored_tokens import tokenize_splits
 from graphpool.evaluation.breakdowns import calibration
-from graphpool.evaluation.review import coverage_curve, least_confidence
+from graphpool.evaluation.review import STANDARD_ERRORS, accuracy_cut, describe_support
 from graphpool.evaluation.scoring import evaluate_logits
 
 from . import peers
@@ -62,8 +62,9 @@ def _confidence(result: Fit) -> dict[str, Any]:
     """Returns the calibration error, and the share and the accuracy of the test texts that need no review."""
     test = result.evaluations["test"]
     held_out = result.held_out["full"]
-    threshold = least_confidence(coverage_curve(held_out.confidences(), held_out.is_right()), _MIN_ACCURACY)
-    is_decided = test.confidences() >= threshold
+    curve = describe_support(held_out)["accuracy"]
+    cut = accuracy_cut(curve, _MIN_ACCURACY, len(held_out.references), STANDARD_ERRORS).value
+    is_decided = test.confidences() >= (np.inf if cut is None else cut)
     return {
         "calibration_error": calibration(test)[1],
         "decided": float(is_decided.mean()),

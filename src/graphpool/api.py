@@ -451,8 +451,10 @@ def _fit_and_save(run: _Run, repository: str | None, reports: Reports, cache: Pa
         fitted = method.fit(run.data, run.settings, folder.work, folder.cache, resumable=not folder.is_scratch)
         if fitted is None:
             return None
-        predictor = Predictor(fitted.model, fitted.tokenizer, _record_run(run, fitted), cache=cache)
-        _save(predictor, folder, repository)
+        predictor = Predictor(
+            fitted.model, fitted.tokenizer, _record_run(run, fitted), cache=cache, novelty=fitted.novelty
+        )
+        _save(fitted, predictor.training, folder, repository)
         _write_report(reports, fitted, predictor.training)
     return predictor
 
@@ -465,12 +467,13 @@ def _record_run(run: _Run, fitted: Fit) -> dict[str, Any]:
     return with_origin(record, run.resumed)
 
 
-def _save(predictor: Predictor, folder: OutputFolder, repository: str | None) -> None:
+def _save(fitted: Fit, record: dict[str, Any], folder: OutputFolder, repository: str | None) -> None:
     """Saves the model in the folder, unless that is a scratch folder from which nothing will be uploaded."""
     if folder.is_scratch and repository is None:
         return
-    model, tokenizer = predictor.model, predictor.tokenizer
-    folder.publish(lambda staged: write_model(staged, model, tokenizer, predictor.training, repository))
+    folder.publish(
+        lambda staged: write_model(staged, fitted.model, fitted.tokenizer, record, repository, fitted.novelty)
+    )
     if not folder.is_scratch:
         logger.info(f"Saved the model in {folder.path}.")
 

@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .encoding.fast_path import classifier_checksum
 from .runtime.storage import read_record
 
 if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
     from .data.labelled_data import LabelledData
     from .settings.request import Request
     from .settings.run_settings import Settings
@@ -52,6 +55,30 @@ def migrate_training_record(record: Record) -> Record:
     if _names_local_dataset(record):
         record = record | {"dataset": None}
     return record
+
+
+def promises_of(record: Record) -> Record:
+    """Returns what a model's promises rest on in the form of the field `promises`, or nothing if there is none."""
+    if "promises" in record:
+        return record["promises"]
+    if not record.get("held_out"):
+        return {}
+    # Release f76bac2 stored the accuracy alone. It counted rows, used a one-sided 95% bound, and kept no checksum.
+    _, texts, _ = record["held_out"]["full"][-1]
+    paths = {
+        path: {"accuracy": [[cut, right / count, count, 1 - count / texts] for cut, count, right in curve]}
+        for path, curve in record["held_out"].items()
+    }
+    return {"checksum": None, "texts": texts, "standard_errors": 1.645, "has_novelty": False, "paths": paths}
+
+
+def was_trained_further_without_checksum(model: "PreTrainedModel") -> bool:
+    """Says whether a model whose record has no checksum is known to have been trained further.
+
+    A blend of release f76bac2 has a checksum of its classifier, for its fast path. Nothing is known of other models.
+    """
+    fast_path = getattr(model.config, "fast_path", None)
+    return fast_path is not None and fast_path["classifier"] != classifier_checksum(model)
 
 
 def may_upload_as_stored(record_path: Path) -> bool:

@@ -3,7 +3,7 @@
 import copy
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,22 +17,25 @@ from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import cached_file
 
-from .assembly.pretrained import load_classifier
+from .assembly.pretrained import explaining_load_errors, load_classifier
 from .configuration.errors import GraphpoolError
 from .data.labelled_data import LabelledData
 from .encoding.backends import TORCH, predicting_backend
+from .encoding.fingerprint import weights_state
 from .explanations.evidence import Explanation
 from .families import reads_layers
 from .jobs.call_checks import checked_keywords, warn_unused, warn_unused_overwrite
 from .jobs.destination import Destination, model_digest
 from .jobs.embed import EmbedJob
 from .jobs.explain import ExplainJob, check_explain_outputs
-from .jobs.inputs import TextKeywords, read_texts, reads_pairs
+from .jobs.inputs import TextKeywords, read_labelled, read_texts, reads_pairs
 from .jobs.logits import LogitsJob
 from .jobs.predict import PredictJob, PredictOptions
+from .jobs.promises import Reviewer, ReviewOptions
 from .keywords import BackendName, PathName, ReadingKeywords
-from .migrations import migrate_training_record, read_training_record
+from .migrations import migrate_training_record, promises_of, read_training_record
 from .modeling.tokenization import load_tokenizer
+from .novelty.measure import NOVELTY_FILE, Novelty, load_novelty
 from .pages.tables import html_table
 from .publishing.hub import check_can_push, push
 from .publishing.output_folder import RECORD_FILE, OutputFolder, files_to_write, write_model
@@ -75,6 +78,7 @@ class Predictor:
         training: The record of its training, if `train` made it.
         backend: As in `from_pretrained`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        novelty: The model's prototypes, which `from_pretrained` reads from novelty.safetensors.
 
     Attributes:
         model: The stock transformers model.
@@ -93,6 +97,7 @@ class Predictor:
         training: dict[str, Any] | None = None,
         backend: BackendName | None = None,
         cache: PathName | None = None,
+        novelty: Novelty | None = None,
     ) -> None:
         self.model = model
         self.tokenizer = tokenizer
@@ -100,6 +105,7 @@ class Predictor:
         self._backend = backend
         self._cache = cache
         self._converted: _ConvertedModel | None = None
+        self._reviewer = Reviewer(novelty or {})
         # A back end that cannot run this model is refused now, and not at the first text.
         predicting_backend(model, backend)
 
@@ -126,7 +132,8 @@ class Predictor:
         name = os.fspath(name)
         device = check_device(device)
         model, tokenizer = load_classifier(name)
-        predictor = cls(model.to(device), tokenizer, _training_record_of(name), backend)
+        training = _training_record_of(name)
+        predictor = cls(model.to(device), tokenizer, training, backend, novelty=_novelty_of(name, training))
         if backend != TORCH.name and not reads_layers(model):
             warn_unused("this model does not run its encoder's layers", backend=backend)
         return predictor
@@ -143,6 +150,19 @@ class Predictor:
         """
         return list(Task.of(self.model.config).labels)
 
+    @property
+    def checksum(self) -> str:
+        """Identifies the model by all that decides its answers: its weights, and any thresholds.
+
+        Returns:
+            Eight hexadecimal digits. They change when the model is trained further or calibrated, but not when it is
+            saved or moved.
+
+        Example:
+            print(predictor.checksum)
+        """
+        return self._reviewer.checksum(self.model)
+
     @reporting()
     @checked_keywords(_TEXT_KEYWORDS)
     def predict(
@@ -153,6 +173,8 @@ class Predictor:
         top_k: int | None = None,
         evidence: int | None = None,
         min_accuracy: float | None = None,
+        min_recall: Mapping[str, float] | None = None,
+        max_novelty: float | None = None,
         output: Output | None = None,
         format: FormatName | None = None,
         overwrite: bool = False,
@@ -167,6 +189,10 @@ class Predictor:
             top_k: Keep only this many of the `scores`, the best first.
             evidence: Add this many of the best quotations, as `evidence`.
             min_accuracy: Set `review` on the rows that a person should check, so that the others reach this accuracy.
+                It also applies a `max_novelty` of 0.95, unless that is given.
+            min_recall: Set `review` so that, for each label named, this share of its texts get it or are reviewed.
+            max_novelty: Add `novelty`, and set `review` where it is higher than this. About 5% of ordinary texts pass
+                0.95, and most texts that fit no label do.
             output: A file or an open stream. The records go there, and none is kept in memory.
             format: "jsonl", "csv", "xlsx" or "parquet". By default, the file's extension decides.
             overwrite: Replace `output` if it exists.
@@ -183,11 +209,12 @@ class Predictor:
         """
         destination = Destination(output, format, overwrite, resume)
         warn_unused_overwrite(overwrite, output)
-        options = PredictOptions(fast, top_k, evidence, min_accuracy)
-        options.check(Task.of(self.model.config), self.training)
+        options = PredictOptions(fast, top_k, evidence, ReviewOptions(min_accuracy, min_recall, max_novelty))
+        options.check(Task.of(self.model.config))
+        rules = self._reviewer.rules(self.model, self.training, options.review, fast)
         source = read_texts(self.model.config, texts, reading, keeps_errors=True)
         with _evaluating(self.model):
-            job = PredictJob(self.model, self._runner, self.tokenizer, self.training, options)
+            job = PredictJob(self.model, self._runner, self.tokenizer, options, rules)
             records = destination.deliver(job, source, self._identity)
         return Records(cast(list[Prediction], records), source.unreadable)
 
@@ -275,6 +302,54 @@ class Predictor:
         if against is not None:
             old = self._older_predictor(against)._for_scoring(fast=False)
         return score_model(self._for_scoring(fast), old, data, split, reading, reports)
+
+    @reporting()
+    @checked_keywords(ReadingKeywords.__optional_keys__)
+    def calibrate(
+        self,
+        data: Any,
+        *,
+        split: str | None = None,
+        output: PathName | None = None,
+        overwrite: bool = False,
+        **reading: Unpack[ReadingKeywords],
+    ) -> Self:
+        """Refits the probabilities, the thresholds, the prototypes and the promises on your own held-out rows.
+
+        It needs no training data, and works for any model, also one that a script trained or trained further.
+
+        Args:
+            data: Labelled texts that the model was not trained on, in any form that `train` takes. They should be a
+                random sample of the texts that it will get.
+            split: The split to use, where the data has several. By default, that is the test split.
+            output: A folder to save the calibrated model in.
+            overwrite: Replace what graphpool wrote in `output`.
+            **reading: The keywords of `load_data`, such as `label_column` and `group_column`.
+
+        Returns:
+            A new predictor. This one stays as it is.
+
+        Example:
+            calibrated = predictor.calibrate("this-month.csv")
+            calibrated.predict(new_texts, min_accuracy=0.95)
+        """
+        # SciPy and scikit-learn take a second to import, which predicting should not wait for.
+        from .jobs.calibrate import Calibrated, calibrate
+
+        require_one_process("calibrate")
+        warn_unused_overwrite(overwrite, output)
+        if output is not None:
+            OutputFolder(output, overwrite=overwrite).check()
+        labelled = read_labelled(self.model.config, data, split, reading)
+        earlier = Calibrated(self.model, self.training, self._reviewer.novelty)
+        if self._reviewer.was_trained_further(self.model, self.training):
+            earlier = Calibrated(self.model, training={}, novelty={})
+        with _evaluating(self.model):
+            model, training, novelty = calibrate(earlier, self._runner(), self.tokenizer, labelled)
+        calibrated = type(self)(model, copy.deepcopy(self.tokenizer), training, self._backend, self._cache, novelty)
+        if output is not None:
+            calibrated.save_pretrained(output)
+        return calibrated
 
     @overload
     def explain(
@@ -406,7 +481,7 @@ class Predictor:
         output.check(may_hold_files=True)
         with output.working({}, files_to_write(self.model.config.model_type, trained=bool(self.training))):
             if is_main_process():
-                output.publish(lambda staged: write_model(staged, self.model, self.tokenizer, self.training))
+                output.publish(self._write)
 
     @reporting()
     @checked_keywords()
@@ -423,7 +498,7 @@ class Predictor:
         repository = check_can_push(repository, private)
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            write_model(folder, self.model, self.tokenizer, self.training, repository)
+            self._write(folder, repository)
             files = [path.name for path in folder.iterdir()]
             push(folder, files, repository, private, "The model is still in memory, so try again.")
 
@@ -474,6 +549,7 @@ class Predictor:
         self._runner()
         twin = type(self)(self.model, copy.deepcopy(self.tokenizer), self.training, self._backend, self._cache)
         twin._converted = self._converted
+        twin._reviewer = self._reviewer
         return twin
 
     def __repr__(self) -> str:
@@ -490,7 +566,8 @@ class Predictor:
         tensors = {name: tensor.cpu().clone().contiguous() for name, tensor in self.model.state_dict().items()}
         on_cpu = self.model.device.type == "cpu"
         model_parts = (type(self.model), self.model.config, safetensors.torch.save(tensors), on_cpu)
-        return type(self)._unpickle, (*model_parts, self.tokenizer, self.training, self._backend, self._cache)
+        others = (self.tokenizer, self.training, self._backend, self._cache, self._reviewer.novelty)
+        return type(self)._unpickle, (*model_parts, *others)
 
     @classmethod
     @reporting()
@@ -501,13 +578,16 @@ class Predictor:
             model = model.to(default_device())
         return cls(model, *others)
 
+    def _write(self, folder: Path, repository: str | None = None) -> None:
+        """Saves the model's files in an empty folder. The card's example loads it from any `repository`."""
+        write_model(folder, self.model, self.tokenizer, self.training, repository, self._reviewer.novelty)
+
     def _runner(self) -> PreTrainedModel:
         """Returns the model on its back end. It is converted again if the caller has changed or moved the weights."""
         backend = predicting_backend(self.model, self._backend)
         if backend is TORCH:
             return self.model
-        versions = [(id(parameter), parameter._version) for parameter in self.model.parameters()]
-        state = (self.model.device, versions)
+        state = weights_state(self.model)
         if self._converted is None or self._converted.source_state != state:
             with _evaluating(self.model):
                 self._converted = _ConvertedModel(backend.wrap(self.model, cache_folder(self._cache)), state)
@@ -554,12 +634,26 @@ def _evaluating(model: PreTrainedModel) -> Iterator[None]:
 
 def _training_record_of(name: str) -> dict[str, Any] | None:
     """Returns the record of training in a folder or a Hub repository, or None if it has none."""
+    path = _optional_file(name, RECORD_FILE)
+    return None if path is None else read_training_record(path)
+
+
+def _novelty_of(name: str, training: dict[str, Any] | None) -> Novelty:
+    """Returns the measures of novelty in a folder or a Hub repository, if its record says that it has some."""
+    if not promises_of(training or {}).get("has_novelty"):
+        return {}
+    path = _optional_file(name, NOVELTY_FILE)
+    if path is None:
+        return {}
+    with explaining_load_errors(name):
+        return load_novelty(path)
+
+
+def _optional_file(name: str, file: str) -> Path | None:
     path = cached_file(
-        name, RECORD_FILE, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
+        name, file, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
     )
-    if not path:
-        return None
-    return read_training_record(Path(path))
+    return Path(path) if path else None
 
 
 @overload

@@ -70,7 +70,9 @@ class Prediction(TypedDict, total=False):
         score: Single-label: the probability of `label`. Regression: the predicted number.
         scores: The probability of each label, by its name.
         path: With `fast`: "fast" if the cheap terms answered, or "full" if the encoder ran.
-        review: With `min_accuracy`: whether a person should check this prediction.
+        novelty: Beside `review`, for a model that has prototypes: the share of its held-out texts that were more like
+            the training texts than this one is. About 5% of ordinary texts pass 0.95.
+        review: With `min_accuracy`, `min_recall` or `max_novelty`: whether a person should check this prediction.
         evidence: With `evidence`: the quotations that most support the prediction.
         row: The number of the text's row in its source.
         error: Why the document cannot be read. Such a record has no prediction.
@@ -86,6 +88,7 @@ class Prediction(TypedDict, total=False):
     score: float
     scores: dict[str, float]
     path: Literal["fast", "full"]
+    novelty: float
     review: bool
     evidence: list[Quotation]
     row: int

@@ -44,12 +44,12 @@ def logits_of(predictor, rows):
 
 
 @pytest.mark.parametrize("problem_type", TASKS)
-@pytest.mark.parametrize("dropped", [[], [1, 2, 3], [0, 4]], ids=["every term", "few terms", "no graph or n-grams"])
+@pytest.mark.parametrize("dropped", [[], [1, 2, 3, 4], [0, 5]], ids=["every term", "few terms", "no graph or n-grams"])
 def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     fit, kind, problem_type, dropped, tmp_path, monkeypatch
 ):
     seen, fit_terms = {}, blend.fit_terms
-    scales = torch.tensor([0.5, 0.25, 2.0, 1.5, 3.0], dtype=torch.float64)
+    scales = torch.tensor([0.5, 0.25, 2.0, 0.75, 1.5, 3.0], dtype=torch.float64)
     scales[dropped] = 0
 
     def keep(texts):
@@ -69,7 +69,7 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     rows = TASKS[problem_type][:18]
     fit(rows, kind, output=tmp_path, **({"chunk_overlap": 3, "max_chunks": 3} if kind == "hipool" else {}))
     predictor = Predictor.from_pretrained(tmp_path)
-    graph, attention, layer_term, embeddings_term, ngram_term = seen["terms"]
+    graph, attention, layer_term, prototypes, embeddings_term, ngram_term = seen["terms"]
     table = ngram_term.fit
 
     expected, embeddings = [], predictor.model.get_input_embeddings().weight
@@ -84,7 +84,9 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
         ngrams = tfidf / tfidf.norm() @ table.table[table.rows] - table.offset
         nodes, sizes, mask = seen["nodes"].batch([row], "cpu")
         inputs = TermInputs(graph.node_scale(nodes), sizes, mask, {}, {})
-        outputs = torch.stack([graph.network(inputs)[0], attention.network(inputs)[0], *linear, ngrams])
+        cosines = prototypes.module.cosines(means[0][None])[0]
+        node_terms = [graph.network(inputs)[0], attention.network(inputs)[0]]
+        outputs = torch.stack([*node_terms, linear[0], cosines, linear[1], ngrams])
         expected.append(fixed_mix(outputs[:, None]).logits(outputs[:, None])[0])
     found = logits_of(predictor, rows).double()
     if problem_type == "regression":
@@ -94,7 +96,7 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     assert (found - torch.stack(expected)).abs().amax(dim=1).quantile(0.75) < 0.02
 
     names = " ".join(load_file(tmp_path / "model.safetensors"))
-    assert ("ngrams" in names, "pre_classifier.attention" in names) == (4 not in dropped, 1 not in dropped)
+    assert ("ngrams" in names, "pre_classifier.attention" in names) == (5 not in dropped, 1 not in dropped)
 
 
 @pytest.mark.parametrize("problem_type", TASKS)
@@ -113,7 +115,7 @@ def test_it_learns_and_reports_the_scores_that_evaluate_gives(fit, kind, problem
     # The stored vectors are float16, which can move one text across a threshold.
     assert predictor.evaluate(test) == pytest.approx(scores["test"] | {"texts": 45}, rel=0.03)
     assert predictor.training["texts"] == {"train": 45, "validation": 45, "test": 45}
-    assert predictor.model.config.format_version == 2
+    assert predictor.model.config.format_version == 3
 
 
 @pytest.mark.parametrize(("copies", "is_large"), [(1, False), (2, False), (2, True)])
@@ -194,6 +196,7 @@ def test_the_command_and_the_card_show_each_term(train, tmp_path):
         "graph",
         "label attention",
         "layer 2",
+        "prototypes",
         "embeddings",
         "n-grams",
     ]

@@ -9,6 +9,7 @@ from transformers import pipeline
 
 import graphpool
 from graphpool import GraphpoolError, Predictor
+from graphpool.blending import terms
 from graphpool.blending.fast_threshold import choose_fast_threshold
 from graphpool.encoding.fast_path import margins
 from tests import tiny
@@ -31,7 +32,9 @@ def blend(request, encoder, tmp_path_factory):
     return folder
 
 
-def test_sure_texts_get_the_fast_recipes_scores_and_skip_the_encoder(blend, encoder):
+def test_sure_texts_get_the_fast_recipes_scores_and_skip_the_encoder(blend, encoder, monkeypatch):
+    # The fast recipe also has prototypes, which are no sum over tokens and so are not on the fast path.
+    monkeypatch.setattr(terms, "TERMS", [kind for kind in terms.TERMS if kind.__name__ != "PrototypeTerm"])
     predictor = Predictor.from_pretrained(blend)
     kind, config = predictor.model.config.model_type, predictor.model.config
     cheap = graphpool.train(ROWS, recipe="fast", model=kind, encoder=encoder, **tiny.SETTINGS[kind]).predict_proba(
@@ -94,7 +97,11 @@ def test_the_fast_recipe_is_an_ordinary_checkpoint_without_layers(architecture, 
         {"train": CUED, "test": CUED[:10]}, recipe="fast", encoder=encoder, chunk_length=12, output=tmp_path / "model"
     )
     predictor = Predictor.from_pretrained(tmp_path / "model")
-    assert not encoded and [term["name"] for term in trained.training["terms"]] == ["embeddings", "n-grams"]
+    assert not encoded and [term["name"] for term in trained.training["terms"]] == [
+        "prototypes",
+        "embeddings",
+        "n-grams",
+    ]
     assert (
         predictor.model.config.text_config.num_hidden_layers == 0
         and trained.training["scores"]["test"]["accuracy"] == 1

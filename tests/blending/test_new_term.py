@@ -125,6 +125,6 @@ def test_a_new_term_is_fitted_weighed_saved_loaded_explained_and_exported(regist
     assert exported == pytest.approx(scores, abs=0.01)
 
     TERM_MODULES.remove(CommaCount)
-    assert json.loads((tmp_path / "model" / "config.json").read_text())["blend"]["further_terms"] == {"commas": {}}
+    assert json.loads((tmp_path / "model" / "config.json").read_text())["blend"]["further_terms"]["commas"] == {}
     with pytest.raises(GraphpoolError, match=r"term 'commas'.*Upgrade graphpool"):
         Predictor.from_pretrained(tmp_path / "model")

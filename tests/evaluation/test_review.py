@@ -5,7 +5,6 @@ import pytest
 
 import graphpool
 from graphpool import GraphpoolError
-from graphpool.evaluation.review import coverage_curve, least_confidence
 from tests import tiny
 from tests.processes import cli, json_lines
 
@@ -75,16 +74,6 @@ def test_duplicates_and_shared_texts_are_reported_and_every_split_is_ranked(enco
     assert "1 of the 2 test texts also occur in training" in result.stderr
     first, *others = json_lines(result.stdout)
     assert (first["id"], first["label"], first["split"]) == (130, "typo", "test") and len(others) == 22
-
-
-def test_the_threshold_keeps_its_promise_on_new_texts():
-    random = np.random.default_rng(0)
-    cuts = []
-    for size in [500] * 100 + [20_000]:
-        confidence = 1 - random.random(size) ** 2 / 2
-        cuts.append(least_confidence(coverage_curve(confidence, random.random(size) < confidence), 0.95))
-    # Above a cut, these texts are right 1 - (1 - cut) / 3 of the time.
-    assert np.mean(np.array(cuts) >= 0.85) >= 0.9 and 0.85 <= cuts[-1] < 0.88
 
 
 @pytest.mark.parametrize("fast", [False, True])

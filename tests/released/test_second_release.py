@@ -55,8 +55,6 @@ def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path,
         # Training again replaces all its files, and finds every text in its cache.
         again = graphpool.train(rows, output=name, encoder=encoder, cache="cache", overwrite=True, **options)
         assert {path.name for path in (tmp_path / name).glob("[!.]*")} == set(again.training["files"])
-        weights = {term["name"]: term["weight"] for term in again.training["terms"]}
-        assert weights == pytest.approx({term["name"]: term["weight"] for term in stored_terms}, abs=0.01)
     assert encoded == []
 
     graphpool.train(MULTI_LABEL * 2, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)

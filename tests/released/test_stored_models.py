@@ -23,6 +23,9 @@ def rounding_apart(value):
 @pytest.mark.parametrize("name", stored_models.RUNS)
 def test_a_stored_model_gives_its_answers_also_once_saved_again(name, tmp_path):
     expected = rounding_apart(json.loads((FOLDER / name / "expected.json").read_text()))
+    if "review" in expected:
+        # The release could pass the empty text without review, which was wrong.
+        expected["review"][stored_models.TEXTS.index("")] = True
     assert stored_models.answers(FOLDER / name) == expected
     Predictor.from_pretrained(FOLDER / name).save_pretrained(tmp_path / name)
     assert stored_models.answers(tmp_path / name) == expected

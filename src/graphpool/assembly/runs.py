@@ -11,6 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import TORCH
 from ..evaluation.scoring import Evaluation
+from ..novelty.measure import Novelty
 from ..settings.run_settings import Settings
 
 # These settings may change between a stop and a resume, as the weights do not depend on them.
@@ -31,6 +32,7 @@ class Fit:
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
     # Given a term's name and a split, this returns a blend's answers once its weights are refitted without that term.
     without: Callable[[str, str], Evaluation] | None = None
+    novelty: Novelty = field(default_factory=dict)  # empty where there were too few texts
 
     def evaluation_to_report(self) -> tuple[str, Evaluation]:
         """Returns the name and the evaluation of the test split, or of the validation split if there is none."""

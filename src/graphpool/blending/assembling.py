@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from transformers import BertConfig, BertModel, PreTrainedModel
 
-from ..configuration.configuration_graphpool import BlendShape
+from ..configuration.configuration_graphpool import FORMAT_VERSION, BlendShape
 from ..encoding.batching import padding_id
 from ..families import encoder_of
 from ..modeling.encoders import position_limit
@@ -27,7 +27,7 @@ def assemble(start: PreTrainedModel, terms: list[Term], full: MixedTerms, fast: 
     encoder = encoder_of(start) if reads_layers else _embeddings_alone(start)
     config = copy.deepcopy(start.config)
     config.blend = shape.as_config()
-    config.format_version = max(term.format_version for term in kept)
+    config.format_version = FORMAT_VERSION
     config.text_config = encoder.config
     model = type(start)._from_config(config, encoder=encoder)
 

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,16 @@ from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import TORCH, training_backend
 from ..encoding.batching import compute_logits
-from ..encoding.fast_path import classifier_checksum, sure_rows, token_shares
+from ..encoding.fast_path import token_shares
 from ..encoding.frozen_pass import FrozenPass
 from ..encoding.stored_tokens import StoredTokens, in_slices, tokenize_splits
 from ..evaluation.scoring import Evaluation, evaluate_logits
-from ..runtime.messages import option
 from ..runtime.processes import default_device, is_main_process
 from ..settings.run_settings import Settings
-from ..task import decide
 from .assembling import assemble
-from .fast_threshold import choose_fast_threshold
+from .fast_threshold import add_fast_path
 from .folds import training_folds
+from .mean_sample import blend_novelty
 from .out_of_fold import OutOfFold, training_targets
 from .terms import Term, fit_terms
 from .training_texts import EncodedTexts, TrainingTexts
@@ -78,7 +77,8 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     described_terms = out_of_fold.describe_terms(start.config)
     _report_terms(described_terms, held_out["full"], has_validation="validation" in data.splits)
     if encoded:
-        held_out["fast"] = _add_fast_path(model, out_of_fold.cheap().logits, held_out["full"])
+        held_out["fast"] = add_fast_path(model, out_of_fold.cheap().logits, held_out["full"])
+    novelty = blend_novelty(texts)
     training_seconds = time.perf_counter() - started + seconds["train"]
 
     scorer = _SplitScorer(data, features, encoded, start, terms, out_of_fold)
@@ -89,21 +89,21 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
         seconds[split] += time.perf_counter() - started
     epochs = float(max(term.epochs for term in terms))
     return Fit(
-        model, tokenizer, epochs, evaluations, held_out, training_seconds, seconds, described_terms, scorer.without
+        model,
+        tokenizer,
+        best_epoch=epochs,
+        evaluations=evaluations,
+        held_out=held_out,
+        training_seconds=training_seconds,
+        prediction_seconds=seconds,
+        terms=described_terms,
+        without=scorer.without,
+        novelty=novelty,
     )
 
 
 def _device(settings: Settings) -> torch.device | str:
     return "cpu" if settings.training.get("use_cpu") else default_device()
-
-
-def _add_fast_path(model: PreTrainedModel, cheap_logits: Tensor, full: Evaluation) -> Evaluation:
-    """Stores the fast path's threshold in the model's config, and returns that path's out-of-fold answers."""
-    chosen = choose_fast_threshold(cheap_logits, full.logits, full.references, model.config)
-    model.config.fast_path = chosen | {"classifier": classifier_checksum(model)}
-    logger.info(f"With {option('fast', True)}, predicting skips the encoder for about {chosen['share']:.0%} of texts.")
-    logits = torch.where(sure_rows(cheap_logits, model.config)[:, None], cheap_logits, full.logits)
-    return replace(full, logits=logits, predictions=decide(logits, model.config).numpy())
 
 
 @dataclass

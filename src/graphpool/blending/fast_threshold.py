@@ -1,20 +1,35 @@
 """How sure the cheap terms must be for their answer to stand."""
 
+import logging
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 
-from ..encoding.fast_path import margins
+from ..encoding.fast_path import classifier_checksum, margins, sure_rows
 from ..evaluation.metrics import compute_metric
+from ..evaluation.scoring import Evaluation
+from ..runtime.messages import option
 from ..task import Task, decide
+
+logger = logging.getLogger(__name__)
 
 # The fast path may lose this much of the main metric, out of fold.
 _MOST_LOSS = 0.005
 _CANDIDATES = 50
+
+
+def add_fast_path(model: PreTrainedModel, cheap_logits: Tensor, full: Evaluation) -> Evaluation:
+    """Stores the fast path's threshold in the model's config, and returns that path's out-of-fold answers."""
+    chosen = choose_fast_threshold(cheap_logits, full.logits, full.references, model.config)
+    model.config.fast_path = chosen | {"classifier": classifier_checksum(model)}
+    logger.info(f"With {option('fast', True)}, predicting skips the encoder for about {chosen['share']:.0%} of texts.")
+    logits = torch.where(sure_rows(cheap_logits, model.config)[:, None], cheap_logits, full.logits)
+    return replace(full, logits=logits, predictions=decide(logits, model.config).numpy())
 
 
 def choose_fast_threshold(

@@ -166,6 +166,11 @@ def compute_logits(model: PreTrainedModel, features: Sequence[Features]) -> Tens
     for slice_rows, slice_features in in_slices(features):
         for positions, logits in map_batches(logits_of, model, slice_features):
             result[[slice_rows[position] for position in positions]] = logits.float().cpu()
-    if not result.isfinite().all():
-        raise GraphpoolError("The model's output is not finite, so its weights are damaged. Train it again.")
+    check_finite(result)
     return result
+
+
+def check_finite(logits: Tensor) -> None:
+    """Refuses logits [texts, labels] that only damaged weights can give."""
+    if not logits.isfinite().all():
+        raise GraphpoolError("The model's output is not finite, so its weights are damaged. Train it again.")

@@ -2,8 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -19,29 +18,13 @@ from .batching import compute_logits, token_batches
 from .features import Features
 
 
-class FastAnswers(NamedTuple):
-    """The answers of the fast path, on the CPU."""
-
-    logits: Tensor  # [texts, labels]
-    is_fast: Tensor  # [texts]: true where the cheap terms answered, and the encoder did not run
-
-
-def answer_fast(
-    model: PreTrainedModel, runner: Callable[[], PreTrainedModel], features: Sequence[Features]
-) -> FastAnswers:
-    """Answers from the cheap terms where they are sure, and from the whole model elsewhere.
-
-    `runner` returns the model on its back end. It is called only if some text needs the encoder.
-    """
+def cheap_logits(model: PreTrainedModel, features: Sequence[Features]) -> tuple[Tensor, Tensor]:
+    """Returns the logits [texts, labels] of a blend's cheap terms, and whether [texts] each is sure enough."""
     if not features or not reads_layers(model):
-        return FastAnswers(compute_logits(model, features), torch.ones(len(features), dtype=torch.bool))
+        return compute_logits(model, features), torch.ones(len(features), dtype=torch.bool)
     head = model.base_model.pre_classifier
     logits = F.linear(token_shares(model, features), head.fast_weight, head.fast_bias).float().cpu()
-    is_sure = sure_rows(logits, model.config)
-    unsure = (~is_sure).nonzero().flatten().tolist()
-    if unsure:
-        logits[unsure] = compute_logits(runner(), [features[row] for row in unsure])
-    return FastAnswers(logits, is_sure)
+    return logits, sure_rows(logits, model.config)
 
 
 def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
@@ -49,12 +32,12 @@ def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     return Task.of(config).problem_type.margins(logits, config)
 
 
-def sure_rows(cheap_logits: Tensor, config: PreTrainedConfig) -> Tensor:
+def sure_rows(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """Returns booleans [texts] that say where the cheap terms' logits [texts, labels] are sure enough to stand."""
     least_margin = config.fast_path["least_margin"]
     if least_margin is None:
         least_margin = math.inf
-    return margins(cheap_logits, config) >= least_margin
+    return margins(logits, config) >= least_margin
 
 
 def classifier_checksum(model: PreTrainedModel) -> int:

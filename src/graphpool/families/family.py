@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..modeling.companions import companion_files
@@ -31,6 +32,14 @@ LEARNING_RATES = {
     "learning_rate": Between(1e-5, 3e-4, log=True),
     "head_learning_rate": Between(1e-4, 1e-2, log=True),
 }
+
+
+class TextOutputs(NamedTuple):
+    """What one pass of a model gives for some texts."""
+
+    logits: Tensor  # [texts, labels]
+    vectors: Tensor  # [texts, dim]: the mean of the encoder's last layer
+    columns: Tensor  # [texts, width]: what the classifier of a graph model weighs; of width 0 in any other
 
 
 class Family(ABC):
@@ -68,6 +77,10 @@ class Family(ABC):
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
         """Returns the pretrained encoder inside a model of this family."""
 
+    @abstractmethod
+    def read_texts(self, model: PreTrainedModel, inputs: dict[str, Tensor]) -> TextOutputs:
+        """Runs a model on a padded batch."""
+
     def token_limit(self, config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase) -> int:
         """Returns the most tokens of a text that a model reads. Without a limit, that is a huge number."""
         return tokenizer.model_max_length
@@ -102,6 +115,15 @@ class GraphFamily(Family):
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
         return model.base_model.encoder
+
+    def read_texts(self, model: PreTrainedModel, inputs: dict[str, Tensor]) -> TextOutputs:
+        output = model.base_model(**inputs, return_dict=True)
+        vectors = self.text_vectors(model, inputs, output)
+        return TextOutputs(model.classifier(output.pooler_output), vectors, output.pooler_output)
+
+    @abstractmethod
+    def text_vectors(self, model: PreTrainedModel, inputs: dict[str, Tensor], output: Any) -> Tensor:
+        """Returns the mean [texts, dim] of the encoder's last layer, from the base model's output for a batch."""
 
     def code_files(self) -> list[str]:
         return list(standalone_sources(self.name))

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification, HiPoolModel
+from ..modeling.readouts import read_out
 from ..onnx.traced_parts import ChunkReader
 from .family import LEARNING_RATES, Between, GraphFamily, OneOf, SearchSpace
 
@@ -51,3 +53,13 @@ class HiPool(GraphFamily):
         if config.max_chunks is None:
             return VERY_LARGE_INTEGER
         return config.chunk_length + (config.max_chunks - 1) * config.chunk_stride
+
+    def text_vectors(self, model: PreTrainedModel, inputs: dict[str, Tensor], output: Any) -> Tensor:
+        nodes = output.last_hidden_state
+        shape = model.config.blend_shape
+        if shape is None or not shape.layers:
+            return read_out(nodes, output.chunk_mask, "mean")
+        # A blend knows the size of each chunk, so a short last one counts for less.
+        layout = model.base_model.pre_classifier.layout
+        sizes = layout.sizes(nodes).float()[:, :, None]
+        return (sizes * layout.layer(nodes, shape.layers[-1])).sum(dim=1) / sizes.sum(dim=1).clamp(min=1)

@@ -3,12 +3,14 @@
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from ..modeling.classification import forget_labels
 from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
+from ..modeling.readouts import read_out
 from ..onnx.traced_parts import PlainReader
-from .family import LEARNING_RATES, Between, Family
+from .family import LEARNING_RATES, Between, Family, TextOutputs
 
 _SEARCH_SPACE = {**LEARNING_RATES, "weight_decay": Between(0.0, 0.1), "warmup_steps": Between(0.0, 0.2)}
 
@@ -38,3 +40,11 @@ class Plain(Family):
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
         return model.base_model
+
+    def read_texts(self, model: PreTrainedModel, inputs: dict[str, Tensor]) -> TextOutputs:
+        output = model(**inputs, output_hidden_states=True, return_dict=True)
+        tokens = output.encoder_last_hidden_state if "encoder_last_hidden_state" in output else output.hidden_states[-1]
+        # Some encoders pad a text inside, and some shorten it.
+        length = min(tokens.shape[1], inputs["attention_mask"].shape[1])
+        vectors = read_out(tokens[:, :length], inputs["attention_mask"][:, :length].bool(), "mean")
+        return TextOutputs(output.logits, vectors, columns=vectors[:, :0])

@@ -1,7 +1,13 @@
 """Holds the VISPool family, which reads sentences and pairs."""
 
+from typing import Any
+
+from torch import Tensor
+from transformers import PreTrainedModel
+
 from ..configuration.configuration_vispool import VISPoolConfig
 from ..modeling.modeling_vispool import VISPoolForSequenceClassification, VISPoolModel
+from ..modeling.readouts import read_out
 from ..onnx.traced_parts import TokenReader
 from .family import Between, GraphFamily, OneOf, SearchSpace
 
@@ -27,3 +33,6 @@ class VISPool(GraphFamily):
     classifier_class = VISPoolForSequenceClassification
     traced_reader = TokenReader
     search_space = _SEARCH_SPACE
+
+    def text_vectors(self, model: PreTrainedModel, inputs: dict[str, Tensor], output: Any) -> Tensor:
+        return read_out(output.last_hidden_state, inputs["attention_mask"].bool(), "mean")

@@ -5,14 +5,17 @@ import tempfile
 import time
 from pathlib import Path
 
+from torch import Tensor
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from ..assembly.lora import merge_lora
 from ..assembly.runs import Fit
+from ..configuration.configuration_graphpool import FORMAT_VERSION
 from ..data.labelled_data import LabelledData
-from ..encoding.batching import compute_logits
+from ..encoding.text_vectors import compute_outputs
 from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..evaluation.thresholds import tune_thresholds
+from ..families import family_of
 from ..modeling.encoders import unmapped
 from ..runtime.processes import is_main_process, on_main
 from ..runtime.storage import read_json
@@ -21,6 +24,7 @@ from ..task import Task
 from ..task.target_scale import TargetScale
 from .checkpoints import Checkpoints, Seal, checkpoint_path, last_whole_checkpoint
 from .inputs import Inputs
+from .novelty import trained_novelty
 from .preparation import PreparedRun, prepare_inputs, prepare_run
 from .trainer import build_trainer
 
@@ -48,6 +52,7 @@ def fit_with_trainer(
 
     tokenizer = run.tokenizer
     device = run.args.device
+    training_tokens = run.tokens["train"]
     adapted = run.model if settings.lora else None
     # This frees the last epoch's weights before those of the best one are loaded.
     del run
@@ -57,8 +62,11 @@ def fit_with_trainer(
     if scale != TargetScale():
         scale.fold_into(model)
     model.to(device)
+    if family_of(model.config).has_graph:
+        model.config.format_version = FORMAT_VERSION
 
-    evaluations, prediction_seconds = _evaluate(model, inputs, data, settings)
+    evaluations, prediction_seconds, validation_vectors = _evaluate(model, inputs, data, settings)
+    novelty = trained_novelty(model, data, inputs, training_tokens, validation_vectors, settings.seed)
     return Fit(
         model,
         tokenizer,
@@ -67,6 +75,7 @@ def fit_with_trainer(
         held_out={"full": evaluations["validation"]},
         training_seconds=training_seconds,
         prediction_seconds=prediction_seconds,
+        novelty=novelty,
     )
 
 
@@ -114,16 +123,20 @@ def _load_merged_model(checkpoint: Path, adapted: PreTrainedModel, settings: Tra
 
 def _evaluate(
     model: PreTrainedModel, inputs: Inputs, data: LabelledData, settings: TrainerSettings
-) -> tuple[dict[str, Evaluation], dict[str, float]]:
-    """Gives the model any thresholds, and returns each evaluation split's answers and the seconds that they took."""
-    logits = {}
+) -> tuple[dict[str, Evaluation], dict[str, float], Tensor]:
+    """Gives the model any thresholds, and returns three things.
+
+    They are each evaluation split's answers, the seconds that those took, and the validation vectors [texts, dim].
+    """
+    outputs = {}
     seconds = {}
     for split in data.evaluation_splits:
         started = time.perf_counter()
-        logits[split] = compute_logits(model, inputs.features[split])
+        outputs[split] = compute_outputs(model, inputs.features[split])
         seconds[split] = time.perf_counter() - started + inputs.seconds[split]
     problem_type = data.task.problem_type
     if problem_type.has_thresholds and settings.tune_thresholds:
-        scores = problem_type.scores(logits["validation"]).numpy()
+        scores = problem_type.scores(outputs["validation"].logits).numpy()
         model.config.label_thresholds = tune_thresholds(scores, data.references("validation"))
-    return {split: evaluate_logits(logits[split], model.config, data, split) for split in logits}, seconds
+    evaluations = {split: evaluate_logits(outputs[split].logits, model.config, data, split) for split in outputs}
+    return evaluations, seconds, outputs["validation"].vectors

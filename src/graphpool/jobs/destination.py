@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -80,7 +80,7 @@ class Destination:
             job.block_characters = start.block_characters
             for number, block, result in compute_own_blocks(job, texts.examples, texts.total, start.finished):
                 journal.append(number, job.entries(block, result, source))
-            journal.publish(texts.total, lambda path: job.write(journal, path, self.file_format, source))
+            journal.publish(texts.total, lambda path: job.write(job.watch(journal), path, self.file_format, source))
 
 
 def _ordinary_file(output: Output | None) -> Path | None:
@@ -93,11 +93,11 @@ def _ordinary_file(output: Output | None) -> Path | None:
     return path
 
 
-def _all_entries(job: RecordJob[Any], texts: Texts, source: SourceFields) -> Iterator[dict[str, Any]]:
-    """Yields the entry of every text, in order, in every process."""
+def _all_entries(job: RecordJob[Any], texts: Texts, source: SourceFields) -> Iterable[dict[str, Any]]:
+    """Returns the entry of every text, in order, in every process."""
     own_blocks = compute_own_blocks(job, texts.examples, texts.total)
     own_entries = (job.entries(block, result, source) for _, block, result in own_blocks)
-    return chain.from_iterable(gather_in_order(own_entries))
+    return job.watch(chain.from_iterable(gather_in_order(own_entries)))
 
 
 def model_digest(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> str:

@@ -74,6 +74,10 @@ class RecordJob(Job[Result]):
         records = zip(self.records(result), block.examples, strict=True)
         return [source.join(record, example) for record, example in records]
 
+    def watch(self, entries: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+        """Passes on the entries of the whole job, from every process and from before any stop, and may judge them."""
+        return entries
+
     def write(self, entries: Iterable[dict[str, Any]], output: Output, file_format: str, source: SourceFields) -> None:
         """Writes the entries of all the texts, which come in the order of the input."""
         write_records(entries, output, file_format, like=source.schema)

@@ -1,5 +1,6 @@
 """The job that gives a model's raw outputs. `predict`, `predict_proba` and `evaluate` all start from these."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.texts import Example
 from ..encoding.batching import compute_logits
-from ..encoding.fast_path import answer_fast, check_fast_path
-from ..encoding.features import Featurizer
+from ..encoding.fast_path import cheap_logits, check_fast_path
+from ..encoding.features import Features, Featurizer
+from ..encoding.text_vectors import compute_outputs, embedding_means
+from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty
 from .blocks import block_characters, compute_all_blocks
 from .job import Block, Job
 
@@ -23,6 +26,7 @@ class ModelOutputs(NamedTuple):
 
     logits: Tensor  # [texts, labels]
     is_fast: Tensor | None = None  # [texts], on the fast path: true where the encoder did not run
+    novelty: Tensor | None = None  # [texts], where it was asked for
 
 
 class LogitsJob(Job[ModelOutputs]):
@@ -33,6 +37,7 @@ class LogitsJob(Job[ModelOutputs]):
         runner: Returns the model on its back end. The fast path calls it only if some text needs the encoder.
         tokenizer: The model's tokenizer.
         fast: Answer from a blend's cheap terms where they are sure.
+        novelty: The model's measures of novelty, if the job is to compute that too.
     """
 
     description = "Predicting"
@@ -43,10 +48,12 @@ class LogitsJob(Job[ModelOutputs]):
         runner: Callable[[], PreTrainedModel],
         tokenizer: PreTrainedTokenizerBase,
         fast: bool,
+        novelty: Novelty | None = None,
     ) -> None:
         self._model = model
-        self._runner = runner
+        self._runner = functools.cache(runner)
         self._fast = fast
+        self._novelty = novelty or {}
         self.featurizer = Featurizer(tokenizer, model.config)
         self.block_characters = block_characters(model)
         if fast:
@@ -54,13 +61,33 @@ class LogitsJob(Job[ModelOutputs]):
             self.block_characters *= _FAST_PATH_SPEEDUP
         else:
             # Converting the model takes a while, which the progress bar should not count.
-            self._converted = runner()
+            self._runner()
 
     def compute(self, block: Block) -> ModelOutputs:
         if not self._fast:
-            return ModelOutputs(compute_logits(self._converted, block.features))
-        answers = answer_fast(self._model, self._runner, block.features)
-        return ModelOutputs(answers.logits, answers.is_fast)
+            return self._run_model(block.features)
+        logits, is_sure = cheap_logits(self._model, block.features)
+        # A text that skips the encoder has its novelty measured on its input embeddings.
+        novelty = self._embedding_novelty(block.features)
+        unsure = (~is_sure).nonzero().flatten().tolist()
+        if unsure:
+            full = self._run_model([block.features[row] for row in unsure])
+            logits[unsure] = full.logits
+            if novelty is not None and full.novelty is not None:
+                novelty[unsure] = full.novelty
+        return ModelOutputs(logits, is_sure, novelty)
+
+    def _run_model(self, features: list[Features]) -> ModelOutputs:
+        """Returns the answers of the whole model."""
+        if LAST_LAYER not in self._novelty:
+            return ModelOutputs(compute_logits(self._runner(), features), novelty=self._embedding_novelty(features))
+        outputs = compute_outputs(self._runner(), features)
+        return ModelOutputs(outputs.logits, novelty=self._novelty[LAST_LAYER].novelty(outputs.vectors))
+
+    def _embedding_novelty(self, features: list[Features]) -> Tensor | None:
+        if INPUT_EMBEDDINGS not in self._novelty:
+            return None
+        return self._novelty[INPUT_EMBEDDINGS].novelty(embedding_means(self._model, features))
 
     def all_logits(self, examples: Iterable[Example], total: int) -> Tensor:
         """Runs the job, and returns the logits [texts, labels] of all the examples, of which there are `total`."""

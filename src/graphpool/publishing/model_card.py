@@ -26,14 +26,22 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
         repository: The Hub id from which the card's example loads the model, or None for the card's own folder.
     """
     family = family_of(config)
+    calibration_section = ""
+    if "calibration" in record:
+        calibration_section = _template("calibration_card").render(calibration=record["calibration"])
+    if "settings" not in record:
+        # A script trained this model, so all that is known of it is how it was calibrated.
+        metadata = ModelCardData(library_name="transformers", pipeline_tag="text-classification", tags=["graphpool"])
+        return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n# A calibrated text classifier\n\n{calibration_section}")
     uses_layers = record["settings"].get("use_layers", True)
-    text = _template().render(
+    text = _template("model_card").render(
         title=family.title if uses_layers else "N-grams and mean embeddings",
         family=family,
         task=Task.of(config),
         backend=getattr(config, "backend", None),
         thresholds=getattr(config, "label_thresholds", None),
         repository=repository,
+        calibration_section=Markup(calibration_section),
         **record,
     )
     metadata = _metadata(record, family, repository)
@@ -70,10 +78,10 @@ def _metadata(record: dict[str, Any], family: Family, repository: str | None) ->
     )
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     environment.filters["literal"] = _as_literal_markdown
-    source = (resources.files(__package__) / "model_card.md.jinja").read_text("utf-8")
+    source = (resources.files(__package__) / f"{name}.md.jinja").read_text("utf-8")
     return environment.from_string(source)
 
 

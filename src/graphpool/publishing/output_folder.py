@@ -28,6 +28,7 @@ from ..configuration.errors import GraphpoolError
 from ..families import FAMILIES, PLAIN
 from ..keywords import PathName
 from ..migrations import EARLIER_WORK_ENTRIES, read_result, read_training_record
+from ..novelty.measure import NOVELTY_FILE, Novelty, save_novelty
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process, on_main
 from ..runtime.storage import (
@@ -358,7 +359,7 @@ def files_to_write(model_type: str, trained: bool) -> list[str]:
     family = FAMILIES.get(model_type, PLAIN)
     names = [*_MODEL_FILES, *family.code_files(), *family.companion_files(), *_FILES_READ_WITH_A_MODEL]
     if trained:
-        names += [RECORD_FILE, CARD_FILE]
+        names += [RECORD_FILE, CARD_FILE, NOVELTY_FILE]
     return names
 
 
@@ -368,11 +369,12 @@ def write_model(
     tokenizer: PreTrainedTokenizerBase,
     record: dict[str, Any] | None = None,
     repository: str | None = None,
+    novelty: Novelty | None = None,
 ) -> None:
     """Saves a model and its tokenizer in an empty folder.
 
-    With the `record` of a training run, it also writes that and the card, and lists the files in `record["files"]`.
-    The card's example then loads the model from `repository`, if there is one.
+    With the `record` of a training run, it also writes that, the card and any measures of `novelty`, and lists the
+    files in `record["files"]`. The card's example then loads the model from `repository`, if there is one.
     """
     encoder_config = model.config.get_text_config()
     if Path(encoder_config.name_or_path).exists():
@@ -381,6 +383,8 @@ def write_model(
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     if record:
+        if novelty:
+            save_novelty(novelty, folder / NOVELTY_FILE)
         build_card(record, model.config, repository).save(folder / CARD_FILE)
         record["files"] = sorted([RECORD_FILE, *(path.name for path in folder.iterdir())])
         write_record(folder / RECORD_FILE, record)
@@ -422,7 +426,7 @@ def _files_named_by_results(folder: Path) -> list[str]:
     names: list[str] = []
     record = read_training_record(folder / RECORD_FILE)
     config = read_json(folder / _CONFIG_FILE)
-    if record and "identity" in record:
+    if record and ("identity" in record or "calibration" in record):
         names += record.get("files", [])
     elif isinstance(config, dict) and {"format_version", "auto_map", "model_type"} <= config.keys():
         # This is a graph model that `init` or a script saved.

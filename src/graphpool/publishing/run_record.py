@@ -5,13 +5,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from transformers import PreTrainedModel
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from ..assembly.runs import Fit
 from ..data.labelled_data import LabelledData
 from ..encoding.features import Featurizer
-from ..evaluation.review import coverage_curve
+from ..encoding.fingerprint import answers_checksum
+from ..evaluation.review import STANDARD_ERRORS, coverage_curve, describe_support
+from ..evaluation.scoring import Evaluation
 from ..evaluation.usefulness import find_weaknesses
+from ..novelty.measure import Novelty
 from ..settings.run_settings import Settings
 
 
@@ -30,11 +34,31 @@ def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: 
         "scores": {split: evaluation.scores() for split, evaluation in fitted.evaluations.items()},
         "terms": fitted.terms,
         "warnings": find_weaknesses(reported, reported_split, settings.class_weights == "balanced"),
-        "held_out": _coverage_curves(fitted) if data.task.problem_type.has_labels else {},
+        **_describe_held_out(fitted.model, fitted.held_out, fitted.novelty),
         "cross_validated": "validation" not in data.splits,
         "versions": {package: version(package) for package in ("graphpool", "transformers", "torch")},
         "identity": without_paths(identity),
     }
+
+
+def describe_calibration(
+    earlier: dict[str, Any], model: PreTrainedModel, before: Evaluation, after: dict[str, Evaluation], novelty: Novelty
+) -> dict[str, Any]:
+    """Returns the content of training.json for a calibrated model.
+
+    Args:
+        earlier: The record of the model's training, or nothing if it has none that describes its weights.
+        model: The calibrated model.
+        before: Its answers for the texts before it was calibrated.
+        after: Its out-of-fold answers for them, on the "full" path and any "fast" one.
+        novelty: Its measures of novelty.
+    """
+    record = {name: value for name, value in earlier.items() if name not in ("format_version", "files")}
+    if "warnings" in record:
+        record["warnings"] = [warning for warning in record["warnings"] if "not calibrated" not in warning]
+    texts = len(before.data.splits[before.split])
+    record["calibration"] = {"texts": texts, "before": before.scores(), "after": after["full"].scores()}
+    return record | _describe_held_out(model, after, novelty)
 
 
 def without_paths(settings: dict[str, Any]) -> dict[str, Any]:
@@ -51,9 +75,18 @@ def _public_value(name: str, value: Any) -> Any:
     return value
 
 
-def _coverage_curves(fitted: Fit) -> dict[str, Any]:
-    """Returns the held-out accuracy by confidence, for the "full" path and any "fast" one. `min_accuracy` uses it."""
+def _describe_held_out(model: PreTrainedModel, held_out: dict[str, Evaluation], novelty: Novelty) -> dict[str, Any]:
+    """Returns the fields on which review rests, from the held-out answers of the "full" path and any "fast" one."""
+    with_labels = held_out if held_out["full"].problem_type.has_labels else {}
     return {
-        path: coverage_curve(evaluation.confidences(), evaluation.is_right())
-        for path, evaluation in fitted.held_out.items()
+        "held_out": {
+            path: coverage_curve(answers.confidences(), answers.is_right()) for path, answers in with_labels.items()
+        },
+        "promises": {
+            "checksum": answers_checksum(model),
+            "texts": len(held_out["full"].references),
+            "standard_errors": STANDARD_ERRORS,
+            "has_novelty": bool(novelty),
+            "paths": {path: describe_support(answers) for path, answers in with_labels.items()},
+        },
     }

@@ -6,9 +6,10 @@ from .graph import GraphTerm
 from .label_attention import LabelAttentionTerm
 from .layer_mean import LayerMeanTerm
 from .ngrams import NGramTerm
+from .prototypes import PrototypeTerm
 from .term import Term
 
-TERMS: list[type[Term]] = [GraphTerm, LabelAttentionTerm, LayerMeanTerm, EmbeddingsTerm, NGramTerm]
+TERMS: list[type[Term]] = [GraphTerm, LabelAttentionTerm, LayerMeanTerm, PrototypeTerm, EmbeddingsTerm, NGramTerm]
 
 
 def fit_terms(texts: TrainingTexts) -> list[Term]:

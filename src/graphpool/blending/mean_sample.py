@@ -1,0 +1,82 @@
+"""The mean vectors of a sample of the training texts, in memory, and the novelty measures that they give."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..encoding.stored_tokens import in_slices
+from ..encoding.text_vectors import embedding_means
+from ..modeling.term_module import EMBEDDINGS, MeanSource
+from ..novelty.clusters import fit_clusters
+from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty, NoveltyMeasure, fit_measure
+from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, sample_rows
+from .training_texts import TrainingTexts
+
+
+class MeanSample:
+    """Holds one mean vector for each of at most so many distinct texts, and for each scored row.
+
+    Attributes:
+        rows: The sampled rows [texts].
+        labels: Their numbers [texts], as `cluster_labels` gives them.
+        vectors: Their vectors [texts, dim].
+    """
+
+    def __init__(self, texts: TrainingTexts, source: MeanSource, most: int) -> None:
+        folds = self._folds = texts.folds
+        labels = cluster_labels(texts.targets.numpy(), texts.problem_type)
+        self.rows = sample_rows(folds.distinct, labels, most, texts.seed)
+        self.labels = labels[self.rows]
+        scored_texts = folds.distinct[folds.copy_of[folds.scored]]
+        needed = np.union1d(self.rows, scored_texts)
+        vectors = _read_means(texts, source, needed)
+        self.vectors = vectors[needed.searchsorted(self.rows)]
+        self._scored_vectors = vectors[needed.searchsorted(scored_texts)]
+
+    def splits(self) -> Iterator[tuple[NDArray[Any], NDArray[Any], Tensor]]:
+        """Yields three things for each fit.
+
+        They are a mask of the texts that it may learn from, a mask of the scored rows that it answers, and the vectors
+        [answered, dim] of those.
+        """
+        for is_learnt, is_held in self._folds.splits():
+            answered: NDArray[Any] = is_held[self._folds.scored]
+            if is_learnt[self.rows].any():
+                yield is_learnt[self.rows], answered, self._scored_vectors[answered]
+
+
+def blend_novelty(texts: TrainingTexts) -> Novelty:
+    """Returns a blend's measures of novelty: on the input embeddings, and on the last layer if that is run."""
+    sources: dict[str, MeanSource] = {INPUT_EMBEDDINGS: EMBEDDINGS}
+    if texts.layers:
+        sources[LAST_LAYER] = texts.layers[-1]
+    novelty = {}
+    for kind, source in sources.items():
+        measure = _fit_measure(MeanSample(texts, source, MOST_CLUSTERED), texts.seed)
+        if measure is None:
+            return {}
+        novelty[kind] = measure
+    return novelty
+
+
+def _fit_measure(sample: MeanSample, seed: int) -> NoveltyMeasure | None:
+    return fit_measure(
+        fit=lambda is_learnt: fit_clusters(sample.vectors[is_learnt], sample.labels[is_learnt], seed),
+        splits=((is_learnt, held_vectors) for is_learnt, _, held_vectors in sample.splits()),
+        texts=len(sample.rows),
+    )
+
+
+def _read_means(texts: TrainingTexts, source: MeanSource, rows: NDArray[Any]) -> Tensor:
+    """Returns some rows' mean vectors [rows, dim]."""
+    means = []
+    for slice_rows, features in in_slices(texts.features, rows):
+        if texts.encoded is not None and isinstance(source, int):
+            means.append(texts.encoded.layer_means(slice_rows)[source].clone())
+        else:
+            means.append(embedding_means(texts.model, features))
+    return torch.cat(means)
