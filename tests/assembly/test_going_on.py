@@ -8,7 +8,7 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 import graphpool
 from graphpool import GraphpoolError, Predictor
 from tests import tiny
-from tests.processes import cli, json_lines
+from tests.processes import ROOT, cli, json_lines
 
 ROWS = tiny.labelled_rows(30)
 THREE = [
@@ -32,6 +32,24 @@ def test_a_blend_keeps_the_encoder_and_says_that_it_is_fitted_afresh(model, trai
     old, new = (Predictor.from_pretrained(name) for name in (trained, tmp_path / "model"))
     torch.testing.assert_close(new.model.model.encoder.state_dict(), old.model.model.encoder.state_dict())
     assert new.evaluate(THREE)["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("method", [{}, {"epochs": 1}], ids=["blend", "trainer"])
+def test_the_labels_that_will_be_lost_are_named_before_any_work(method, trained, caplog):
+    graphpool.train(THREE, encoder=trained, dry_run=True, **method)
+    assert "will lose" not in caplog.text
+    graphpool.train([row for row in THREE if row["label"] != "bad"], encoder=trained, dry_run=True, **method)
+    (warning,) = [message for message in caplog.messages if "will lose" in message]
+    assert "1 of the 2 labels" in warning and "'bad'" in warning and "old rows" in warning
+
+
+def test_a_plain_model_loses_labels_too_and_a_base_model_has_none(encoder, tmp_path, caplog):
+    graphpool.init(encoder, model="vispool", output=tmp_path / "base")
+    graphpool.train(ROWS, encoder=tmp_path / "base", dry_run=True)
+    assert "will lose" not in caplog.text
+    renamed = [row | {"label": row["label"].replace("bad", "poor")} for row in ROWS]
+    graphpool.train(renamed, encoder=ROOT / "tests/released/f76bac2/plain", model="plain", dry_run=True)
+    assert "will lose" in caplog.text
 
 
 def test_a_model_without_layers_goes_on_only_as_such(encoder, tmp_path):

@@ -19,7 +19,7 @@ from ..settings.names import check_model_name
 from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings, warn_of_unused
 from ..settings.run_settings import Settings
-from .earlier_model import earlier_config, encoder_config
+from .earlier_model import earlier_config, encoder_config, warn_of_lost_labels
 from .languages import MULTILINGUAL_ENCODER, reading_problem
 from .pretrained import explaining_load_errors
 
@@ -51,6 +51,8 @@ def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = 
         settings = _following_earlier(settings, request, earlier)
     _check_backend(settings)
     _check_label_count(settings, data)
+    if request.stated("encoder"):
+        warn_of_lost_labels(settings.encoder, data)
     warn_of_unused(request, _unused_settings(settings, data))
     return _with_suitable_encoder(settings, request, data)
 

@@ -6,13 +6,17 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
 
 from ..configuration.errors import reject_unknown
+from ..data.labelled_data import LabelledData
 from ..families import family_of
 from ..modeling.encoders import load_encoder_config, quiet_loading, unmapped
+from ..readers.table import listing
 from ..settings.run_settings import Settings
-from ..task import Task
+from ..task import Task, trained_columns
 from .pretrained import explaining_load_errors
 
 logger = logging.getLogger(__name__)
+
+_MOST_LISTED = 100
 
 
 def earlier_config(name: str) -> PreTrainedConfig | None:
@@ -29,6 +33,36 @@ def encoder_config(name: str) -> PreTrainedConfig:
         return earlier.text_config
     with explaining_load_errors(name):
         return load_encoder_config(name, {})
+
+
+def warn_of_lost_labels(encoder: str, data: LabelledData) -> None:
+    """Names the labels of the trained model `encoder` that no training row has, as the new model loses them."""
+    labels = data.task.labels
+    earlier_labels = _trained_labels(encoder)
+    if not earlier_labels:
+        return
+    counts = data.task.problem_type.label_counts(data.references("train"), len(labels))
+    kept = {label for label, count in zip(labels, counts, strict=True) if count}
+    lost = [label for label in earlier_labels if label not in kept]
+    if lost:
+        logger.warning(
+            f"The new model will lose {len(lost):,} of the {len(earlier_labels):,} labels of {encoder}, as no "
+            f"training row has them: {listing(lost, most=_MOST_LISTED)}. A model does not hold its training texts, "
+            "so to keep these labels, train on the old rows together with the new ones."
+        )
+
+
+def _trained_labels(name: str) -> tuple[str, ...]:
+    """Returns the labels of the checkpoint `name`. An encoder has none, even one pretrained as a classifier."""
+    with explaining_load_errors(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if not family_of(config).has_graph and not trained_columns(config):
+        return ()
+    labels = Task.of(config).labels
+    # transformers makes up such names for a config that has no labels.
+    if labels == tuple(f"LABEL_{output}" for output in range(len(labels))):
+        return ()
+    return labels
 
 
 def load_earlier(settings: Settings, config: PreTrainedConfig) -> tuple[PreTrainedModel, bool]:
