@@ -1,12 +1,15 @@
 """The public types of what calls give back. They are plain lists and dicts to a program, and tables in a notebook."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .data.summary import DataSummary as DataSummary
+from .evaluation.change_records import LabelChange as LabelChange
+from .evaluation.change_records import MetricChange as MetricChange
+from .evaluation.change_records import ModelChange as ModelChange
 from .pages.tables import html_table
 from .writers.table_rows import flatten_record
 
@@ -160,6 +163,8 @@ class Records(list[Record]):
 class Scores(dict[str, float | None]):
     """A dict of the metrics by name, with the number of `texts`. A metric that is undefined for the data is None.
 
+    After a comparison with an older model, it also has a `ModelChange` under "against".
+
     Attributes:
         evaluation: The `predictions` and the `references` that the metrics were computed from.
 
@@ -170,8 +175,25 @@ class Scores(dict[str, float | None]):
 
     evaluation: "Evaluation"
 
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, name: Literal["against"], /) -> ModelChange: ...  # type: ignore[overload-overlap]
+
+        @overload
+        def __getitem__(self, name: str, /) -> float | None: ...
+
+        def __getitem__(self, name: str, /) -> ModelChange | float | None: ...
+
     def _repr_html_(self) -> str:
-        return html_table([self])
+        if "against" not in self:
+            return html_table([self])
+        change = self["against"]
+        rows = [{"metric": name, **metric} for name, metric in change["metrics"].items()]
+        note = f"Of {self['texts']:,} texts, {change['fixed']:,} are fixed and {change['broken']:,} are broken."
+        if change["lost_labels"]:
+            note += f" Labels lost: {', '.join(change['lost_labels'])}."
+        return html_table(rows, note) + html_table(change["worse_labels"])
 
 
 class Search(dict[str, Any]):

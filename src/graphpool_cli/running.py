@@ -60,6 +60,7 @@ def predict(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputF
 
 
 @command(
+    Flag("against", str, "An older model to compare with, on the same rows: a folder or a Hub id.", "OLD"),
     Flag("errors", Path, "Also write the mistakes as a table.", "FILE"),
     flags.HTML,
     flags.OVERWRITE,
@@ -73,12 +74,14 @@ def evaluate(model: flags.Checkpoint, data: flags.Data, **options: Any) -> None:
     """Score a model on labelled texts."""
     from graphpool.runtime.processes import is_main_process
 
-    from .score_tables import show_score_tables
+    from .score_tables import show_change, show_score_tables
 
     predictor = _load(model, options)
     scores = predictor.evaluate(data, **options)
     if is_main_process():
         show_score_tables(scores.evaluation)
+        if "against" in scores:
+            show_change(scores["against"])
     print_result(scores)
 
 

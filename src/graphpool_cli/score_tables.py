@@ -1,4 +1,4 @@
-"""Prints the scores of each label, and what was confused with what, as tables on standard error."""
+"""Prints the scores of each label, the confusions and any change from an older model, as tables on standard error."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,16 @@ from rich.table import Table
 from rich.text import Text
 
 from graphpool.evaluation.breakdowns import LabelScores, commonest_confusions, confusion_matrix, label_scores
+from graphpool.evaluation.change_records import MetricChange, ModelChange
 from graphpool.evaluation.scoring import Evaluation
+from graphpool.readers.table import listing
 from graphpool.runtime.messages import printable
 
 # With more labels, a list of the commonest confusions takes the place of the matrix.
 _MAX_MATRIX_LABELS = 30
 # If the labels' names take more characters, the columns of the matrix get numbers instead.
 _MAX_HEADER_CHARACTERS = 50
+_MAX_LISTED_LABELS = 100
 # This is wider than any table, so that no number is cut to fit.
 _CONSOLE_WIDTH = 10_000
 
@@ -26,12 +29,45 @@ def show_score_tables(evaluation: Evaluation) -> None:
         return
     scores = label_scores(evaluation)
     _show_label_scores(scores)
+    ranked_labels = evaluation.ranking().labels
+    if len(ranked_labels) == 1:
+        _show_line(f"average_precision is for the label {evaluation.data.label_names[ranked_labels[0]]!r}.")
     if not problem_type.has_exclusive_labels:
         _show_counts_by_label(scores, total_texts=len(evaluation.references))
     elif len(evaluation.data.label_names) <= _MAX_MATRIX_LABELS:
         _show_confusion_matrix(evaluation)
     else:
         _show_table("Most frequent confusions", ["True", "Predicted", "Texts"], commonest_confusions(evaluation))
+
+
+def show_change(change: ModelChange) -> None:
+    """Prints how a model differs from an older one."""
+    header = ["Metric", "Old", "New", "Difference", "95% interval", "Verdict"]
+    rows = [[name, *_metric_cells(metric)] for name, metric in change["metrics"].items()]
+    _show_table("Against the old model", header, rows)
+    _show_line(f"\nTexts fixed: {change['fixed']:,}. Texts broken: {change['broken']:,}.")
+    if change["gained_labels"]:
+        _show_line(f"Labels gained: {listing(change['gained_labels'], _MAX_LISTED_LABELS)}.")
+    if change["lost_labels"]:
+        _show_line(f"Labels lost: {listing(change['lost_labels'], _MAX_LISTED_LABELS)}.")
+    worse = [
+        [label["label"], f"{label['old']:.3f}", f"{label['new']:.3f}", f"{label['difference']:+.3f}", label["texts"]]
+        for label in change["worse_labels"]
+    ]
+    if worse:
+        _show_table("Labels that got worse", ["Label", "Old F1", "New F1", "Difference", "Texts"], worse)
+
+
+def _metric_cells(metric: MetricChange) -> list[str]:
+    def figure(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    interval = "-"
+    if metric["interval"] is not None:
+        low, high = metric["interval"]
+        interval = f"{low:+.3f} to {high:+.3f}"
+    scores = [figure(metric["old"], ".3f"), figure(metric["new"], ".3f"), figure(metric["difference"], "+.3f")]
+    return [*scores, interval, metric["verdict"]]
 
 
 def _show_label_scores(scores: list[LabelScores]) -> None:
@@ -73,6 +109,10 @@ def _show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[objec
     for row in rows:
         table.add_row(*map(_as_text, row))
     Console(stderr=True, width=_CONSOLE_WIDTH).print(Text(f"\n{title}", style="bold"), table)
+
+
+def _show_line(line: str) -> None:
+    Console(stderr=True, width=_CONSOLE_WIDTH).print(_as_text(line))
 
 
 def _as_text(cell: object) -> Text:

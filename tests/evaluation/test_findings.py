@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from graphpool.data.loading import read_training_data
 from graphpool.evaluation.breakdowns import label_scores
@@ -41,6 +42,32 @@ def test_a_constant_answer_is_no_better_than_guessing(labels, answer, logits, ex
 def test_a_model_that_is_always_right_has_no_weakness():
     evaluation = evaluation_of(["a", "b"] * 5, [0, 1] * 5, [[1.0, 0.0], [0.0, 1.0]] * 5)
     assert find_weaknesses(evaluation, "test", is_balanced=False) == []
+
+
+def rare_label_evaluation(shift, seed, copies=1, texts=300):
+    """A model that never says "included", and whose log-odds are higher by `shift` for the 4% of texts that are."""
+    random = np.random.default_rng(seed)
+    is_rare = np.arange(texts) < 0.04 * texts
+    log_odds = np.repeat(random.normal(size=texts) + shift * is_rare - 10, copies)
+    labels = np.repeat(np.where(is_rare, "included", "rejected"), copies).tolist()
+    evaluation = evaluation_of(labels, [1] * len(labels), [[one, 0.0] for one in log_odds])
+    evaluation.groups = lambda: np.repeat(np.arange(texts), copies)
+    return evaluation
+
+
+def test_a_model_that_ranks_a_rare_label_well_is_pointed_to_min_recall():
+    evaluation = rare_label_evaluation(shift=1.6, seed=0)
+    ranks, never = find_weaknesses(evaluation, "test", is_balanced=False)
+    auc = roc_auc_score(evaluation.references == 0, evaluation.logits[:, 0])
+    assert f"{auc:.3f} for 'included'" in ranks and "min_recall" in ranks and "guessing" not in ranks
+    assert "never predicts 'included'" in never and "min_recall" in never
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_model_that_ranks_at_random_is_no_better_than_guessing(copies):
+    for seed in range(15):
+        evaluation = rare_label_evaluation(shift=0, seed=seed, copies=copies, texts=75)
+        assert "no better than always guessing" in find_weaknesses(evaluation, "test", is_balanced=False)[0]
 
 
 def test_the_largest_errors_of_a_regression_come_first():

@@ -34,6 +34,14 @@ def test_classification_metrics(shape, random):
     assert metric.compute(predictions=found, references=truth) == pytest.approx(expected)
 
 
+def test_macro_f1_leaves_out_the_labels_that_are_neither_true_nor_predicted():
+    truth = [[1, 0, 0, 0], [0, 1, 0, 0]]
+    metric = load_metric("multi-label")
+    assert metric.compute(predictions=truth, references=truth)["f1_macro"] == 1
+    with_false_alarm = [[1, 0, 1, 0], [0, 1, 0, 0]]
+    assert metric.compute(predictions=with_false_alarm, references=truth)["f1_macro"] == pytest.approx(2 / 3)
+
+
 def test_regression_metrics(random):
     found, truth = random.normal(size=(2, 50))
     assert load_metric("regression").compute(predictions=found, references=truth) == pytest.approx(

@@ -46,15 +46,15 @@ def test_the_report_and_the_table_agree_with_the_predictions(trained, show, tmp_
     assert [float(row[2]) for row in cells(page, "labels")] == pytest.approx(
         metrics.recall_score(true, said, average=None), abs=1e-3
     )
-    assert page.locator("#mistakes li").count() == len(wrong) and page.locator("svg.plot").count() == 3
+    assert page.locator("#mistakes li").count() == len(wrong) and page.locator("svg.plot").count() == 4
     assert "--overwrite" in cli_error(*command)
 
 
 @pytest.mark.parametrize(
     ("label", "plots"),
     [
-        (lambda n: [MARKUP, "b"][n // 3 % 2], 3),
-        (lambda n: [MARKUP, f"topic {n}", f"topic {n + 1}", f"topic {n + 45}"][n % 2 :], 4),
+        (lambda n: [MARKUP, "b"][n // 3 % 2], 4),
+        (lambda n: [MARKUP, f"topic {n}", f"topic {n + 1}", f"topic {n + 45}"][n % 2 :], 5),
         (lambda n: n / 7, 3),
     ],
     ids=["single-label", "multi-label", "regression"],
@@ -67,6 +67,30 @@ def test_train_reports_on_every_problem_type_with_the_terms(label, plots, encode
     assert [row[0] for row in cells(page, "terms")] == [term["name"] for term in predictor.training["terms"]]
     assert page.locator("svg.plot").count() == plots and page.locator("#mistakes li").count() > 0
     assert page.locator("script, img").count() == 0 and page.title() != "ran"
+    assert_suits_a_phone_and_the_dark(page)
+
+
+def test_the_report_compares_with_an_old_model_and_says_that_weighted_scores_are_not_calibrated(
+    encoder, show, tmp_path
+):
+    def rows_with(names):
+        return [{"text": f"{row['text']} {MARKUP}", "label": names[row["label"]], "id": MARKUP} for row in ROWS]
+
+    settings = {"encoder": encoder, "recipe": "fast", "chunk_length": 12, "problem_type": "single-label"}
+    old = graphpool.train(rows_with({"bad": MARKUP, "good": "good"}), **settings)
+    new = graphpool.train(rows_with({"bad": "poor", "good": "good"}), class_weights="balanced", **settings)
+    change = new.evaluate(rows_with({"bad": MARKUP, "good": "good"}), against=old, html=tmp_path / "r.html")["against"]
+
+    page = show((tmp_path / "r.html").read_text())
+    assert cells(page, "against")[0][0] == "accuracy" and cells(page, "against")[0][-1] == "worse"
+    assert float(cells(page, "against")[0][3]) == pytest.approx(change["difference"], abs=1e-3)
+    assert page.locator("#broken li").count() == change["broken"] > 10
+    assert "<script>" in page.locator("#lost").inner_text() and "poor" in page.locator("#gained").inner_text()
+    assert "<script>" in page.locator("#broken .excerpt").first.inner_text()
+    assert page.locator("script, img").count() == 0 and page.title() != "ran"
+    assert "not calibrated" in page.locator("h2:text-is('Calibration') + p").inner_text()
+    assert any("not calibrated" in warning for warning in new.training["warnings"])
+    assert not any("not calibrated" in warning for warning in old.training["warnings"])
     assert_suits_a_phone_and_the_dark(page)
 
 

@@ -14,7 +14,7 @@ from .metrics import compute_metrics
 
 
 class GraphpoolMetrics(evaluate.Metric):
-    """The scores that `graphpool evaluate` prints, for one problem type."""
+    """The scores that `graphpool evaluate` prints for decisions, for one problem type."""
 
     def __init__(self, problem_type: str, num_labels: int | None = None) -> None:
         self.problem_type = parse_problem_type(problem_type)
@@ -41,6 +41,8 @@ class GraphpoolMetrics(evaluate.Metric):
 
 def load_metric(problem_type: str = "single-label", num_labels: int | None = None) -> GraphpoolMetrics:
     """Returns the metrics that `Predictor.evaluate` gives, as an `evaluate.Metric` for your own training script.
+
+    It is given decisions and no probabilities, so it leaves out `roc_auc` and `average_precision`.
 
     Args:
         problem_type: "single-label", "multi-label" or "regression". The names that transformers uses work too.

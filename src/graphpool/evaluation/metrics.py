@@ -14,12 +14,24 @@ from ..configuration.errors import reject_unknown
 from ..settings.run_settings import Settings
 from ..task import ProblemType, Task
 from ..task.problem_type import Answers
+from .ranking import RANKING_METRICS
 
 LOWER_IS_BETTER = ("loss", "mse", "mae")
 
 
 def _f1_of_second_class(references: Answers, predictions: Answers) -> float:
     return metrics.f1_score(references == 1, predictions == 1, zero_division=0)
+
+
+def _f1_macro(references: Answers, predictions: Answers) -> float:
+    """Returns the mean F1 of the labels that are true or predicted for some text."""
+    if references.ndim == 1:
+        return metrics.f1_score(references, predictions, average="macro", zero_division=0)
+    # Given marks, scikit-learn would also count every other label, with an F1 of 0.
+    occurring = np.flatnonzero(references.any(axis=0) | predictions.any(axis=0))
+    if not len(occurring):
+        return 0.0
+    return metrics.f1_score(references, predictions, labels=occurring, average="macro", zero_division=0)
 
 
 def _correlation(correlate: Callable[..., Any], references: Answers, predictions: Answers) -> float:
@@ -31,7 +43,7 @@ def _correlation(correlate: Callable[..., Any], references: Answers, predictions
 # Each takes the references, and then the predictions.
 _METRICS: dict[str, Callable[[Answers, Answers], float]] = {
     "accuracy": metrics.accuracy_score,
-    "f1_macro": partial(metrics.f1_score, average="macro", zero_division=0),
+    "f1_macro": _f1_macro,
     "f1_micro": partial(metrics.f1_score, average="micro", zero_division=0),
     "f1": _f1_of_second_class,
     "matthews_correlation": metrics.matthews_corrcoef,
@@ -71,17 +83,31 @@ def compute_metric(name: str, predictions: ArrayLike, references: ArrayLike) -> 
         return float(_METRICS[name](references, predictions))
 
 
+def defined_or_none(score: float) -> float | None:
+    """Returns a score as a result shows it. JSON has no NaN."""
+    return score if np.isfinite(score) else None
+
+
 def compute_metrics(
     problem_type: ProblemType, num_labels: int, predictions: ArrayLike, references: ArrayLike
 ) -> dict[str, float]:
-    """Returns every metric of the problem type, by name."""
+    """Returns every metric of the problem type's decisions, by name."""
     return {name: compute_metric(name, predictions, references) for name in problem_type.metric_names(num_labels)}
 
 
-def selection_metric(settings: Settings, task: Task) -> str:
+def epoch_metric(settings: Settings, task: Task) -> str:
     """Returns the name of the validation metric that picks the best epoch. Refuses one that the task does not have."""
     problem_type = task.problem_type
     default = problem_type.balanced_metric if settings.class_weights == "balanced" else problem_type.main_metric
     name = (settings.training.get("metric_for_best_model") or default).removeprefix("eval_")
-    reject_unknown([name], ["loss", *problem_type.metric_names(len(task.labels))], "metric_for_best_model")
+    known = ["loss", *problem_type.metric_names(len(task.labels))]
+    if problem_type.has_labels:
+        known += RANKING_METRICS
+    reject_unknown([name], known, "metric_for_best_model")
     return name
+
+
+def selection_metric(settings: Settings, task: Task) -> str:
+    """Returns the `epoch_metric` for choosing among models that may give no probabilities to rank the texts by."""
+    name = epoch_metric(settings, task)
+    return task.problem_type.balanced_metric if name in RANKING_METRICS else name

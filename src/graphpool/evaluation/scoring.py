@@ -12,7 +12,8 @@ from transformers import PreTrainedConfig
 from ..data.labelled_data import LabelledData
 from ..task import ProblemType, decide
 from ..task.problem_type import Answers, NamedAnswer
-from .metrics import compute_metric, exact_matches
+from .metrics import compute_metric, compute_metrics, defined_or_none, exact_matches
+from .ranking import Ranking, ranking_metrics
 
 
 @dataclass
@@ -64,18 +65,19 @@ class Evaluation:
         """Returns one row of the predictions or the references as a label, a list of labels or a number."""
         return self.problem_type.named(answer, self.data.label_names)
 
+    def ranking(self) -> Ranking:
+        """Returns the texts in the order of each label's probability. A regression has none."""
+        return Ranking(self.problem_type, self.logits, self.references)
+
     def scores(self) -> dict[str, float | None]:
         """Returns every metric by name. One that is undefined is None."""
-        return {name: self._score(name) for name in self.problem_type.metric_names(len(self.data.task.labels))}
+        scores = compute_metrics(self.problem_type, len(self.data.task.labels), self.predictions, self.references)
+        scores |= ranking_metrics(self.problem_type, self.logits, self.references)
+        return {name: defined_or_none(score) for name, score in scores.items()}
 
     def main_score(self) -> float | None:
         """Returns the problem type's main metric, or None if it is undefined."""
-        return self._score(self.problem_type.main_metric)
-
-    def _score(self, metric: str) -> float | None:
-        score = compute_metric(metric, self.predictions, self.references)
-        # JSON has no NaN.
-        return score if np.isfinite(score) else None
+        return defined_or_none(compute_metric(self.problem_type.main_metric, self.predictions, self.references))
 
 
 def evaluate_logits(logits: Tensor, config: PreTrainedConfig, data: LabelledData, split: str) -> Evaluation:

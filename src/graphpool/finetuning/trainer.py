@@ -23,7 +23,8 @@ from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 from ..configuration.errors import GraphpoolError
 from ..encoding.batching import padding_id
 from ..encoding.features import pad_batch
-from ..evaluation.metrics import LOWER_IS_BETTER, compute_metrics, selection_metric
+from ..evaluation.metrics import LOWER_IS_BETTER, compute_metrics, epoch_metric
+from ..evaluation.ranking import ranking_metrics
 from ..evaluation.thresholds import tune_thresholds
 from ..runtime.messages import first_line
 from ..runtime.processes import is_launched, uses_cpu
@@ -46,7 +47,7 @@ def training_arguments(settings: TrainerSettings, task: Task, folder: Path) -> T
         raise GraphpoolError("eval_strategy cannot be 'no': the best epoch is chosen by its validation score.")
     if given.get("label_smoothing_factor") and not task.problem_type.takes_label_smoothing:
         raise GraphpoolError("label_smoothing_factor is for single-label data. Leave it out.")
-    metric = selection_metric(settings, task)
+    metric = epoch_metric(settings, task)
     defaults = {
         "eval_strategy": "steps" if "eval_steps" in given else "epoch",
         "logging_strategy": "steps" if "logging_steps" in given else "epoch",
@@ -142,7 +143,8 @@ def build_trainer(
             predictions = (scores >= tune_thresholds(scores, references)).astype(int)
         else:
             predictions = problem_type.decide(scale.restore(logits), config).numpy()
-        return compute_metrics(problem_type, len(task.labels), predictions, references)
+        of_decisions = compute_metrics(problem_type, len(task.labels), predictions, references)
+        return of_decisions | ranking_metrics(problem_type, logits, references)
 
     callbacks: list[TrainerCallback] = [Progress()]
     if settings.patience is not None:

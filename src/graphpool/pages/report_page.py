@@ -9,8 +9,13 @@ from ..evaluation import breakdowns
 from ..evaluation.intervals import score_intervals
 from ..evaluation.metrics import LOWER_IS_BETTER
 from ..evaluation.mistakes import mistakes
+from ..evaluation.model_pair import ModelPair
+from ..evaluation.ranking import Ranking
+from ..evaluation.ranking_intervals import ranking_intervals
 from ..evaluation.review import coverage_curve
 from ..evaluation.scoring import Evaluation
+from ..evaluation.usefulness import NOT_CALIBRATED, has_uncalibrated_scores
+from ..readers.table import shorten
 from .plots import Axis, Plot, Point
 from .rendering import render
 
@@ -19,21 +24,29 @@ _WIDEST_MATRIX = 30
 _MOST_MISTAKES = 25
 _MOST_POINTS = 1000
 _ERROR_BINS = 20
+_RECALL_STEPS = 100
 _METRIC_TITLES = {"mae": "Mean error", "accuracy": "Accuracy", "f1_micro": "Micro-F1"}
 
 
-def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str) -> str:
+def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str, pair: ModelPair | None = None) -> str:
     """Returns the page.
 
     Args:
         evaluation: The model's answers, and the true ones.
         training: The record of the model's training, which gives the blend's terms and any warnings.
         subject: What the page calls the texts, such as "test texts".
+        pair: The same answers beside those of an older model, if the page is to compare the two.
     """
     problem_type = evaluation.data.task.problem_type
+    groups = evaluation.groups()
+    intervals: dict[str, tuple[float, float] | None] = dict(score_intervals(evaluation, groups))
     if problem_type.has_labels:
+        ranking = evaluation.ranking()
+        intervals |= ranking_intervals(ranking, groups)
         labels = breakdowns.label_scores(evaluation)
-        plots = [_calibration_plot(evaluation), _coverage_plot(evaluation)]
+        plots = [_calibration_plot(evaluation, training), _coverage_plot(evaluation)]
+        if ranking.labels:
+            plots.append(_precision_recall_curve(ranking, evaluation))
         if problem_type.has_thresholds:
             plots.append(_precision_recall_plot(labels))
         plots.append(_length_plot(evaluation, problem_type.main_metric))
@@ -53,7 +66,12 @@ def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str
         problem_type=problem_type,
         subject=f"{len(evaluation.references):,} {subject}",
         scores=evaluation.scores(),
-        intervals=score_intervals(evaluation),
+        intervals=intervals,
+        group_count=len(np.unique(groups)),
+        text_count=len(groups),
+        change=pair.change if pair else None,
+        fixed=list(pair.quote(pair.fixed[:_MOST_MISTAKES])) if pair else [],
+        broken=list(pair.quote(pair.broken[:_MOST_MISTAKES])) if pair else [],
         plots=plots,
         labels=labels,
         matrix=matrix,
@@ -68,7 +86,7 @@ def _percent_axis(name: str) -> Axis:
     return Axis.around(name, [0, 1], percent=True)
 
 
-def _calibration_plot(evaluation: Evaluation) -> Plot:
+def _calibration_plot(evaluation: Evaluation, training: dict[str, Any]) -> Plot:
     """Returns a reliability diagram: how often the model is right, against the probability that it states."""
     bins, mean_gap = breakdowns.calibration(evaluation)
     points = [
@@ -76,9 +94,12 @@ def _calibration_plot(evaluation: Evaluation) -> Plot:
         for stated, came_true, count in bins
     ]
     each_label_counts = evaluation.data.task.problem_type.has_thresholds
+    note = f"On the diagonal, the probabilities mean what they say. The mean gap is {mean_gap:.3f}."
+    if has_uncalibrated_scores(training):
+        note += f" {NOT_CALIBRATED}"
     return Plot(
         "Calibration",
-        f"On the diagonal, the probabilities mean what they say. The mean gap is {mean_gap:.3f}.",
+        note,
         _percent_axis("Probability of a label" if each_label_counts else "Probability of the answer"),
         _percent_axis("Came true"),
         points,
@@ -102,6 +123,38 @@ def _coverage_plot(evaluation: Evaluation) -> Plot:
         note,
         _percent_axis("Texts decided"),
         Axis.around("Accuracy", [1, *(point.y for point in points)], percent=True),
+        points,
+    )
+
+
+def _precision_recall_curve(ranking: Ranking, evaluation: Evaluation) -> Plot:
+    """Returns the precision at each recall as the cut in probability falls, for one label or as a mean of several."""
+    curves = []
+    shares = []
+    for label_ranking in ranking.by_label():
+        curves.append(label_ranking.curve())
+        shares.append(label_ranking.has_label.mean())
+
+    recalls = np.arange(1, _RECALL_STEPS + 1) / _RECALL_STEPS
+    points = []
+    if len(curves) == 1:
+        (curve,) = curves
+        for step in np.unique(curve.recall.searchsorted(recalls)):
+            recall = curve.recall[step]
+            precision = curve.precision[step]
+            caption = f"From a probability of {curve.cuts[step]:.3g}: {recall:.0%} recall, {precision:.0%} precision"
+            points.append(Point(recall, precision, caption))
+        subject = f"For the label {shorten(evaluation.data.label_names[ranking.labels[0]])}"
+    else:
+        means = np.mean([curve.precision[curve.recall.searchsorted(recalls)] for curve in curves], axis=0)
+        for recall, precision in zip(recalls, means, strict=True):
+            points.append(Point(recall, precision, f"{recall:.0%} recall, {precision:.0%} precision"))
+        subject = f"The mean of {len(curves):,} labels"
+    return Plot(
+        "Precision-recall curve",
+        f"{subject}, as average_precision is. A random order has a precision of {np.mean(shares):.1%}.",
+        _percent_axis("Recall"),
+        _percent_axis("Precision"),
         points,
     )
 

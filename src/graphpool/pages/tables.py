@@ -35,5 +35,5 @@ def _element(tag: str, value: object) -> Markup:
     elif isinstance(value, float):
         value = f"{value:.4g}"
     elif isinstance(value, list):
-        value = ", ".join(map(str, value))
+        value = ", ".join(f"{item:.4g}" if isinstance(item, float) else str(item) for item in value)
     return Markup("<{0}>{1}</{0}>").format(tag, value)

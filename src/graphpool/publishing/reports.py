@@ -7,6 +7,7 @@ from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..evaluation.mistakes import mistakes
+from ..evaluation.model_pair import ModelPair
 from ..evaluation.scoring import Evaluation
 from ..keywords import PathName
 from ..pages.report_page import render_report
@@ -45,20 +46,23 @@ class Reports:
             _check_file(self._errors, overwrite)
             self._table_format = _table_format(self._errors, overwrite)
 
-    def write(self, evaluation: Evaluation, training: dict[str, Any], subject: str = "texts") -> None:
+    def write(
+        self, evaluation: Evaluation, training: dict[str, Any], subject: str = "texts", pair: ModelPair | None = None
+    ) -> None:
         """Writes the files from the main process.
 
         Args:
             evaluation: The answers to report on.
             training: The record of the model's training run, which may be empty.
             subject: What the page calls the texts, such as "test texts".
+            pair: The same answers beside those of an older model, which the page then compares them with.
         """
         if not is_main_process():
             return
         if self._errors:
             self._write_mistakes(evaluation, self._errors)
         if self._html:
-            write_text(self._html, render_report(evaluation, training, subject))
+            write_text(self._html, render_report(evaluation, training, subject, pair))
             logger.info(f"Wrote the report to {self._html}.")
 
     def _write_mistakes(self, evaluation: Evaluation, path: Path) -> None:

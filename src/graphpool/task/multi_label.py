@@ -87,6 +87,14 @@ class MultiLabel(ProblemType):
     def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
         return answers[:, :num_labels].sum(axis=0)
 
+    def has_label(self, answers: Answers, label: int) -> NDArray[np.bool_]:
+        return answers[:, label] == 1
+
+    def renumbered(self, answers: Answers, numbers: NDArray[np.int64], num_labels: int) -> Answers:
+        marks = np.zeros((len(answers), num_labels), answers.dtype)
+        marks[:, numbers] = answers
+        return marks
+
     def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
         # The doubt is 1 - P(mark) of the least likely mark, and a label that the model lacks has a probability of 0.
         unseen = references.shape[1] - logits.shape[1]

@@ -1,7 +1,7 @@
 """What every problem type has to provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,8 @@ from .target_scale import TargetScale
 Answers = NDArray[Any]
 # One text's answer as a result shows it: a label, a list of labels or a number.
 NamedAnswer = str | list[str] | float
+
+_TEXTS_IN_BLOCK = 256
 
 
 class ProblemType(str, ABC):
@@ -126,7 +128,7 @@ class ProblemType(str, ABC):
 
     @abstractmethod
     def metric_names(self, num_labels: int) -> list[str]:
-        """Returns the names of the metrics that a model with this many labels is scored by."""
+        """Returns the names of the metrics that the decisions of a model with this many labels are scored by."""
 
     @abstractmethod
     def count_outputs(self, answers: Answers) -> int:
@@ -135,6 +137,36 @@ class ProblemType(str, ABC):
     @abstractmethod
     def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
         """Returns how often [num_labels] each of the model's labels occurs in answers [texts, ...]."""
+
+    def has_label(self, answers: Answers, label: int) -> NDArray[np.bool_]:
+        """Returns whether [texts] each of the answers [texts, ...] includes the label of this number."""
+        raise GraphpoolError(f"A {self.short_name} model has no labels.")
+
+    def ranked_labels(self, references: Answers, outputs: int) -> list[int]:
+        """Returns the labels that ROC AUC and average precision are averaged over: those that only some texts have."""
+        counts = self.label_counts(references, self.count_outputs(references))
+        return np.flatnonzero((counts > 0) & (counts < len(references))).tolist()
+
+    def label_probabilities(self, logits: Tensor, labels: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+        """Yields the probabilities [texts] of each of these labels. One that the model lacks has a probability of 0."""
+        texts, outputs = logits.shape
+        # In float32, the texts that a model is sure of would all tie at 1. Blocks keep the copies in between small.
+        probabilities = torch.empty((outputs, texts), dtype=torch.float64)
+        for first in range(0, texts, _TEXTS_IN_BLOCK):
+            block = slice(first, first + _TEXTS_IN_BLOCK)
+            probabilities[:, block] = self.scores(logits[block].double()).T
+        for label in labels:
+            yield probabilities[label].numpy() if label < outputs else np.zeros(texts)
+
+    def renumbered(self, answers: Answers, numbers: NDArray[np.int64], num_labels: int) -> Answers:
+        """Returns the answers [texts, ...] among `num_labels` labels, where each label has its new number [labels]."""
+        return answers
+
+    def gains(self, new: Answers, old: Answers, references: Answers) -> NDArray[np.int64]:
+        """Returns 1 for each text [texts] that the new answers fix, -1 for each that they break, and otherwise 0."""
+        is_right_now = (new == references).reshape(len(references), -1).all(axis=1)
+        was_right = (old == references).reshape(len(references), -1).all(axis=1)
+        return is_right_now.astype(np.int64) - was_right
 
     @abstractmethod
     def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:

@@ -74,6 +74,12 @@ class Regression(ProblemType):
     def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
         return np.zeros(0, dtype=np.int64)
 
+    def gains(self, new: Answers, old: Answers, references: Answers) -> NDArray[np.int64]:
+        # Nearly every error changes a little, so only a change of more than a usual error counts.
+        old_errors = abs(old - references)
+        falls = old_errors - abs(new - references)
+        return np.where(abs(falls) > old_errors.mean(), np.sign(falls), 0).astype(np.int64)
+
     def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
         return abs(logits.squeeze(-1).numpy() - references)
 

@@ -87,6 +87,20 @@ class SingleLabel(ProblemType):
     def label_counts(self, answers: Answers, num_labels: int) -> NDArray[np.int64]:
         return np.bincount(answers, minlength=num_labels)[:num_labels]
 
+    def has_label(self, answers: Answers, label: int) -> NDArray[np.bool_]:
+        return answers == label
+
+    def ranked_labels(self, references: Answers, outputs: int) -> list[int]:
+        labels = super().ranked_labels(references, outputs)
+        if outputs != 2 or labels != [0, 1]:
+            return labels
+        # Of two classes, it is the rare one that people look for, whichever way their names sort.
+        first, second = self.label_counts(references, 2)
+        return [0] if first < second else [1]
+
+    def renumbered(self, answers: Answers, numbers: NDArray[np.int64], num_labels: int) -> Answers:
+        return numbers[answers]
+
     def doubts(self, logits: Tensor, references: Answers) -> NDArray[Any]:
         # The doubt is 1 - P(label), and a label that the model lacks has a probability of 0.
         scores = self.scores(logits.double()).numpy()
