@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import typer
@@ -34,7 +34,7 @@ def command(*flags: Flag) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def run(**parameters: Any) -> None:
-            _run(function, parameters)
+            _run(function, flags, parameters)
 
         own = inspect.signature(function).parameters.values()
         parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD]
@@ -47,7 +47,7 @@ def command(*flags: Flag) -> Callable[[Command], Command]:
     return decorate
 
 
-def _run(function: Command, parameters: dict[str, Any]) -> None:
+def _run(function: Command, flags: Sequence[Flag], parameters: dict[str, Any]) -> None:
     """Calls the command. A user's mistake ends it with one message and no traceback."""
     from huggingface_hub.errors import StrictDataclassError
 
@@ -55,10 +55,10 @@ def _run(function: Command, parameters: dict[str, Any]) -> None:
     from graphpool.runtime.messages import option_spelling, reporting
     from graphpool.runtime.processes import leave_process_group
 
-    spelling_before = option_spelling.set(as_flag)
+    spelling_before = option_spelling.set(_as_typed)
     try:
         with reporting(always=True):
-            function(**keywords(parameters))
+            function(**_converted(keywords(parameters), flags))
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python's last flush must not fail on the closed pipe too.
@@ -79,6 +79,22 @@ def _run(function: Command, parameters: dict[str, Any]) -> None:
     finally:
         option_spelling.reset(spelling_before)
         leave_process_group()
+
+
+def _converted(given: dict[str, Any], flags: Sequence[Flag]) -> dict[str, Any]:
+    """Returns the keywords that were given, with the values that the library takes."""
+    converted = dict(given)
+    for flag in flags:
+        if flag.convert is not None and flag.keyword in given:
+            converted[flag.keyword] = flag.convert(given[flag.keyword])
+    return converted
+
+
+def _as_typed(name: str, value: object) -> str:
+    """Returns a keyword as a user types it. A mapping repeats its flag: `--min-recall a=0.9 --min-recall b=0.8`."""
+    if isinstance(value, Mapping):
+        return " ".join(as_flag(name, f"{key}={item}") for key, item in value.items())
+    return as_flag(name, value)
 
 
 def _stop_message(stop: KeyboardInterrupt, can_resume: bool) -> str:

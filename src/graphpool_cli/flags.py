@@ -5,6 +5,7 @@ not passed on, so the library's default applies.
 """
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +24,7 @@ class Flag:
         metavar: What --help calls its value.
         spelling: Its name on the command line, in place of the default. For a bool, that drops the --no- form.
         panel: The heading under which --help lists it.
+        convert: Turns what the user typed into the value that the library takes, where the two differ.
     """
 
     keyword: str
@@ -33,6 +35,7 @@ class Flag:
     panel: str | None = None
     minimum: int | None = None
     maximum: int | None = None
+    convert: Callable[[Any], object] | None = None
 
     def as_parameter(self) -> inspect.Parameter:
         """Returns the parameter from which typer makes this flag."""
@@ -59,6 +62,26 @@ def count(keyword: str, help_text: str) -> Flag:
     return Flag(keyword, int, help_text, "N", minimum=1)
 
 
+def _recalls_by_label(assignments: list[str]) -> dict[str, float]:
+    """Returns the share of each LABEL=SHARE by its label. Refuses a malformed one, and a label that comes twice."""
+    from graphpool import GraphpoolError
+
+    recalls: dict[str, float] = {}
+    for assignment in assignments:
+        malformed = f"--min-recall takes LABEL=SHARE, such as --min-recall urgent=0.95, not {assignment!r}."
+        # A label may contain "=", and a number cannot.
+        label, _, share = assignment.rpartition("=")
+        if not label:
+            raise GraphpoolError(malformed)
+        if label in recalls:
+            raise GraphpoolError(f"--min-recall names {label!r} twice. Keep one.")
+        try:
+            recalls[label] = float(share)
+        except ValueError:
+            raise GraphpoolError(malformed) from None
+    return recalls
+
+
 # Arguments, and the outputs that commands handle themselves
 
 DATA_HELP = "A file, a folder, a glob, an archive, a Hub dataset id, or - for standard input."
@@ -82,6 +105,17 @@ RESUME = switch("resume", "Continue the stopped run that has this output.")
 BACKEND = Flag("backend", Literal["torch", "int8", "bf16"], "What runs a frozen encoder; torch is plain float32.")
 DEVICE = Flag("device", str, "Such as cpu or cuda:1; by default, the accelerator if there is one.", "NAME")
 FAST = switch("fast", "Run a blend's encoder only where its cheap terms are unsure.")
+REVIEW = (
+    Flag("min_accuracy", float, "Mark the rows to review, so that the others reach this.", "SHARE"),
+    Flag(
+        "min_recall",
+        list[str],
+        "Mark the rows to review, so that this share of a label's texts get it or are marked. Repeatable.",
+        "LABEL=SHARE",
+        convert=_recalls_by_label,
+    ),
+    Flag("max_novelty", float, "Mark the rows that are more novel than this. 5% of usual texts pass 0.95.", "SHARE"),
+)
 
 # Reading the data
 

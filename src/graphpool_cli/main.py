@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import running, training
+from . import calibrating, running, training
 
 app = typer.Typer(
     help="Train and run text classifiers with a graph on any Hugging Face encoder.",
@@ -17,6 +17,7 @@ for function in (
     training.train,
     running.predict,
     running.evaluate,
+    calibrating.calibrate,
     running.explain,
     running.embed,
     running.serve,

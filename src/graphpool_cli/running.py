@@ -43,7 +43,7 @@ def _load(model: str, options: dict[str, Any]) -> "Predictor":
     flags.FORMAT,
     count("top_k", "Keep only the best scores."),
     count("evidence", "Add the best quotations."),
-    Flag("min_accuracy", float, "Mark the rows to review, so that the others reach this.", "SHARE"),
+    *flags.REVIEW,
     flags.FAST,
     flags.RESUME,
     flags.OVERWRITE,
