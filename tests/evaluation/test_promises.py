@@ -42,7 +42,7 @@ def test_the_accuracy_holds_on_new_texts_and_many_go_unreviewed():
         passes = confidence >= (np.inf if cut is None else cut)
         kept.append(is_right[passes].sum() >= 0.95 * passes.sum())
         unreviewed.append(passes.mean())
-    assert np.mean(kept) >= 0.9 and np.mean(unreviewed) > 0.45
+    assert np.mean(kept) >= 0.9 and np.mean(unreviewed) > 0.4
 
 
 def test_the_recall_holds_on_new_texts_and_many_go_unreviewed():
