@@ -10,6 +10,11 @@ evidence      Deletes the sentences that `explain` scores highest, and compares 
 planted       Checks whether `explain` finds a sentence that was inserted to decide the label.
 audit         Checks whether `audit` finds flipped labels, and compares with cleanlab (pip install cleanlab).
 int8          Measures how far the probabilities in float32 are from those in int8.
+copies        Adds near-copies of half the training rows, and compares the reported score and the test score.
+prototypes    Scores the blend with and without its prototype term.
+outside       Measures how well novelty finds texts that fit no label.
+promises      Tries min_accuracy and min_recall on 20 random draws.
+calibrated    Calibrates on 200 test rows, and scores on the others.
 
 A dataset that is written as NAME:TRAIN:TEST is cut to that many first rows of each split. A time includes the
 encoding, also when the vectors came from the cache.
@@ -25,7 +30,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from studies import accuracy, checking
+from studies import accuracy, checking, trust
 
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import read_json, write_json
@@ -45,6 +50,12 @@ _DATASETS_FOR_PEERS = ["hyperpartisan", "imdb-long:600:600", "20newsgroups:1000:
 _ALTERNATIVES = [f"{name}@{peer}" for name in _DATASETS_FOR_PEERS for peer in accuracy.PEERS]
 _FEW = [f"{name}@{size}" for size in (8, 32, 128) for name in ("glue-sst2", "hyperpartisan")]
 _SHORT = [f"glue-{name}@{size}" for size in (250, 1000) for name in ("mrpc", "stsb", "rte")]
+_INTENTS = [f"{name}{size}@{name}" for size in ("-5", "") for name in ("banking77", "clinc150")]
+_PROMISES = [
+    "screening/AtypicalAntipsychotics@blend@1120@included",
+    "glue-sst2@blend@900@0",
+    "20newsgroups@fast@3000@sci.med",
+]
 
 
 class Study(NamedTuple):
@@ -63,6 +74,11 @@ STUDIES = {
     "planted": Study(checking.planted, ["imdb-long"]),
     "audit": Study(checking.audit, ["20newsgroups:1600:1000"]),
     "int8": Study(accuracy.int8, ["hyperpartisan"]),
+    "copies": Study(trust.copies, ["banking77:1500:1500", "sst5:1000:1000", "20newsgroups:400:400"]),
+    "prototypes": Study(trust.prototypes, _INTENTS),
+    "outside": Study(trust.outside, ["clinc150-5@clinc150@clinc150-outside"]),
+    "promises": Study(trust.promises, _PROMISES),
+    "calibrated": Study(trust.calibrated, ["ecthr"]),
 }
 
 
