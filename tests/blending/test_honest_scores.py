@@ -7,6 +7,8 @@ import pytest
 
 import graphpool
 from graphpool.blending.terms import node_term
+from graphpool.evaluation import intervals
+from graphpool.experiments import candidates
 from tests import tiny
 
 
@@ -108,3 +110,24 @@ def test_audit_with_times_ranks_every_row_and_answers_later_ones_from_the_past(i
     assert [(record["row"], record["label"]) for record in records] == list(enumerate(row["label"] for row in rows))
     agrees = np.array([record["label"] == record["suggested"] for record in records])
     assert agrees[120:].mean() < 0.7 < 0.8 < agrees[:120].mean()
+
+
+@pytest.mark.parametrize("column", ["group", "time"])
+def test_no_candidate_of_a_comparison_sees_across_groups_or_times(column, options, monkeypatch):
+    seen = []
+
+    def record_splits(self, data, *_):
+        seen.append({split: rows[column].to_pylist() for split, rows in data.splits.items()})
+        return candidates.Outcome({split: data.references(split) for split in data.splits}, 1, 1)
+
+    monkeypatch.setattr(intervals, "RESAMPLES", 20)
+    monkeypatch.setattr(candidates.Candidate, "train", record_splits)
+    monkeypatch.setattr(candidates.TfidfCandidate, "train", record_splits)
+    result = graphpool.compare(signed_rows(30), **options, seeds=1, trials=1, **{f"{column}_column": "author"})
+    assert len(seen) == 3
+    for splits in seen:
+        assert sum(len(set(values)) for values in splits.values()) == 30
+        if column == "time":
+            assert max(splits["train"]) < min(splits["validation"]) <= max(splits["validation"]) < min(splits["test"])
+    if column == "group":
+        assert f"are in {len(set(seen[0]['test']))} groups" in str(result)
