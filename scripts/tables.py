@@ -318,6 +318,61 @@ def short() -> str:
     return markdown_table(["Task", "Training rows", "The blend", "Fine-tuned VISPool"], rows)
 
 
+def copies() -> str:
+    """Returns the reported and the test score, without and with near-copies in the training rows."""
+    rows = []
+    for step, result in _read("default", "copies").items():
+        scores = [_percent(result[run][score]) for score in ("reported", "test") for run in ("clean", "with copies")]
+        rows.append([_dataset(step), f"{result['texts']:,}", *scores])
+    return markdown_table(["Set", "Rows", "Reported", "With copies", "On test", "With copies"], rows)
+
+
+def prototypes() -> str:
+    """Returns the blend's test score with and without its prototype term."""
+    rows = []
+    for step, result in _read("default", "prototypes").items():
+        rows.append([_dataset(step), f"{result['texts']:,}", _percent(result["test"]), _percent(result["without"])])
+    return markdown_table(["Training set", "Rows", "Default", "Without prototypes"], rows)
+
+
+def outside() -> str:
+    """Returns how well each measure finds the texts that fit no label."""
+    (result,) = _read("default", "outside").values()
+    rows = []
+    for way, found in result.items():
+        title = f"Novelty: {_MODEL_TITLES[way]}" if way in _MODEL_TITLES else "The default's top probability"
+        shares = [_percent(found.get(name)) for name in ("caught", "passed_at_limit", "caught_at_limit")]
+        rows.append([title, f"{found['auroc']:.3f}", *shares])
+    return markdown_table(["Measure", "AUROC", "Caught while 95% pass", "Passed at 0.95", "Caught at 0.95"], rows)
+
+
+def _promise_cells(outcome: dict[str, Any]) -> list[str]:
+    kept = f"{outcome['kept']} of {outcome['draws']}"
+    return [kept, str(outcome["all_reviewed"]), f"{outcome['reviewed']:.0%}", _percent(outcome["reached"])]
+
+
+_PROMISE_COLUMNS = ["Kept in", "Draws with every row marked", "Marked", "Reached"]
+
+
+def promises() -> str:
+    """Returns how often each promise was kept, and how many texts that took to review."""
+    rows = []
+    for step, result in _read("default", "promises").items():
+        name, recipe, _, _ = step.split("@")
+        for promise, outcome in result["promises"].items():
+            rows.append([f"{name}, `{recipe}`", promise, *_promise_cells(outcome)])
+    return markdown_table(["Set and recipe", "Promise", *_PROMISE_COLUMNS], rows)
+
+
+def calibrated() -> str:
+    """Returns the scores and the promises of one model before and after it is calibrated."""
+    (result,) = _read("default", "calibrated").values()
+    scores = [[name.capitalize(), _percent(score)] for name, score in result["scores"].items()]
+    rows = [[promise.capitalize(), *_promise_cells(outcome)] for promise, outcome in result["promises"].items()]
+    score_table = markdown_table(["Model", result["metric"]], scores)
+    return f"{score_table}\n{markdown_table(['Model and promise', *_PROMISE_COLUMNS], rows)}"
+
+
 def int8() -> str:
     """Returns sentences that say how far the probabilities in int8 are from those in float32."""
     return "".join(
