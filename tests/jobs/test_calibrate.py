@@ -65,6 +65,7 @@ def test_it_mends_balanced_scores_and_saves_an_ordinary_checkpoint(encoder, tmp_
     balanced = graphpool.train(with_chances(chances, 500, 0), encoder=encoder, class_weights="balanced", **FAST)
     new = [row["text"] for row in with_chances(chances, 300, 2000)]
     before = balanced.predict_proba(new)
+    assert any("not calibrated" in warning for warning in balanced.training["warnings"])
     calibrated = balanced.calibrate(with_chances(chances, 600, 1000), output=tmp_path)
     assert before[:, 0].mean() > 0.3 and calibrated.predict_proba(new)[:, 0].mean() == pytest.approx(0.135, abs=0.04)
     assert np.array_equal(balanced.predict_proba(new), before) and calibrated.checksum != balanced.checksum

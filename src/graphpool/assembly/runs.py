@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -32,7 +33,12 @@ class Fit:
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
     # Given a term's name and a split, this returns a blend's answers once its weights are refitted without that term.
     without: Callable[[str, str], Evaluation] | None = None
-    novelty: Novelty = field(default_factory=dict)  # empty where there were too few texts
+    fit_novelty: Callable[[], Novelty] = dict
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        """The model's measures of novelty. They are fitted only when asked for, as a trial or a fold needs none."""
+        return self.fit_novelty()
 
     def evaluation_to_report(self) -> tuple[str, Evaluation]:
         """Returns the name and the evaluation of the test split, or of the validation split if there is none."""

@@ -67,9 +67,12 @@ def adjust_layer(
     outputs [terms, rows, outputs] are the layer's `term_outputs`, and labels [rows, ...] are the true ones.
     """
     problem = _Problem(layer, outputs, labels, problem_type)
-    held_out = {pull: problem.out_of_fold(folds.splits(), pull)[folds.scored] for pull in _PULLS_ON_SHIFTS}
+    # Near-copies are no more evidence than one row.
+    is_counted = folds.evidence.is_counted
+    splits = [(is_learnt & is_counted, is_held) for is_learnt, is_held in folds.splits()]
+    held_out = {pull: problem.out_of_fold(splits, pull)[folds.scored] for pull in _PULLS_ON_SHIFTS}
     best_pull = min(held_out, key=lambda pull: float(problem.loss(held_out[pull], folds.scored)))
-    problem.fit(np.ones(len(labels), bool), best_pull).apply_to(layer)
+    problem.fit(is_counted, best_pull).apply_to(layer)
     return held_out[best_pull].float()
 
 

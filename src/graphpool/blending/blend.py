@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,6 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
     _report_terms(described_terms, held_out["full"], has_validation="validation" in data.splits)
     if encoded:
         held_out["fast"] = add_fast_path(model, out_of_fold.cheap().logits, held_out["full"])
-    novelty = blend_novelty(texts)
     training_seconds = time.perf_counter() - started + seconds["train"]
 
     scorer = _SplitScorer(data, features, encoded, start, terms, out_of_fold)
@@ -98,7 +98,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
         prediction_seconds=seconds,
         terms=described_terms,
         without=scorer.without,
-        novelty=novelty,
+        fit_novelty=partial(blend_novelty, texts),
     )
 
 

@@ -13,7 +13,7 @@ from ..encoding.text_vectors import embedding_means
 from ..modeling.term_module import EMBEDDINGS, MeanSource
 from ..novelty.clusters import fit_clusters
 from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty, NoveltyMeasure, fit_measure
-from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, sample_rows
+from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, one_of_each, sample_rows
 from .training_texts import TrainingTexts
 
 
@@ -29,7 +29,9 @@ class MeanSample:
     def __init__(self, texts: TrainingTexts, source: MeanSource, most: int) -> None:
         folds = self._folds = texts.folds
         labels = cluster_labels(texts.targets.numpy(), texts.problem_type)
-        self.rows = sample_rows(folds.distinct, labels, most, texts.seed)
+        # Near-copies would make a cluster of their own, whose prototype is all but one text's vector.
+        counted = np.flatnonzero(folds.evidence.is_counted)
+        self.rows = sample_rows(counted[one_of_each(folds.copy_of[counted])], labels, most, texts.seed)
         self.labels = labels[self.rows]
         scored_texts = folds.distinct[folds.copy_of[folds.scored]]
         needed = np.union1d(self.rows, scored_texts)

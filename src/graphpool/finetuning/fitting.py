@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from torch import Tensor
@@ -52,7 +53,6 @@ def fit_with_trainer(
 
     tokenizer = run.tokenizer
     device = run.args.device
-    training_tokens = run.tokens["train"]
     adapted = run.model if settings.lora else None
     # This frees the last epoch's weights before those of the best one are loaded.
     del run
@@ -66,7 +66,6 @@ def fit_with_trainer(
         model.config.format_version = FORMAT_VERSION
 
     evaluations, prediction_seconds, validation_vectors = _evaluate(model, inputs, data, settings)
-    novelty = trained_novelty(model, data, inputs, training_tokens, validation_vectors, settings.seed)
     return Fit(
         model,
         tokenizer,
@@ -75,7 +74,7 @@ def fit_with_trainer(
         held_out={"full": evaluations["validation"]},
         training_seconds=training_seconds,
         prediction_seconds=prediction_seconds,
-        novelty=novelty,
+        fit_novelty=partial(trained_novelty, model, data, inputs, validation_vectors, settings.seed),
     )
 
 

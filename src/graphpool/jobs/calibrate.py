@@ -24,7 +24,7 @@ from ..evaluation.thresholds import shared_threshold
 from ..families import family_of, reads_layers
 from ..novelty.clusters import Clusters, fit_clusters
 from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty, NoveltyMeasure, fit_measure
-from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, sample_rows
+from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, one_of_each, sample_rows
 from ..publishing.run_record import describe_calibration
 from ..task import decide
 from .blocks import block_characters, compute_all_blocks
@@ -170,7 +170,7 @@ def _of_scored_rows(evaluation: Evaluation, folds: Folds) -> Evaluation:
 def _refit_novelty(earlier: Novelty, readings: _Readings, data: LabelledData, folds: Folds) -> Novelty:
     """Returns measures in which these texts are the usual ones. They add to any prototypes that the model has."""
     labels = cluster_labels(data.references(_SPLIT), data.task.problem_type)
-    distinct = folds.distinct
+    distinct = one_of_each(data.grouping(_SPLIT).families)
     if data.task.problem_type.has_exclusive_labels:
         # A text of a label that the model lacks should stay novel.
         distinct = distinct[labels[distinct] < len(data.task.labels)]

@@ -18,6 +18,11 @@ def cluster_labels(references: Answers, problem_type: ProblemType) -> NDArray[An
     return np.zeros(len(references), np.int64)
 
 
+def one_of_each(copies: NDArray[Any]) -> NDArray[Any]:
+    """Returns the first row of each set of copies, where copies have the same number in copies [rows]."""
+    return np.unique(copies, return_index=True)[1]
+
+
 def sample_rows(rows: NDArray[Any], labels: NDArray[Any], most: int, seed: int) -> NDArray[Any]:
     """Returns at most so many of some rows, in ascending order. Rare values of labels [all rows] are kept first."""
     if len(rows) <= most:

@@ -14,7 +14,7 @@ from ..encoding.features import Featurizer
 from ..encoding.fingerprint import answers_checksum
 from ..evaluation.review import STANDARD_ERRORS, coverage_curve, describe_support
 from ..evaluation.scoring import Evaluation
-from ..evaluation.usefulness import find_weaknesses
+from ..evaluation.usefulness import NOT_CALIBRATED, find_weaknesses
 from ..novelty.measure import Novelty
 from ..settings.run_settings import Settings
 
@@ -55,7 +55,7 @@ def describe_calibration(
     """
     record = {name: value for name, value in earlier.items() if name not in ("format_version", "files")}
     if "warnings" in record:
-        record["warnings"] = [warning for warning in record["warnings"] if "not calibrated" not in warning]
+        record["warnings"] = [warning for warning in record["warnings"] if warning != NOT_CALIBRATED]
     texts = len(before.data.splits[before.split])
     record["calibration"] = {"texts": texts, "before": before.scores(), "after": after["full"].scores()}
     return record | _describe_held_out(model, after, novelty)
