@@ -84,6 +84,10 @@ def describe_results(folder):
             run("compare", *training, "-o", folder / "compare", "--trials=1", "--seeds=1", "--epochs=1")
             found |= {file: (folder / file).read_text() for file in ("tune/trials.json", "compare/comparison.json")}
         results[name] = {key: json.loads(text) for key, text in found.items()}
+        if name == "multi":
+            # Its keys are the labels that the model happens to predict, which are no part of the interface.
+            explained = results[name]["explain"]
+            explained["spans_by_label"] = dict.fromkeys("ab", next(iter(explained["spans_by_label"].values())))
         # These two repeat the settings, which are the recipe's.
         for result in results[name].values():
             result |= {key: {} for key in ("identity", "settings") if key in result}
