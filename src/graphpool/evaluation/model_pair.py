@@ -21,6 +21,9 @@ from .ranking import RANKING_METRICS, Ranking
 from .ranking_intervals import ranking_intervals
 from .scoring import Evaluation
 
+# Two scores that differ by less than this are equal, but were summed in another order.
+_ROUNDING = 1e-12
+
 
 class ModelPair:
     """The answers of two models of one problem type, with their labels matched by name.
@@ -155,7 +158,7 @@ def _metric_change(metric: str, old: float, new: float, interval: tuple[float, f
         return change
     low, high = interval
     change["interval"] = [low, high]
-    if low > 0 or high < 0:
+    if low > _ROUNDING or high < -_ROUNDING:
         is_better = high < 0 if metric in LOWER_IS_BETTER else low > 0
         change["verdict"] = "better" if is_better else "worse"
     return change
