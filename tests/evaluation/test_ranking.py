@@ -11,6 +11,7 @@ from graphpool.evaluation.intervals import Resampler
 from graphpool.evaluation.ranking import LabelRanking, Ranking, ranking_metrics
 from graphpool.task import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from tests import tiny
+from tests.processes import ROOT
 
 
 @pytest.fixture
@@ -59,9 +60,9 @@ def test_sure_answers_do_not_tie():
     assert ranking_metrics(SINGLE_LABEL, logits, np.array([1, 1, 0])) == {"roc_auc": 1, "average_precision": 1}
 
 
-def test_the_scores_are_undefined_for_one_class_and_absent_for_regression(trained):
+def test_the_scores_are_undefined_for_one_class_and_absent_for_regression():
     only_good = [row for row in tiny.labelled_rows(6) if row["label"] == "good"]
-    scores = graphpool.Predictor.from_pretrained(trained).evaluate(only_good)
+    scores = graphpool.Predictor.from_pretrained(ROOT / "tests/released/f76bac2/fast").evaluate(only_good)
     assert scores["roc_auc"] is None and scores["average_precision"] is None
     assert ranking_metrics(REGRESSION, torch.zeros(3, 1), np.arange(3.0)) == {}
 
@@ -94,7 +95,18 @@ def test_the_intervals_are_those_of_scikit_learns_scores_on_drawn_groups(is_pair
         resampled.append(np.subtract(of_new, of_old) if is_paired else of_new)
     minus = Ranking(MULTI_LABEL, old, marks) if is_paired else None
     found = intervals.ranking_intervals(Ranking(MULTI_LABEL, new, marks), groups, minus)
-    assert np.array(list(found.values())) == pytest.approx(np.percentile(resampled, [2.5, 97.5], axis=0).T)
+    of_new, of_old = (list(expected_scores(marks, one.numpy()).values()) for one in (new, old))
+    observed = np.subtract(of_new, of_old) if is_paired else of_new
+    expected = np.percentile(resampled, [2.5, 97.5], axis=0) - np.median(resampled, axis=0) + observed
+    assert np.array(list(found.values())) == pytest.approx(expected.T)
+
+
+def test_the_interval_of_many_rare_labels_holds_their_score(random):
+    classes = np.arange(1500) % 300
+    logits = torch.tensor(random.normal(size=(1500, 300)) + 1.5 * np.eye(300)[classes])
+    ranking = Ranking(SINGLE_LABEL, logits, classes)
+    low, high = intervals.ranking_intervals(ranking, np.arange(1500))["average_precision"]
+    assert low < ranking.scores()["average_precision"] < high
 
 
 def test_a_ranking_metric_can_pick_the_epoch(encoder, caplog):

@@ -32,7 +32,14 @@ def ranking_intervals(
         if minus is not None:
             scores -= minus.resampled_scores(times_drawn)
         batches.append(scores)
-    return {name: _middle_95(draws) for name, draws in zip(RANKING_METRICS, np.hstack(batches), strict=True)}
+
+    observed = np.array(list(ranking.scores().values()))
+    lowest = 0.0
+    if minus is not None:
+        observed -= list(minus.scores().values())
+        lowest = -1.0
+    by_metric = zip(RANKING_METRICS, observed, np.hstack(batches), strict=True)
+    return {name: _interval_around(score, draws, lowest) for name, score, draws in by_metric}
 
 
 def _draw(groups: NDArray[Any], resamples: int) -> Iterator[NDArray[np.float32]]:
@@ -48,10 +55,13 @@ def _draw(groups: NDArray[Any], resamples: int) -> Iterator[NDArray[np.float32]]
         yield np.ascontiguousarray(times_drawn.T)
 
 
-def _middle_95(draws: NDArray[np.float64]) -> tuple[float, float] | None:
+def _interval_around(observed: float, draws: NDArray[np.float64], lowest: float) -> tuple[float, float] | None:
+    """Returns the middle 95% of the draws [resamples], moved so that their median is the observed value."""
     # A resample may miss every text of a rare label, and then it says nothing.
     defined = draws[np.isfinite(draws)]
     if not len(defined):
         return None
-    low, high = np.percentile(defined, [2.5, 97.5])
+    # A text that is drawn twice raises the precision at its own rank. Over many labels, that outweighs the spread.
+    centred = defined - np.median(defined) + observed
+    low, high = np.percentile(centred, [2.5, 97.5]).clip(lowest, 1)
     return float(low), float(high)
