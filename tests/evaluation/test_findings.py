@@ -59,7 +59,8 @@ def test_a_model_that_ranks_a_rare_label_well_is_pointed_to_min_recall():
     evaluation = rare_label_evaluation(shift=1.6, seed=0)
     ranks, never = find_weaknesses(evaluation, "test", is_balanced=False)
     auc = roc_auc_score(evaluation.references == 0, evaluation.logits[:, 0])
-    assert f"{auc:.3f} for 'included'" in ranks and "min_recall" in ranks and "guessing" not in ranks
+    assert f"{auc:.3f} for 'included'" in ranks and "guessing" not in ranks
+    assert "min_recall={'included': 0.95}" in ranks
     assert "never predicts 'included'" in never and "min_recall" in never
 
 

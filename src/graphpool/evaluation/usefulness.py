@@ -41,9 +41,10 @@ def find_weaknesses(evaluation: Evaluation, split: str, is_balanced: bool) -> li
     times_predicted = evaluation.problem_type.label_counts(evaluation.predictions, len(labels))
     never = _list_labels(labels, times_predicted == 0)
     if never:
+        first_missing = labels[times_predicted.argmin()]
         weaknesses.append(
             f"The model never predicts {never} on the {split} texts. Add examples, or predict with "
-            f"{option('min_recall')}, which marks the texts that may have such a label for review."
+            f"{_min_recall_for(first_missing)}, which marks the texts that may have such a label for review."
         )
     times_true = evaluation.problem_type.label_counts(evaluation.references, len(labels))
     rare = _list_labels(labels, times_true < _FEWEST_TO_SCORE)
@@ -85,10 +86,11 @@ def _no_better_than_guessing(evaluation: Evaluation, split: str, is_balanced: bo
     both_scores = f"its {split} {metric} is {score:{digits}}, against {baseline:{digits}}"
     well_ranked = _well_ranked_labels(evaluation)
     if well_ranked:
+        best_ranked = max(well_ranked, key=lambda label: well_ranked[label])
         return (
             f"The model ranks the texts clearly above chance, with a ROC AUC of {_list_rankings(well_ranked)}. "
             f"Its answers do not show that: {both_scores} for {problem_type.baseline_name}. "
-            f"To find the texts of a rare label, predict with {option('min_recall')}."
+            f"To find the texts of a rare label, predict with {_min_recall_for(best_ranked)}."
         )
     return (
         f"The model does no better than always guessing {problem_type.baseline_name}: {both_scores}. "
@@ -122,6 +124,10 @@ def _independent_texts(groups: NDArray[np.int64]) -> float:
     """Returns how many unrelated texts are as much evidence as these groups [texts]. Equal groups count as one each."""
     sizes = np.bincount(groups)
     return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def _min_recall_for(label: str) -> str:
+    return option("min_recall", {label: 0.95})
 
 
 def _list_rankings(auc_by_label: dict[str, float]) -> str:
