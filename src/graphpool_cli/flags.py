@@ -63,23 +63,10 @@ def count(keyword: str, help_text: str) -> Flag:
 
 
 def _recalls_by_label(assignments: list[str]) -> dict[str, float]:
-    """Returns the share of each LABEL=SHARE by its label. Refuses a malformed one, and a label that comes twice."""
-    from graphpool import GraphpoolError
+    # Importing the library takes seconds, which --help should not wait for.
+    from graphpool.jobs.recall_assignments import recalls_by_label
 
-    recalls: dict[str, float] = {}
-    for assignment in assignments:
-        malformed = f"--min-recall takes LABEL=SHARE, such as --min-recall urgent=0.95, not {assignment!r}."
-        # A label may contain "=", and a number cannot.
-        label, _, share = assignment.rpartition("=")
-        if not label:
-            raise GraphpoolError(malformed)
-        if label in recalls:
-            raise GraphpoolError(f"--min-recall names {label!r} twice. Keep one.")
-        try:
-            recalls[label] = float(share)
-        except ValueError:
-            raise GraphpoolError(malformed) from None
-    return recalls
+    return recalls_by_label(assignments)
 
 
 # Arguments, and the outputs that commands handle themselves

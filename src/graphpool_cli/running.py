@@ -125,6 +125,7 @@ def export(model: flags.Checkpoint, output: flags.OutputFolder, **options: Any) 
     Flag("host", str, "The address to listen on; by default 127.0.0.1. 0.0.0.0 lets other machines in.", "ADDRESS"),
     count("max_body_bytes", "A larger request gets 413; by default 10000000."),
     count("max_queue", "With so many waiting, the next request gets 429; by default 256."),
+    *flags.REVIEW,
     flags.FAST,
     *_LOADING,
 )
@@ -133,4 +134,4 @@ def serve(model: flags.Checkpoint, **options: Any) -> None:
     import graphpool
 
     predictor = _load(model, options)
-    graphpool.serve(predictor, **options)
+    graphpool.serve(predictor, name=model, **options)

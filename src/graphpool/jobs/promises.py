@@ -32,6 +32,7 @@ _USUAL_NOVELTY = 0.95
 _MOVED_SHARE = 0.15
 _FEWEST_NOVEL = 10
 _STANDARD_ERRORS_OF_MOVE = 2.0
+_MOST_REMEMBERED_NOTICES = 10_000
 _CALIBRATE = "Call `calibrate` with labelled texts that it was not trained on"
 
 
@@ -243,5 +244,8 @@ class Reviewer:
 
     def _say_once(self, level: int, message: str) -> None:
         if message not in self._said:
+            # A server's clients may ask for ever new values.
+            if len(self._said) >= _MOST_REMEMBERED_NOTICES:
+                self._said.clear()
             self._said.add(message)
             logger.log(level, message)

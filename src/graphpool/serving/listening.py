@@ -1,15 +1,21 @@
 """Starts and stops the server. FastAPI and uvicorn are an extra, so they are imported only once it starts."""
 
+import contextvars
 import logging
 import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+
 from ..configuration.errors import GraphpoolError
+from ..jobs.promises import ReviewOptions
 from ..keywords import PathName
 from ..predictor import Predictor
 from ..runtime.messages import at_level, option, reporting, require_counts
@@ -33,6 +39,10 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     fast: bool = False,
+    min_accuracy: float | None = None,
+    min_recall: Mapping[str, float] | None = None,
+    max_novelty: float | None = None,
+    name: PathName | None = None,
     max_body_bytes: int = 10_000_000,
     max_queue: int = 256,
 ) -> None:
@@ -45,6 +55,11 @@ def serve(
         host: The address to listen on. The default lets only this machine in, and "0.0.0.0" lets others in too.
         port: The port to listen on. 0 takes a free one.
         fast: Runs a blend's encoder only where its cheap terms are unsure, as in `Predictor.predict`.
+        min_accuracy: Marks answers for review, as in `Predictor.predict`. A request may give a value of its own.
+        min_recall: As `min_accuracy`.
+        max_novelty: As `min_accuracy`.
+        name: What /info calls the model. By default, that is where it was loaded from. Of a path, clients see only
+            the last part.
         max_body_bytes: The size of the largest body. A larger one gets the status 413.
         max_queue: With so many short requests waiting, or a quarter as many long ones, the next gets the status 429.
 
@@ -55,22 +70,56 @@ def serve(
         import uvicorn
 
         from .app import create_app
+        from .reviewing import limiting_notices
     except ImportError as error:
         raise GraphpoolError(
             "Serving needs graphpool's extra, serve. Run: pip install fastapi uvicorn prometheus-client"
         ) from error
     require_one_process("serve")
     require_counts(max_body_bytes=max_body_bytes, max_queue=max_queue)
-    settings = ServerSettings(fast, max_body_bytes, max_queue, api_key=os.environ.get("GRAPHPOOL_API_KEY"))
     predictor = model if isinstance(model, Predictor) else Predictor.from_pretrained(model)
-    # A model that has no fast path is refused now, and not at the first request.
-    predictor.predict([], fast=fast)
+    # A fast path or a promise that the model lacks is refused now, and not at the first request.
+    predictor.predict([], fast=fast, min_accuracy=min_accuracy, min_recall=min_recall, max_novelty=max_novelty)
+    if name is None:
+        name = model.model.name_or_path if isinstance(model, Predictor) else model
+    settings = ServerSettings(
+        fast,
+        max_body_bytes,
+        max_queue,
+        api_key=os.environ.get("GRAPHPOOL_API_KEY"),
+        review=ReviewOptions(min_accuracy, min_recall, max_novelty),
+        model_name=_public_name(os.fspath(name)),
+    )
 
     app = create_app(predictor, settings)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
-    with _listen(host, port) as listener, _keeping_texts_out_of_the_log(), _stopping_on_sigterm(server):
+    with (
+        _listen(host, port) as listener,
+        _keeping_texts_out_of_the_log(),
+        limiting_notices(),
+        _stopping_on_sigterm(server),
+    ):
         _announce(listener, host, has_key=bool(settings.api_key))
-        server.run([listener])
+        # In a fresh context, messages name an option as a client sends it, even if a command started the server.
+        contextvars.Context().run(server.run, [listener])
+
+
+def _public_name(source: str) -> str | None:
+    """Returns a Hub id as it is, and the last part of a path. A model that was never saved has no name."""
+    if not source:
+        return None
+    if _is_hub_id(source):
+        return source
+    # This gives "." the name of its folder.
+    return Path(source).resolve().name
+
+
+def _is_hub_id(source: str) -> bool:
+    try:
+        validate_repo_id(source)
+    except HFValidationError:
+        return False
+    return not Path(source).exists()
 
 
 def _is_ipv6(host: str) -> bool:

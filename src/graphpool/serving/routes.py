@@ -9,13 +9,14 @@ import prometheus_client as prometheus
 from fastapi import APIRouter, Depends, Header, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
-from ..explanations.evidence import Explanation
+from ..jobs.promises import ReviewOptions
 from ..pages.explanation_page import render_fragment
 from ..pages.rendering import render
 from ..readers.formats import DOCUMENT_EXTENSIONS
 from .admission import JsonRoute, read_body, require_key
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
-from .service import Classification, Service
+from .review_options import refuse_review_options, review_of_json_request, review_of_upload
+from .service import Classified, Explained, Service
 from .settings import MAX_TEXTS_PER_REQUEST
 
 _json_routes = APIRouter(dependencies=[Depends(require_key)], route_class=JsonRoute)
@@ -32,26 +33,28 @@ async def _service_of(request: Request) -> Service:
 
 
 CurrentService = Annotated[Service, Depends(_service_of)]
+JsonReview = Annotated[ReviewOptions, Depends(review_of_json_request)]
+UploadReview = Annotated[ReviewOptions, Depends(review_of_upload)]
 AcceptHeader = Annotated[str | None, Header()]
 
 
 @_json_routes.post("/predict")
-async def predict(body: PredictBody, service: CurrentService) -> Response:
+async def predict(body: PredictBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a text's labels and scores, the best first. A batch gets one such list for each text."""
-    classification = await service.classify(body.texts(), body.truncate)
-    rankings = service.rank_labels(classification.logits, "none" if body.raw_scores else None)
-    return JSONResponse(rankings if body.is_batch else rankings[0], headers=_truncation_header(classification))
+    answers = await service.classify(body.texts(), body.truncate, "none" if body.raw_scores else None, review)
+    rankings = [_marked_ranking(answer) for answer in answers]
+    return JSONResponse(rankings if body.is_batch else rankings[0], headers=_truncation_header(answers))
 
 
 @_json_routes.post("/")
-async def predict_for_client(body: ClientBody, service: CurrentService) -> Response:
+async def predict_for_client(body: ClientBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a list of labels and scores for each text, as huggingface_hub's InferenceClient expects."""
-    classification = await service.classify(body.texts(), body.truncate)
-    rankings = service.rank_labels(classification.logits, body.function_to_apply)
-    return JSONResponse([ranking[: body.top_k] for ranking in rankings], headers=_truncation_header(classification))
+    answers = await service.classify(body.texts(), body.truncate, body.function_to_apply, review)
+    rankings = [_marked_ranking(answer)[: body.top_k] for answer in answers]
+    return JSONResponse(rankings, headers=_truncation_header(answers))
 
 
-@_json_routes.post("/embed")
+@_json_routes.post("/embed", dependencies=[Depends(refuse_review_options)])
 async def embed(body: EmbedBody, service: CurrentService) -> Response:
     """Returns a vector for each text."""
     vectors = await service.embed(body.texts(), body.normalize)
@@ -59,32 +62,44 @@ async def embed(body: EmbedBody, service: CurrentService) -> Response:
 
 
 @_json_routes.post("/explain")
-async def explain(body: ExplainBody, service: CurrentService, accept: AcceptHeader = None) -> Response:
+async def explain(
+    body: ExplainBody, review: JsonReview, service: CurrentService, accept: AcceptHeader = None
+) -> Response:
     """Returns the scores of a text's sentences or words, and its best quotations."""
-    explanations = await service.explain(body.texts(), body.label, body.spans)
+    explanations = await service.explain(body.texts(), body.label, body.spans, review)
     return _explanation_response(explanations, accept, body.evidence, is_batch=body.is_batch)
 
 
 @_keyed_routes.post("/document")
 async def explain_document(
-    content: Annotated[bytes, Depends(read_body)], service: CurrentService, name: str = "", accept: AcceptHeader = None
+    content: Annotated[bytes, Depends(read_body)],
+    review: UploadReview,
+    service: CurrentService,
+    name: str = "",
+    accept: AcceptHeader = None,
 ) -> Response:
     """Explains the document whose bytes are the body. The extension of `name` says what kind of file it is."""
-    explanation = await service.explain_document(name, content)
+    explanation = await service.explain_document(name, content, review)
     return _explanation_response([explanation], accept, DEFAULT_QUOTATIONS, is_batch=False)
 
 
 @_keyed_routes.api_route("/info", methods=_GET_AND_HEAD)
 async def info(service: CurrentService) -> Response:
-    """Returns the model's labels and the server's limits."""
+    """Returns the model's name, checksum and labels, and the server's promises and limits."""
+    review = service.settings.review
     return JSONResponse(
         {
+            "name": service.settings.model_name,
+            "checksum": service.checksum,
             "model_type": service.config.model_type,
             "problem_type": service.task.problem_type.value,
             "labels": service.task.labels,
             "thresholds": getattr(service.config, "label_thresholds", None),
             "pairs": service.task.pairs,
             "fast": service.settings.fast,
+            "min_accuracy": _as_float(review.min_accuracy),
+            "min_recall": review.recalls(),
+            "max_novelty": _as_float(review.max_novelty),
             "max_input_length": service.token_limit,
             "max_client_batch_size": MAX_TEXTS_PER_REQUEST,
             "max_body_bytes": service.settings.max_body_bytes,
@@ -120,17 +135,39 @@ async def page(service: CurrentService) -> Response:
     return HTMLResponse(content)
 
 
-def _truncation_header(classification: Classification) -> dict[str, str]:
-    return {"X-Truncated-Texts": str(classification.truncated_texts)}
+def _as_float(share: float | None) -> float | None:
+    """Returns a share as Python's own float. `serve` also takes NumPy's, which JSON does not."""
+    return None if share is None else float(share)
+
+
+def _marked_ranking(answer: Classified) -> list[dict[str, object]]:
+    """Returns a text's entries with its marks. Clients expect a list of entries, so the marks go inside those."""
+    entries: list[dict[str, object]] = [{**entry, **(answer.marks or {})} for entry in answer.ranking]
+    # The notice is long, and a model may have hundreds of labels.
+    for entry in entries[1:]:
+        entry.pop("review_notice", None)
+    return entries
+
+
+def _truncation_header(answers: Sequence[Classified]) -> dict[str, str]:
+    return {"X-Truncated-Texts": str(sum(answer.is_truncated for answer in answers))}
 
 
 def _explanation_response(
-    explanations: Sequence[Explanation], accept: str | None, quotations: int, *, is_batch: bool
+    explanations: Sequence[Explained], accept: str | None, quotations: int, *, is_batch: bool
 ) -> Response:
     """Returns the explanations as HTML if the server's own page asks, and otherwise as JSON."""
     if accept == "text/html":
-        return HTMLResponse("".join(map(render_fragment, explanations)))
+        return HTMLResponse("".join(map(_as_html, explanations)))
     records = [
-        {**explanation.to_dict(), "evidence": explanation.quotations(quotations)} for explanation in explanations
+        {**explanation.to_dict(), **(marks or {}), "evidence": explanation.quotations(quotations)}
+        for explanation, marks in explanations
     ]
     return JSONResponse(records if is_batch else records[0])
+
+
+def _as_html(explained: Explained) -> str:
+    fragment = render_fragment(explained.explanation)
+    if explained.marks is None:
+        return fragment
+    return render("review_marks.html", marks=explained.marks) + fragment

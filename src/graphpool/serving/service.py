@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -10,18 +11,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from transformers import PreTrainedConfig
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Example
 from ..encoding.features import Featurizer
 from ..explanations.evidence import Explanation
+from ..jobs.promises import ReviewOptions
 from ..predictor import Predictor
 from ..readers.formats import DOCUMENT_EXTENSIONS
+from ..results import Prediction
 from ..task import Task, decide, trained_columns
 from .bodies import ScoreFunction, SpanKind, TextOrPair
 from .errors import TooLargeError
 from .lanes import Action, Lane, Result
+from .reviewing import ReviewDesk, ReviewMarks
 from .settings import MAX_TEXTS_PER_REQUEST, ServerSettings
 
 # Costs are counted in characters to predict for. A request that costs more than this goes to the long lane.
@@ -41,13 +46,6 @@ _SCORE_FUNCTIONS: dict[ScoreFunction, Callable[[Tensor], Tensor]] = {
 }
 
 
-class Classification(NamedTuple):
-    """The model's outputs for the texts of one request."""
-
-    logits: Tensor  # [texts, labels]
-    truncated_texts: int  # how many of them the model did not read to their end
-
-
 class LabelScore(TypedDict):
     """One label's score for one text. Where labels have thresholds, `predicted` says whether it passes its own."""
 
@@ -56,10 +54,56 @@ class LabelScore(TypedDict):
     predicted: NotRequired[bool]
 
 
+class Classified(NamedTuple):
+    """The answer for one text."""
+
+    ranking: list[LabelScore]  # the best first
+    marks: ReviewMarks | None  # only where review is asked for
+    is_truncated: bool  # the model did not read the text to its end
+
+
+class Explained(NamedTuple):
+    """The explanation of one text."""
+
+    explanation: Explanation
+    marks: ReviewMarks | None  # only where review is asked for
+
+
+@dataclass(frozen=True)
+class _Classifying:
+    """The action that classifies a batch. Requests share a batch only if all these fields are equal."""
+
+    function: ScoreFunction | None  # without one, the scores are those of `Predictor.predict`
+    review: ReviewOptions
+    fast: bool
+    desk: ReviewDesk
+
+    def __call__(self, predictor: Predictor, texts: list[TextOrPair]) -> list[Classified]:
+        config = predictor.model.config
+        reviewed = []
+        marks: list[ReviewMarks | None] = [None] * len(texts)
+        if self.review.given():
+            reviewed = self.desk.predict(predictor, texts, self.review, self.fast)
+            marks = [one.marks for one in reviewed]
+
+        if reviewed and self.function is None:
+            entries = [_entries_of_prediction(one.prediction, config) for one in reviewed]
+        else:
+            # A prediction has no logits, so other scores than its own take a pass of their own.
+            entries = _entries_of_logits(predictor.logits(texts, fast=self.fast), self.function, config)
+
+        featurizer = Featurizer(predictor.tokenizer, config)
+        return [
+            Classified(_best_first(text_entries), text_marks, _is_truncated(parts, featurizer))
+            for text_entries, text_marks, parts in zip(entries, marks, texts, strict=True)
+        ]
+
+
 class Service:
     """Runs a model for many requests at once. Long requests have a lane of their own, so they hold up no short one.
 
     Attributes:
+        checksum: The model's `Predictor.checksum`.
         token_limit: The most tokens of a text that the model reads, or None if it reads any number.
     """
 
@@ -67,6 +111,8 @@ class Service:
         self.settings = settings
         self.config = predictor.model.config
         self.task = Task.of(self.config)
+        self.checksum = predictor.checksum
+        self._desk = ReviewDesk()
         limit = Featurizer(predictor.tokenizer, self.config).limit
         self.token_limit = limit if limit < LARGE_INTEGER else None
         self.lanes = {
@@ -74,32 +120,14 @@ class Service:
             "long": Lane(predictor, math.ceil(settings.max_queue * _LONG_QUEUE_SHARE), on_batch),
         }
 
-    async def classify(self, texts: list[TextOrPair], truncate: bool | None) -> Classification:
-        """Returns the texts' logits. If `truncate` is False, it refuses a text that the model does not read whole."""
-        results = await self._run(self._classify_batch, texts)
-        truncated_texts = sum(is_truncated for _, is_truncated in results)
-        if truncate is False and truncated_texts:
+    async def classify(
+        self, texts: list[TextOrPair], truncate: bool | None, function: ScoreFunction | None, review: ReviewOptions
+    ) -> list[Classified]:
+        """Returns each text's answer. If `truncate` is False, it refuses a text that the model does not read whole."""
+        answers = await self._run(_Classifying(function, review, self.settings.fast, self._desk), texts)
+        if truncate is False and any(answer.is_truncated for answer in answers):
             raise TooLargeError("A text is longer than this model reads. Shorten it, or set truncate to true.")
-        return Classification(torch.stack([logits for logits, _ in results]), truncated_texts)
-
-    def rank_labels(self, logits: Tensor, function: ScoreFunction | None) -> list[list[LabelScore]]:
-        """Returns each text's labels, the best first, from logits [texts, labels].
-
-        Without a `function`, the scores are those of `Predictor.predict`.
-        """
-        problem_type = self.task.problem_type
-        scores = _SCORE_FUNCTIONS[function](logits) if function else problem_type.scores(logits)
-        # A regression model has no labels, but its config names its one output.
-        labels = self.task.labels or [str(name) for name in self.config.id2label.values()]
-        rankings = [
-            [LabelScore(label=label, score=score) for label, score in zip(labels, row, strict=True)]
-            for row in scores.tolist()
-        ]
-        if problem_type.has_thresholds:
-            for ranking, marks in zip(rankings, decide(logits, self.config).bool().tolist(), strict=True):
-                for entry, mark in zip(ranking, marks, strict=True):
-                    entry["predicted"] = mark
-        return [sorted(ranking, key=lambda entry: entry["score"], reverse=True) for ranking in rankings]
+        return answers
 
     async def embed(self, texts: list[TextOrPair], normalize: bool) -> NDArray[np.float32]:
         """Returns vectors [texts, width], which have the length 1 if `normalize` is set."""
@@ -108,34 +136,47 @@ class Service:
             return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
         return vectors
 
-    async def explain(self, texts: list[TextOrPair], label: str | None, spans: SpanKind | None) -> list[Explanation]:
+    async def explain(
+        self, texts: list[TextOrPair], label: str | None, spans: SpanKind | None, review: ReviewOptions
+    ) -> list[Explained]:
         """Returns an explanation of each text. `label` and `spans` are as in `Predictor.explain`."""
 
-        def explain_batch(predictor: Predictor, batch: list[TextOrPair]) -> list[Explanation]:
-            return predictor.explain(batch, label=label, spans=spans)
+        def explain_batch(predictor: Predictor, batch: list[TextOrPair]) -> list[Explained]:
+            marks = self._marks_of_explained(predictor, batch, review)
+            return list(map(Explained, predictor.explain(batch, label=label, spans=spans), marks))
 
         return await self._run(explain_batch, texts, _EXPLAINING_COST_FACTOR)
 
-    async def explain_document(self, name: str, content: bytes) -> Explanation:
+    async def explain_document(self, name: str, content: bytes, review: ReviewOptions) -> Explained:
         """Returns an explanation of an uploaded file."""
         suffix = Path(name).suffix.casefold()
         if suffix not in DOCUMENT_EXTENSIONS:
             raise GraphpoolError(f"A document's name must end in one of {', '.join(sorted(DOCUMENT_EXTENSIONS))}.")
 
-        def explain_upload(predictor: Predictor, _names: list[str]) -> list[Explanation]:
+        def explain_upload(predictor: Predictor, _names: list[str]) -> list[Explained]:
             with tempfile.TemporaryDirectory(prefix="graphpool-") as folder:
                 path = Path(folder) / f"document{suffix}"
                 path.write_bytes(content)
                 try:
-                    return predictor.explain([path])
+                    (explanation,) = predictor.explain([path])
                 except GraphpoolError as error:
                     # The last line has the cause. The client knows the file by its own name, not by the server's path.
                     _, _, cause = str(error).rpartition("\n")
                     raise GraphpoolError(cause.strip().replace(str(path), name)) from None
+            explanation.name = name
+            (marks,) = self._marks_of_explained(predictor, [[explanation.text]], review)
+            return [Explained(explanation, marks)]
 
-        (explanation,) = await self.lanes["long"].run(explain_upload, [name], cost=len(content))
-        explanation.name = name
-        return explanation
+        (explained,) = await self.lanes["long"].run(explain_upload, [name], cost=len(content))
+        return explained
+
+    def _marks_of_explained(
+        self, predictor: Predictor, texts: list[TextOrPair], review: ReviewOptions
+    ) -> list[ReviewMarks | None]:
+        """Returns each text's marks. An explanation never takes the fast path, so its marks must not either."""
+        if not review.given():
+            return [None] * len(texts)
+        return [one.marks for one in self._desk.predict(predictor, texts, review, fast=False)]
 
     async def _run(
         self, action: Action[TextOrPair, Result], texts: list[TextOrPair], cost_factor: int = 1
@@ -153,11 +194,43 @@ class Service:
         lane = self.lanes["long" if cost > _MAX_SHORT_COST else "short"]
         return await lane.run(action, texts, cost)
 
-    def _classify_batch(self, predictor: Predictor, texts: list[TextOrPair]) -> list[tuple[Tensor, bool]]:
-        """Returns each text's logits [labels], and whether it was truncated."""
-        logits = predictor.logits(texts, fast=self.settings.fast)
-        featurizer = Featurizer(predictor.tokenizer, self.config)
-        return [(row, _is_truncated(parts, featurizer)) for row, parts in zip(logits, texts, strict=True)]
+
+def _entries_of_logits(
+    logits: Tensor, function: ScoreFunction | None, config: PreTrainedConfig
+) -> list[list[LabelScore]]:
+    """Returns each text's labels with their scores, from logits [texts, labels]."""
+    problem_type = Task.of(config).problem_type
+    scores = _SCORE_FUNCTIONS[function](logits) if function else problem_type.scores(logits)
+    labels = _output_names(config)
+    entries = [
+        [LabelScore(label=label, score=score) for label, score in zip(labels, row, strict=True)]
+        for row in scores.tolist()
+    ]
+    if problem_type.has_thresholds:
+        for text_entries, decisions in zip(entries, decide(logits, config).bool().tolist(), strict=True):
+            for entry, is_predicted in zip(text_entries, decisions, strict=True):
+                entry["predicted"] = is_predicted
+    return entries
+
+
+def _entries_of_prediction(prediction: Prediction, config: PreTrainedConfig) -> list[LabelScore]:
+    """Returns a text's labels with their scores, from its record."""
+    if "scores" not in prediction:
+        return [LabelScore(label=_output_names(config)[0], score=prediction["score"])]
+    entries = [LabelScore(label=label, score=score) for label, score in prediction["scores"].items()]
+    if "labels" in prediction:
+        for entry in entries:
+            entry["predicted"] = entry["label"] in prediction["labels"]
+    return entries
+
+
+def _output_names(config: PreTrainedConfig) -> list[str]:
+    """Returns the model's labels. A regression model has none, but its config names its one output."""
+    return [str(config.id2label[output]) for output in range(config.num_labels)]
+
+
+def _best_first(entries: list[LabelScore]) -> list[LabelScore]:
+    return sorted(entries, key=lambda entry: entry["score"], reverse=True)
 
 
 def _embed_batch(predictor: Predictor, texts: list[TextOrPair]) -> list[NDArray[np.float32]]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ..jobs.promises import ReviewOptions
+
 MAX_TEXTS_PER_REQUEST = 1024
 
 
@@ -13,3 +15,5 @@ class ServerSettings:
     max_body_bytes: int
     max_queue: int
     api_key: str | None = field(repr=False)
+    review: ReviewOptions = field(default_factory=ReviewOptions)  # a request may replace each of these
+    model_name: str | None = None  # clients see it, so it is never a path
