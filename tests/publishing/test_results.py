@@ -50,6 +50,8 @@ def test_a_dry_run_says_what_was_understood_and_writes_nothing(train, tmp_path):
         "columns": {"text": "text", "pair": None, "labels": ["label"]},
         "problem_type": "single-label",
         "words": {"least": 1, "median": 2, "most": 3},
+        "near_copies": 0,
+        "groups": 3,
         "first_text": "one",
         "labels": {"a": 2, "b": 1},
     }
