@@ -17,6 +17,9 @@ class EndpointHandler:
         """For each text of "inputs", its labels with the best first."""
         inputs, config = data["inputs"], self.classify.model.config
         options = {"top_k": None, "truncation": True} | (data.get("parameters") or {})
+        for name in ("min_accuracy", "min_recall", "max_novelty"):
+            if name in options or name in data:
+                raise ValueError(f"{name} needs graphpool serve. This handler cannot mark answers for review.")
         answers = self.classify(inputs if isinstance(inputs, list) else [inputs], **options)
         gives_probabilities = options.get("function_to_apply") in (None, "sigmoid")
         if config.problem_type == "multi_label_classification" and gives_probabilities:

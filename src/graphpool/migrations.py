@@ -26,6 +26,8 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 # What earlier releases wrote among a run's checkpoints. It is removed along with them.
 EARLIER_WORK_ENTRIES = ("chunk-vectors",)
+# The checksums of companion files as release f76bac2 wrote them. Such a file is graphpool's own, and may be replaced.
+EARLIER_COMPANIONS = {"handler.py": 2663910066}
 
 
 def read_result(path: Path) -> Record | None:

@@ -35,6 +35,7 @@ encoder, saves = sys.argv[1], []
 for name in sys.argv[2:]:
     rows, options = RUNS[name]
     graphpool.train(rows, output=name, encoder=encoder, cache="cache", **options)
+graphpool.HiPoolModel.from_encoder_pretrained(encoder, chunk_length=12).save_pretrained("by-script")
 Checkpoints.on_save = copying
 predictor = graphpool.train(MULTI_LABEL * 2, output="trainer", encoder=encoder, cache="cache", epochs=4, **HIPOOL)
 estimator = TextClassifier(encoder=encoder).fit([row["text"] for row in ROWS], [row["label"] for row in ROWS])
@@ -56,6 +57,8 @@ def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path,
         again = graphpool.train(rows, output=name, encoder=encoder, cache="cache", overwrite=True, **options)
         assert {path.name for path in (tmp_path / name).glob("[!.]*")} == set(again.training["files"])
     assert encoded == []
+    # Its handler.py differs from today's, and is still known as graphpool's own.
+    graphpool.init(encoder, model="hipool", chunk_length=12, output="by-script", overwrite=True)
 
     graphpool.train(MULTI_LABEL * 2, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)
     resumed, unbroken = (load_file(f"{folder}/model.safetensors") for folder in ("trainer-stopped", "trainer"))

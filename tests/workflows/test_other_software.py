@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -65,6 +66,12 @@ def test_the_handler_answers_without_graphpool(multi_label, tmp_path):
         assert {entry["label"]: entry["score"] for entry in entries} == pytest.approx(record["scores"], abs=1e-5)
         assert sorted(entry["label"] for entry in entries if entry["predicted"]) == record["labels"]
     assert one == [batch[1][:1]] and "transformers>=5" in (tmp_path / "model" / "requirements.txt").read_text()
+
+
+def test_the_handler_refuses_a_promise(multi_label, tmp_path):
+    handler = runpy.run_path(str(tmp_path / "model" / "handler.py"))["EndpointHandler"](tmp_path / "model")
+    with pytest.raises(ValueError, match="min_accuracy needs graphpool serve"):
+        handler({"inputs": "awful", "parameters": {"min_accuracy": 0.9}})
 
 
 def test_a_users_own_requirements_are_never_replaced(encoder, tmp_path):

@@ -27,7 +27,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..configuration.errors import GraphpoolError
 from ..families import FAMILIES, PLAIN
 from ..keywords import PathName
-from ..migrations import EARLIER_WORK_ENTRIES, read_result, read_training_record
+from ..migrations import EARLIER_COMPANIONS, EARLIER_WORK_ENTRIES, read_result, read_training_record
 from ..novelty.measure import NOVELTY_FILE, Novelty, save_novelty
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process, on_main
@@ -445,9 +445,11 @@ def _unchanged_companions(folder: Path) -> Checksums:
     unchanged = {}
     for family in FAMILIES.values():
         for name, content in family.companion_files().items():
-            expected = zlib.crc32(content.encode())
-            if (folder / name).is_file() and checksum(folder / name) == expected:
-                unchanged[name] = expected
+            if not (folder / name).is_file():
+                continue
+            found = checksum(folder / name)
+            if found in (zlib.crc32(content.encode()), EARLIER_COMPANIONS.get(name)):
+                unchanged[name] = found
     return unchanged
 
 
