@@ -111,7 +111,8 @@ class _NodeTrainer:
                 sample = np.union1d(sample, np.flatnonzero(learnt)[:_MOST_TEXTS])
         self.sample = sample
         self.scored = sample.searchsorted(texts.folds.scored)
-        self.schedule = _choose_schedule(len(sample))
+        self._weights = texts.folds.evidence.weights[sample]
+        self.schedule = _choose_schedule(math.ceil(self._weights.sum()))
         self._targets = texts.targets[sample]
         self._nodes = texts.encoded.nodes(sample)
         self._lengths = np.array([len(sizes) for sizes in self._nodes.sizes])
@@ -125,11 +126,12 @@ class _NodeTrainer:
         joint = self._new_networks(rows)
         learning_rate = _LEARNING_RATE * (batch_size / _BATCH_SIZE) ** 0.5
         optimizer = torch.optim.AdamW(joint.parameters(), learning_rate, weight_decay=_WEIGHT_DECAY, fused=True)
-        steps = epochs * math.ceil(len(rows) / batch_size)
+        rows_by_epoch = [self._rows_of_epoch(rows, epoch) for epoch in range(epochs)]
+        steps = sum(math.ceil(len(epoch_rows) / batch_size) for epoch_rows in rows_by_epoch)
         decay = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=1, end_factor=0, total_iters=steps)
-        for _ in range(epochs):
-            for batch in shuffled_batches(self._lengths[rows], batch_size, random):
-                self._add_gradients(joint, rows[batch])
+        for epoch_rows in rows_by_epoch:
+            for batch in shuffled_batches(self._lengths[epoch_rows], batch_size, random):
+                self._add_gradients(joint, epoch_rows[batch])
                 optimizer.step()
                 decay.step()
                 optimizer.zero_grad()
@@ -143,6 +145,11 @@ class _NodeTrainer:
         for group in self._nodes.groups(rows):
             logits[:, group] = joint(*self._nodes.batch(rows[group], self._device)).cpu()
         return logits
+
+    def _rows_of_epoch(self, rows: NDArray[Any], epoch: int) -> NDArray[Any]:
+        """Returns the rows to train on in one epoch. Near-copies take turns, so that they do not outweigh others."""
+        is_drawn = np.random.default_rng([self._texts.seed, epoch]).random(len(rows)) < self._weights[rows]
+        return rows[is_drawn] if is_drawn.any() else rows
 
     def _new_networks(self, rows: NDArray[Any]) -> _JointNetworks:
         bias = self._texts.problem_type.initial_bias(self._targets[rows], self._texts.outputs)
