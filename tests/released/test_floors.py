@@ -19,3 +19,10 @@ def test_the_oldest_versions_that_are_tested_are_the_stated_floors():
     }
     tested = dict(line.split("==") for line in (ROOT / "constraints-oldest.txt").read_text().splitlines()[1:])
     assert {name: Version(version) for name, version in tested.items()} == {name: floors[name] for name in tested}
+
+
+def test_every_package_is_installed():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    folders = {".".join(path.parent.relative_to(ROOT / "src").parts) for path in ROOT.glob("src/**/__init__.py")}
+    assert folders | {"graphpool.configuration", "graphpool.modeling"} == set(setup["options"]["packages"].split())
