@@ -78,7 +78,7 @@ STUDIES = {
     "prototypes": Study(trust.prototypes, _INTENTS),
     "outside": Study(trust.outside, ["clinc150-5@clinc150@clinc150-outside"]),
     "promises": Study(trust.promises, _PROMISES),
-    "calibrated": Study(trust.calibrated, ["ecthr"]),
+    "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
 }
 
 
