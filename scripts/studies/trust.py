@@ -1,6 +1,8 @@
 """Measures whether the reported scores, the novelty and the promises hold on real data."""
 
 import copy
+import gzip
+import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -61,6 +63,16 @@ def _rows(data: LabelledData, split: str) -> list[dict[str, Any]]:
     return [{"text": text, "label": label} for text, label in zip(texts(data, split), labels, strict=True)]
 
 
+def _training_rows(folder: Path) -> list[dict[str, Any]]:
+    """Returns a dataset's training rows. A paper of a screening set is its title and its abstract, if it has any."""
+    if folder.parent.name != "screening":
+        return _rows(read_training_data(folder, ReadOptions()), "train")
+    with gzip.open(folder / "train.jsonl.gz", "rt", encoding="utf-8") as file:
+        papers = [json.loads(line) for line in file]
+    rows = [{"text": f"{one['title'] or ''}\n\n{one['abstract'] or ''}", "label": one["label"]} for one in papers]
+    return [row for row in rows if row["text"].strip()]
+
+
 def _fit(training: list[dict[str, Any]], test: list[dict[str, Any]], recipe: str | None = None) -> Fit:
     return trained(read_training_data({"train": training, "test": test}, ReadOptions()), recipe)
 
@@ -80,7 +92,7 @@ def copies(folder: Path) -> dict[str, Any]:
 def prototypes(folder: Path) -> dict[str, Any]:
     """Returns the test score with and without the prototype term. The folder is named as DATASET@TEST_DATASET."""
     name, test_name = folder.name.split("@")
-    training = _rows(read_training_data(folder.with_name(name), ReadOptions()), "train")
+    training = _training_rows(folder.with_name(name))
     result = _fit(training, _rows(read(folder.with_name(test_name)), "test"))
     assert result.without
     return {
@@ -131,7 +143,7 @@ def promises(folder: Path) -> dict[str, Any]:
     for that label. The limit on novelty is left out, so the promises stand alone.
     """
     name, recipe, size, label = folder.name.split("@")
-    rows = _rows(read_training_data(folder.with_name(name), ReadOptions()), "train")[: int(size)]
+    rows = _training_rows(folder.with_name(name))[: int(size)]
     outcomes: dict[str, list[dict[str, Any]]] = {}
     for draw in range(_PROMISE_DRAWS):
         shuffled = [rows[row] for row in np.random.default_rng(draw).permutation(len(rows))]
