@@ -16,6 +16,8 @@ from tests import tiny
 from tests.loopback_hub import LoopbackHub
 from tests.processes import cli
 
+pytest_plugins = ["tests.pages.browser"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
