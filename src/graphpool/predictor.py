@@ -216,7 +216,7 @@ class Predictor:
         with _evaluating(self.model):
             job = PredictJob(self.model, self._runner, self.tokenizer, options, rules)
             records = destination.deliver(job, source, self._identity)
-        return Records(cast(list[Prediction], records), source.unreadable)
+        return Records(cast(list[Prediction], records), source.unreadable, rules.unreachable() if rules else ())
 
     @reporting()
     @checked_keywords(_TEXT_KEYWORDS)

@@ -146,15 +146,17 @@ class Records(list[Record]):
     Args:
         records: The records.
         unreadable: How many of them hold an error, as their document cannot be read.
+        review_notices: For each promise that cannot be reached, a message that says so. All records then have `review`.
 
     Example:
         records = predictor.predict("contracts/")
         print(len(records), records.unreadable)
     """
 
-    def __init__(self, records: Sequence[Record] = (), unreadable: int = 0) -> None:
+    def __init__(self, records: Sequence[Record] = (), unreadable: int = 0, review_notices: Sequence[str] = ()) -> None:
         super().__init__(records)
         self.unreadable = unreadable
+        self.review_notices = list(review_notices)
 
     def _repr_html_(self) -> str:
         return html_table([flatten_record(dict(record)) for record in self])

@@ -27,7 +27,7 @@ from ..task import Task, decide
 logger = logging.getLogger(__name__)
 
 # About 5% of ordinary texts are more novel than this. It is also the limit that `min_accuracy` implies.
-_USUAL_NOVELTY = 0.95
+USUAL_NOVELTY = 0.95
 # The data has moved if clearly more than this share of a job's texts pass that, and at least so many of them.
 _MOVED_SHARE = 0.15
 _FEWEST_NOVEL = 10
@@ -141,21 +141,27 @@ class ReviewRules:
         for record in records:
             if "novelty" in record:
                 measured += 1
-                novel += record["novelty"] > _USUAL_NOVELTY
+                novel += record["novelty"] > USUAL_NOVELTY
             yield record
-        if is_main_process() and self._has_moved(novel, measured):
-            logger.warning(
-                f"The data has moved: {novel:,} of {measured:,} texts ({novel / measured:.0%}) are unlike the training "
-                f"texts, where about 5% is usual. The promise may not hold, also for the rows that are not marked. "
-                "Label some of these texts, and calibrate or train on them."
-            )
+        warn_if_data_moved(novel, measured, self.held_out_texts)
 
-    def _has_moved(self, novel: int, measured: int) -> bool:
-        if novel < _FEWEST_NOVEL:
-            return False
-        # With few held-out texts, the share of ordinary texts that pass may well be higher than 5%.
-        highest_usual = 1 - lower_bound(_USUAL_NOVELTY, self.held_out_texts, _STANDARD_ERRORS_OF_MOVE)
-        return lower_bound(novel / measured, measured, _STANDARD_ERRORS_OF_MOVE) > max(_MOVED_SHARE, highest_usual)
+    def unreachable(self) -> list[str]:
+        """Returns the notice of each promise that no cut keeps."""
+        return [promise.cut.notice for promise in self.promises if promise.cut.value is None]
+
+
+def warn_if_data_moved(novel: int, measured: int, held_out_texts: int) -> None:
+    """Warns if far too many of the measured texts were novel, which is to say that they passed `USUAL_NOVELTY`."""
+    if novel < _FEWEST_NOVEL or not is_main_process():
+        return
+    # With few held-out texts, the share of ordinary texts that pass may well be higher than 5%.
+    highest_usual = 1 - lower_bound(USUAL_NOVELTY, held_out_texts, _STANDARD_ERRORS_OF_MOVE)
+    if lower_bound(novel / measured, measured, _STANDARD_ERRORS_OF_MOVE) > max(_MOVED_SHARE, highest_usual):
+        logger.warning(
+            f"The data has moved: {novel:,} of {measured:,} texts ({novel / measured:.0%}) are unlike the training "
+            f"texts, where about 5% is usual. The promise may not hold, also for the rows that are not marked. "
+            "Label some of these texts, and calibrate or train on them."
+        )
 
 
 def is_empty_text(example: Example) -> bool:
@@ -211,7 +217,7 @@ class Reviewer:
 
         max_novelty = options.max_novelty
         if max_novelty is None:
-            max_novelty = 1.0 if options.min_accuracy is None else _USUAL_NOVELTY
+            max_novelty = 1.0 if options.min_accuracy is None else USUAL_NOVELTY
         return ReviewRules(promises, self.novelty if stored["has_novelty"] else {}, max_novelty, stored["texts"])
 
     def _check_support(self, model: PreTrainedModel, training: dict[str, Any], options: ReviewOptions) -> None:

@@ -38,7 +38,7 @@ def map_on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     pool = ThreadPoolExecutor(threads, initializer=_use_one_core)
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(copy_context().run, function, item))
             if len(pending) > _PENDING_PER_THREAD * threads:
                 yield pending.popleft().result()
         while pending:

@@ -9,10 +9,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from ..jobs import promises
-from ..jobs.promises import ReviewOptions, ReviewRules
+from ..jobs.promises import USUAL_NOVELTY, ReviewOptions, warn_if_data_moved
+from ..migrations import promises_of
 from ..predictor import Predictor
 from ..results import Prediction
 from .bodies import TextOrPair
@@ -44,7 +45,7 @@ class ReviewDesk:
     """Predicts with the options that set `review`, and watches the texts of all requests for data that has moved."""
 
     def __init__(self) -> None:
-        self._unjudged: list[dict[str, Any]] = []
+        self._unjudged: list[float] = []
         # Each lane calls from a thread of its own.
         self._lock = threading.Lock()
 
@@ -53,18 +54,15 @@ class ReviewDesk:
     ) -> list[ReviewedPrediction]:
         """Returns each text's prediction and marks. At least one of the options must be given."""
         predictions = predictor.predict(texts, fast=fast, **vars(options))
-        rules = predictor._reviewer.rules(predictor.model, predictor.training, options, fast)
-        assert rules is not None
-        self._watch(predictions, rules)
-        notices = [promise.cut.notice for promise in rules.promises if promise.cut.value is None]
-        return [ReviewedPrediction(prediction, _marks(prediction, notices)) for prediction in predictions]
+        self._watch(predictions, held_out_texts=promises_of(predictor.training)["texts"])
+        return [ReviewedPrediction(one, _marks(one, predictions.review_notices)) for one in predictions]
 
-    def _watch(self, predictions: list[Prediction], rules: ReviewRules) -> None:
+    def _watch(self, predictions: list[Prediction], held_out_texts: int) -> None:
         with self._lock:
-            self._unjudged.extend({"novelty": one["novelty"]} for one in predictions if "novelty" in one)
+            self._unjudged.extend(one["novelty"] for one in predictions if "novelty" in one)
             if len(self._unjudged) >= _TEXTS_TO_JUDGE:
-                # The warning comes once the last record has been taken.
-                list(rules.watch_for_moved_data(self._unjudged))
+                novel = sum(novelty > USUAL_NOVELTY for novelty in self._unjudged)
+                warn_if_data_moved(novel, len(self._unjudged), held_out_texts)
                 self._unjudged.clear()
 
 
@@ -86,7 +84,7 @@ class _NoticeLimit(logging.Filter):
         self._last_move_warning = -math.inf
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.funcName == ReviewRules.watch_for_moved_data.__name__:
+        if record.funcName == warn_if_data_moved.__name__:
             return self._admits_move_warning()
         self._notices += 1
         if self._notices == _MOST_NOTICES + 1:
