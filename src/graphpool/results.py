@@ -78,7 +78,8 @@ class Prediction(TypedDict, total=False):
         review: With `min_accuracy`, `min_recall` or `max_novelty`: whether a person should check this prediction.
         evidence: With `evidence`: the quotations that most support the prediction.
         row: The number of the text's row in its source.
-        error: Why the document cannot be read. Such a record has no prediction.
+        notes: Only where a document's text may differ from what a person sees: a sentence for each cause.
+        error: Why the document or the row cannot be read. Such a record has no prediction.
 
     Example:
         prediction = predictor.predict("I was charged twice.")[0]
@@ -95,6 +96,7 @@ class Prediction(TypedDict, total=False):
     review: bool
     evidence: list[Quotation]
     row: int
+    notes: list[str]
     error: str
 
 
@@ -145,7 +147,7 @@ class Records(list[Record]):
 
     Args:
         records: The records.
-        unreadable: How many of them hold an error, as their document cannot be read.
+        unreadable: How many of them hold an error, as their document or row cannot be read.
         review_notices: For each promise that cannot be reached, a message that says so. All records then have `review`.
 
     Example:

@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import json
 import shutil
 import tarfile
 import tempfile
 import zipfile
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -77,6 +79,28 @@ def test_predict_goes_on_past_an_unreadable_document(trained, tmp_path):
     assert list(second) == ["id", "row", "error"] and "scan" in second["error"]
     table = pd.read_csv(io.StringIO(cli_result("predict", trained, tmp_path, "--format=csv").stdout))
     assert list(table["error"].notna()) == list(table["label"].isna()) == [False, True, False]
+
+
+def test_a_note_stands_in_its_own_row_of_every_kind_of_output(trained, tmp_path):
+    folder = write(tmp_path / "in", {"1.pdf": pdf("awful"), "2.pdf": pdf("superb", None)})
+    predictor = graphpool.Predictor.from_pretrained(trained)
+    first, second = predictor.predict(folder)
+    (note,) = second["notes"]
+    assert "notes" not in first and "2.pdf has 1 page(s) with a picture" in note and second["label"] == "good"
+    read_xlsx = partial(pd.read_excel, engine="openpyxl")
+    for name, reader in (("out.csv", pd.read_csv), ("out.xlsx", read_xlsx), ("out.parquet", pd.read_parquet)):
+        predictor.predict(folder, output=tmp_path / name)
+        assert ["".join(cell) for cell in reader(tmp_path / name)["notes"].fillna("")] == ["", note]
+
+
+@pytest.mark.parametrize("column", ["text", "id", "shop"])
+def test_a_row_with_half_an_emoji_gets_an_error_and_the_others_their_scores(column, trained, tmp_path):
+    whole = {"id": "a", "text": "superb 🎉", "shop": "b"}
+    write(tmp_path, {"d.jsonl": "\n".join(map(json.dumps, [whole, whole | {column: "cut \ud83c"}, whole]))})
+    result = cli_result("predict", trained, tmp_path / "d.jsonl", "--keep-columns=shop")
+    first, second, third = json_lines(result.stdout)
+    assert result.exit_code == 3 and first["scores"] == third["scores"] and "scores" not in second
+    assert "row 2: character 5" in second["error"] and "half of a Unicode pair" in second["error"]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

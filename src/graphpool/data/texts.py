@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ _WINDOW_TEXTS = 2048
 WINDOW_CHARACTERS = 1_000_000
 # This stands between the cells of a text that has several columns.
 _JOINER = "\n\n"
+_HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
 class Example(NamedTuple):
@@ -167,9 +169,10 @@ class Texts(NamedTuple):
     examples: Iterator[Example]
     id_name: str | None  # what a result calls its id
     kept: dict[str, str]  # the headers of the columns that are copied to the results, by key
-    unreadable: int  # how many rows are documents that cannot be read
+    unreadable: int  # how many rows cannot be read
     total: int
     digest: str  # changes with anything in the rows that the results depend on
+    has_notes: bool = False  # some document's text may differ from what a person sees
 
 
 def stream_examples(
@@ -191,6 +194,8 @@ def stream_examples(
     table, columns = choose_columns(table, without_group_and_time(options), labelled=False)
     if options.skip_unreadable or not keeps_errors:
         table = without_unreadable(table, options, needs_text=False)
+    if keeps_errors:
+        table = _with_errors_for_half_pairs(table, [*columns.text, columns.pair, columns.id, *kept])
     if next(table.rows(), None):
         check_pairing(table, columns, pairs)
     if table.columns.keys() - {"text", "text_pair"}:
@@ -202,13 +207,32 @@ def stream_examples(
     if id_is_file_name and not options.id_column:
         id_name = "id"
     examples = (to_example(row, columns) for row in table.rows())
-    return Texts(examples, id_name, kept, checked.unreadable, checked.total, checked.digest)
+    return Texts(examples, id_name, kept, checked.unreadable, checked.total, checked.digest, checked.has_notes)
+
+
+def _with_errors_for_half_pairs(table: Table, keys: Sequence[str | None]) -> Table:
+    """Returns the same rows. Half of a Unicode pair in these columns becomes a mark, and gives its row an error."""
+
+    def checked(row: Row) -> Row:
+        for key in filter(None, keys):
+            cell = row.cells.get(key)
+            if not isinstance(cell, str) or cell.isascii():
+                continue
+            try:
+                check_unicode(cell, row.place)
+            except GraphpoolError as error:
+                mended = _HALF_PAIR.sub("\ufffd", cell)
+                row = row._replace(cells=row.cells | {key: mended}, error=row.error or str(error))
+        return row
+
+    return replace(table, rows=lambda: map(checked, table.rows()))
 
 
 class _CheckedRows(NamedTuple):
     total: int
     unreadable: int
     digest: str
+    has_notes: bool
 
 
 def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _CheckedRows:
@@ -216,11 +240,13 @@ def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _Checke
     total = 0
     empty = 0
     unreadable = 0
+    has_notes = False
     # A stopped job stores this digest, and resumes only if it is the same. So what goes into it must not change.
     digest = hashlib.sha256(repr((columns.id, kept)).encode())
     for row in table.rows():
         example = to_example(row, columns)
         total += 1
+        has_notes = has_notes or bool(row.notes())
         if row.error:
             unreadable += 1
         elif is_empty(example.text):
@@ -233,5 +259,5 @@ def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _Checke
     if empty:
         logger.warning(f"{empty:,} row(s) of {table.name} have no text. Each still gets a result.")
     if unreadable:
-        logger.warning(f"{unreadable:,} document(s) cannot be read. Their results have an error in place of scores.")
-    return _CheckedRows(total, unreadable, digest.hexdigest())
+        logger.warning(f"{unreadable:,} text(s) cannot be read. Their results have an error in place of scores.")
+    return _CheckedRows(total, unreadable, digest.hexdigest(), has_notes)

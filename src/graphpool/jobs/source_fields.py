@@ -25,6 +25,8 @@ class SourceFields:
 
     def __init__(self, texts: Texts, job_schema: Mapping[str, Any]) -> None:
         taken = {*_RESULT_NAMES, *job_schema}
+        if texts.has_notes:
+            taken.add("notes")
         self._id_name = texts.id_name
         if self._id_name in taken or (self._id_name == "error" and texts.unreadable):
             self._id_name = "id"
@@ -44,6 +46,8 @@ class SourceFields:
             name = f"input:{header}" if clashes else header
             self._copied[key] = name
             self.schema[name] = None
+        if texts.has_notes:
+            self.schema["notes"] = None
         if texts.unreadable:
             self.schema["error"] = None
 
@@ -60,6 +64,8 @@ class SourceFields:
         record.setdefault("row", row.number)
         for key, name in self._copied.items():
             record[name] = _as_json(row.cells.get(key))
+        if row.notes():
+            record["notes"] = row.notes()
         if row.error:
             record["error"] = row.error
         return record

@@ -161,11 +161,11 @@ class Documents:
             )
         if "error" in answer:
             return Document(error=f"{raw.name} {answer['error']}.")
-        for note in answer["notes"]:
-            self._notes.append(f"{raw.name} {note}.")
+        notes = [f"{raw.name} {note}." for note in answer["notes"]]
+        self._notes.extend(notes)
         if len(answer["text"]) > MAX_CELL_CHARACTERS:
             return Document(error=str(cell_too_long(raw.name)))
-        return Document(answer["text"], pages=answer["page_starts"])
+        return Document(answer["text"], pages=answer["page_starts"], notes=notes)
 
 
 def _usable_cores() -> int:

@@ -86,6 +86,7 @@ class Document(NamedTuple):
     text: str = ""
     error: str | None = None  # names the file and the cause
     pages: Sequence[int] = ()  # where in the text each page of a PDF starts
+    notes: Sequence[str] = ()  # how the text may differ from what a person sees; each names the file
 
 
 class Row(NamedTuple):
@@ -96,6 +97,10 @@ class Row(NamedTuple):
     number: int = 0  # the one in `place`
     error: str | None = None  # why its document cannot be read
     documents: dict[str, Document] | None = None  # of each cell that names a file
+
+    def notes(self) -> list[str]:
+        """Returns the notes of the row's documents."""
+        return [note for document in (self.documents or {}).values() for note in document.notes]
 
 
 class UnsavedFormula:
