@@ -5,12 +5,14 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+import graphpool
 from graphpool.data.loading import read_training_data
 from graphpool.evaluation.breakdowns import label_scores
 from graphpool.evaluation.mistakes import mistakes
 from graphpool.evaluation.scoring import Evaluation
 from graphpool.evaluation.usefulness import find_weaknesses
 from graphpool.readers.table import ReadOptions
+from tests import tiny
 
 
 def evaluation_of(labels, predictions, logits):
@@ -80,3 +82,10 @@ def test_counts_are_whole_numbers_even_if_no_answer_is_right():
     evaluation = evaluation_of(["a", "a", "b"], [1, 1, 0], [[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]])
     shown = [f"{scores.texts} {scores.found} {scores.false_alarms}" for scores in label_scores(evaluation)]
     assert shown == ["2 0 1", "1 0 2"]
+
+
+def test_a_warning_names_a_few_labels_and_counts_the_others(encoder):
+    rows = [{"text": tiny.filler(5, n), "label": f"topic {n % 12}"} for n in range(36)]
+    record = graphpool.train(rows, encoder=encoder, recipe="fast", chunk_length=12).training
+    (rare,) = [one for one in record["warnings"] if "Too rare" in one]
+    assert rare.count("topic") == 5 and "and 7 more" in rare

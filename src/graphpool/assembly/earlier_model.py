@@ -10,13 +10,12 @@ from ..data.labelled_data import LabelledData
 from ..families import family_of
 from ..modeling.encoders import load_encoder_config, quiet_loading, unmapped
 from ..readers.table import listing
+from ..runtime.messages import FEW_LABELS
 from ..settings.run_settings import Settings
 from ..task import Task, trained_columns
 from .pretrained import explaining_load_errors
 
 logger = logging.getLogger(__name__)
-
-_MOST_LISTED = 100
 
 
 def earlier_config(name: str) -> PreTrainedConfig | None:
@@ -47,7 +46,7 @@ def warn_of_lost_labels(encoder: str, data: LabelledData) -> None:
     if lost:
         logger.warning(
             f"The new model will lose {len(lost):,} of the {len(earlier_labels):,} labels of {encoder}, as no "
-            f"training row has them: {listing(lost, most=_MOST_LISTED)}. A model does not hold its training texts, "
+            f"training row has them: {listing(lost, most=FEW_LABELS)}. A model does not hold its training texts, "
             "so to keep these labels, train on the old rows together with the new ones."
         )
 

@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from ..readers.table import listing, shorten
-from ..runtime.messages import option
+from ..runtime.messages import FEW_LABELS, option
 from .metrics import LOWER_IS_BETTER, compute_metric
 from .scoring import Evaluation
 
 _FEWEST_TO_SCORE = 5
-_MOST_LISTED = 100
-_MOST_RANKINGS_LISTED = 5
 # How often a model that knows nothing may be said to rank some label well.
 _FALSE_PRAISE = 0.001
 # With very many texts, even a ranking that is of no use is clearly above chance.
@@ -133,9 +131,9 @@ def _min_recall_for(label: str) -> str:
 def _list_rankings(auc_by_label: dict[str, float]) -> str:
     """Returns the best-ranked labels with their scores, as a message lists them."""
     best_first = sorted(auc_by_label, key=lambda label: -auc_by_label[label])
-    return ", ".join(f"{auc_by_label[label]:.3f} for {shorten(label)}" for label in best_first[:_MOST_RANKINGS_LISTED])
+    return ", ".join(f"{auc_by_label[label]:.3f} for {shorten(label)}" for label in best_first[:FEW_LABELS])
 
 
 def _list_labels(labels: Sequence[str], is_chosen: NDArray[np.bool_]) -> str:
     """Returns the labels that is_chosen [labels] marks, as a message lists them."""
-    return listing((labels[index] for index in np.flatnonzero(is_chosen).tolist()), most=_MOST_LISTED)
+    return listing((labels[index] for index in np.flatnonzero(is_chosen).tolist()), most=FEW_LABELS)

@@ -15,6 +15,8 @@ from ..configuration.errors import GraphpoolError
 from .processes import is_main_process
 from .progress import in_notebook, one_notebook_bar
 
+# A warning names this many labels, and counts the others.
+FEW_LABELS = 5
 # Every control character but the line feed.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
