@@ -37,9 +37,17 @@ def test_in_a_workbook_text_stays_text(trained, tmp_path):
     unescape = openpyxl.utils.escape.unescape
     assert [unescape(str(row[-1].value)) for row in rows] == list(map(str, notes))
 
+
+def test_results_that_a_workbook_cannot_hold_are_kept_for_another_format(trained, tmp_path, monkeypatch):
     data = tiny.write_jsonl(tmp_path / "d.jsonl", [{"text": "awful", "note": "x" * 40_000}])
-    assert "32,767" in cli_error("predict", trained, data, "--keep-columns=note", "-o", tmp_path / "long.xlsx")
-    assert not (tmp_path / "long.xlsx").exists()
+    command = ["predict", trained, data, "--keep-columns=note", "-o"]
+    error = cli_error(*command, tmp_path / "long.xlsx")
+    assert "32,767" in error and "long.csv and --resume" in error
+
+    monkeypatch.setattr("graphpool.jobs.predict.PredictJob.compute", None)
+    cli(*command, tmp_path / "long.csv", "--resume")
+    assert pd.read_csv(tmp_path / "long.csv")[["label", "note"]].values.tolist() == [["bad", "x" * 40_000]]
+    assert {path.name for path in tmp_path.iterdir()} == {"d.jsonl", "long.csv"}
 
 
 def test_a_dry_run_says_what_was_understood_and_writes_nothing(train, tmp_path):

@@ -13,6 +13,7 @@ from ..configuration.errors import GraphpoolError
 from ..data.texts import Texts
 from ..encoding.fingerprint import fingerprint
 from ..runtime.messages import option
+from ..writers.output_format import FormatLimitError
 from ..writers.records import Output, choose_format
 from .blocks import compute_own_blocks, gather_in_order
 from .call_checks import warn_unused
@@ -74,13 +75,29 @@ class Destination:
     def _write_through_journal(
         self, file: Path, job: RecordJob[Any], texts: Texts, source: SourceFields, identity: dict[str, str]
     ) -> None:
-        journal = Journal(file)
+        journal = Journal(file, _stopped_journal(file) if self._resume else None)
         with journal.opened(identity, job.block_characters, self._resume) as start:
             # A stopped job keeps the blocks that it began with, also on a machine that would choose others.
             job.block_characters = start.block_characters
             for number, block, result in compute_own_blocks(job, texts.examples, texts.total, start.finished):
                 journal.append(number, job.entries(block, result, source))
-            journal.publish(texts.total, lambda path: job.write(job.watch(journal), path, self.file_format, source))
+            try:
+                journal.publish(texts.total, lambda path: job.write(job.watch(journal), path, self.file_format, source))
+            except FormatLimitError as error:
+                # A workbook under any other name was asked for by its format, so the name can stay.
+                change = option("format", "csv")
+                if file.suffix == ".xlsx":
+                    change = option("output", str(file.with_suffix(".csv")))
+                raise GraphpoolError(
+                    f"{error} The results are kept: run it again with {change} and {option('resume', True)}, "
+                    "and nothing is computed twice."
+                ) from error
+
+
+def _stopped_journal(file: Path) -> Path | None:
+    """Returns the journal of the job that was writing the file, or else a workbook that has the file's name."""
+    folders = (journal_folder(file), journal_folder(file.with_suffix(".xlsx")))
+    return next((folder for folder in folders if folder.is_dir()), None)
 
 
 def _ordinary_file(output: Output | None) -> Path | None:

@@ -53,11 +53,14 @@ def journal_folder(output: Path) -> Path:
 
 
 class Journal:
-    """The finished blocks of the job that writes `output`. During `publish`, iterating gives every entry in order."""
+    """The finished blocks of the job that writes `output`. During `publish`, iterating gives every entry in order.
 
-    def __init__(self, output: Path) -> None:
+    `folder` is the `journal_folder` of the output, or that of the stopped job whose blocks it is to be made from.
+    """
+
+    def __init__(self, output: Path, folder: Path | None = None) -> None:
         self._output = output
-        self._folder = journal_folder(output)
+        self._folder = folder or journal_folder(output)
         self._job_file = self._folder / "job.json"
         self._own_log = self._folder / f"{uuid.uuid4().hex}.log"
         self._lock = FileLock(self._folder / "lock", timeout=0)

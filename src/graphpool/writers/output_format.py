@@ -4,7 +4,12 @@ import io
 from abc import ABC, abstractmethod
 from typing import BinaryIO, TextIO
 
+from ..configuration.errors import GraphpoolError
 from .table_rows import RecordTable
+
+
+class FormatLimitError(GraphpoolError):
+    """The records are too large for one format, though another would hold them."""
 
 
 class OutputFormat(ABC):

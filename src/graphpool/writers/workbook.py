@@ -3,8 +3,7 @@
 import re
 from typing import TYPE_CHECKING, BinaryIO
 
-from ..configuration.errors import GraphpoolError
-from .output_format import OutputFormat
+from .output_format import FormatLimitError, OutputFormat
 from .table_rows import RecordTable
 
 if TYPE_CHECKING:
@@ -69,5 +68,5 @@ def _cell_text(text: str, row_number: int) -> str:
     return escaped
 
 
-def _too_large(limit: str) -> GraphpoolError:
-    return GraphpoolError(f"A workbook holds at most {limit}. Write a .csv or .jsonl file instead.")
+def _too_large(limit: str) -> FormatLimitError:
+    return FormatLimitError(f"A workbook holds at most {limit}. Write a .csv or .jsonl file instead.")
