@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from .data.loading import load_data
     from .evaluation.evaluate_modules import load_metric
     from .experiments.comparison_table import Comparison
-    from .explanations.evidence import Explanation, Span
+    from .explanations.evidence import Explanation
+    from .explanations.spans import Span
     from .finetuning.graph_plot import GraphPlotCallback
     from .predictor import Predictor, explain
     from .results import (
@@ -101,7 +102,7 @@ _LOADED_ON_FIRST_USE = {
     "load_metric": ".evaluation.evaluate_modules",
     "Comparison": ".experiments.comparison_table",
     "Explanation": ".explanations.evidence",
-    "Span": ".explanations.evidence",
+    "Span": ".explanations.spans",
     "AuditRecord": ".results",
     "DataSummary": ".results",
     "Embeddings": ".results",

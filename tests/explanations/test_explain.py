@@ -1,4 +1,5 @@
 import itertools
+import statistics
 
 import pytest
 import torch
@@ -54,7 +55,7 @@ def test_a_document_of_2000_tokens_is_covered_by_passages(options):
     assert max(len(text[span.start : span.end].split()) for span in spans) == 10
 
 
-def test_a_words_score_is_the_drop_in_log_odds_without_it():
+def test_a_words_score_is_the_mean_of_the_drop_without_it_and_of_its_log_odds_alone():
     model, tokenizer = load("vispool")
     words = ["the", "blue", "zebra", "river"]
 
@@ -63,7 +64,10 @@ def test_a_words_score_is_the_drop_in_log_odds_without_it():
         return (probability / (1 - probability)).log().item()
 
     explanation = explain(model, " ".join(words), label="LABEL_2", tokenizer=tokenizer)
-    expected = [log_odds(words) - log_odds(words[:index] + words[index + 1 :]) for index in range(4)]
+    drops = [log_odds(words) - log_odds(words[:index] + words[index + 1 :]) for index in range(4)]
+    alone = [log_odds([word]) for word in words]
+    typical = statistics.median([log_odds([]), *alone])
+    expected = [(drop + own - typical) / 2 for drop, own in zip(drops, alone, strict=True)]
     assert [span.score for span in explanation.spans] == pytest.approx(expected, abs=1e-5)
     assert explanation.picture.tokens == ["[CLS]", "the", "blue", *"zebra", "river", "[SEP]"]
     vectors = model.model(**tokenizer(" ".join(words), return_tensors="pt")).last_hidden_state[0]

@@ -12,8 +12,8 @@ from sklearn.linear_model import Ridge
 
 import graphpool
 from graphpool import GraphpoolError, explain
-from graphpool.explanations.evidence import Span
 from graphpool.explanations.sentences import split_sentences
+from graphpool.explanations.spans import Span
 from tests import tiny
 from tests.explanations.test_explain import assert_spans_cover, load
 from tests.processes import cli, json_lines

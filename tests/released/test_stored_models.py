@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -26,6 +27,11 @@ def test_a_stored_model_gives_its_answers_also_once_saved_again(name, tmp_path):
     if "review" in expected:
         # The release could pass the empty text without review, which was wrong.
         expected["review"][stored_models.TEXTS.index("")] = True
+    # The same spans are scored, but by a more faithful method than the release had.
+    explained = expected["explain"]
+    for spans in (explained["spans"], *explained.get("spans_by_label", {}).values()):
+        for span in spans:
+            span["score"] = ANY
     assert stored_models.answers(FOLDER / name) == expected
     Predictor.from_pretrained(FOLDER / name).save_pretrained(tmp_path / name)
     assert stored_models.answers(tmp_path / name) == expected

@@ -12,11 +12,12 @@ from transformers import PreTrainedModel
 
 from ..modeling.chunking import count_chunks
 from ..task import Task
-from .evidence import Picture, Span
+from .evidence import Picture
 from .gradients import average_document, mean_gradient
 from .passages import disjoint_stretches, to_spans
 from .sentence_scores import SentenceScorer
 from .sentences import split_sentences
+from .spans import Span
 
 # With more chunks than this, arcs between them would merge into a blot.
 _MOST_CHUNKS_WITH_ARCS = 64

@@ -1,34 +1,15 @@
-"""An explanation, and the spans and the graph that it is made of."""
+"""An explanation, and the graph that it shows."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from torch import Tensor
 
 from ..pages.explanation_page import render_fragment, render_page
 from ..results import ExplanationRecord, Prediction, Quotation, SpanRecord
-
-
-class Span(NamedTuple):
-    """A part of a text, `text[start:end]`, with how much it supports the explained label.
-
-    Attributes:
-        start: The index of its first character.
-        end: The index after its last character.
-        score: How much it supports the label. A negative score speaks against the label.
-        part: "text" or "text_pair": the string that `start` and `end` index.
-
-    Example:
-        best = max(explanation.spans, key=lambda span: span.score)
-        print(explanation.text[best.start : best.end])
-    """
-
-    start: int
-    end: int
-    score: float
-    part: str = "text"
+from .phrases import join_into_phrases
+from .spans import Span
 
 
 @dataclass
@@ -62,6 +43,8 @@ class Explanation:
         name: The text's heading in a page, which is its id if it has one.
         spans_by_label: Only for multi-label: the spans for each predicted label.
         pages: Only for a PDF: the index of the character at which each page starts, with the page's number.
+        row: The number of the text's row, as in the results. A page shows it for a text without a `name`.
+        spans_are_words: The spans are single words, which quotations join into phrases.
 
     Example:
         explanation = predictor.explain("I was charged twice. Please call me back.")
@@ -79,6 +62,8 @@ class Explanation:
     name: str | None = None
     spans_by_label: dict[str, list[Span]] | None = field(default=None, repr=False)
     pages: Sequence[tuple[int, int | None]] = field(default=(), repr=False)
+    row: int | None = field(default=None, repr=False)
+    spans_are_words: bool = field(default=False, repr=False)
 
     def quote(self, span: Span) -> str:
         """Looks up the words of a span.
@@ -112,8 +97,26 @@ class Explanation:
         _, number = self.pages[pages_begun - 1]
         return number
 
+    def phrases(self, label: str | None = None) -> list[Span]:
+        """Joins neighbouring words that point the same way, as quotations do. Sentences and chunks stay as they are.
+
+        Args:
+            label: For multi-label, one of the predicted labels. By default, the explained label.
+
+        Returns:
+            Spans in reading order. Each has the sum of its words' scores.
+
+        Example:
+            for phrase in explanation.phrases():
+                print(explanation.quote(phrase), phrase.score)
+        """
+        spans = self.spans if label is None or label == self.label else (self.spans_by_label or {})[label]
+        if not self.spans_are_words:
+            return spans
+        return join_into_phrases(spans, {"text": self.text, "text_pair": self.text_pair or ""})
+
     def quotations(self, count: int) -> list[Quotation]:
-        """Quotes the spans that most support the prediction.
+        """Quotes the sentences or the phrases that most support the prediction.
 
         Args:
             count: The most spans to quote. Multi-label quotes this many for each predicted label.
@@ -126,10 +129,10 @@ class Explanation:
                 print(quotation["text"])
         """
         if self.spans_by_label is None:
-            return [self._quotation(span, None) for span in _strongest_support(self.spans, count)]
+            return [self._quotation(span, None) for span in _strongest_support(self.phrases(), count)]
         quotations = []
-        for label, spans in self.spans_by_label.items():
-            quotations += [self._quotation(span, label) for span in _strongest_support(spans, count)]
+        for label in self.spans_by_label:
+            quotations += [self._quotation(span, label) for span in _strongest_support(self.phrases(label), count)]
         return quotations
 
     def to_dict(self) -> ExplanationRecord:

@@ -18,7 +18,8 @@ from ..results import Prediction
 from ..runtime.messages import option
 from ..task import Task, to_records
 from .chunk_reading import ChunkReader
-from .evidence import Explanation, Picture, Span
+from .evidence import Explanation, Picture
+from .spans import Span
 from .words import word_spans
 
 
@@ -108,6 +109,8 @@ class Explainer:
             name=None if example.id is None else str(example.id),
             spans_by_label=spans_by_label,
             pages=example.pages,
+            row=example.row.number if example.row else None,
+            spans_are_words=self.span_kind == "words",
         )
         return ExplainedText(explanation, logits)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from .evidence import Span
+from .spans import Span
 
 # A passage's border moves by at most this many characters to fall between two words.
 _LONGEST_WORD = 40

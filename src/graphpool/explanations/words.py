@@ -1,4 +1,4 @@
-"""Scores the words of a text by how much the evidence drops when each is taken out."""
+"""Scores the words of a text by deleting them: each by itself, and all but each."""
 
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..encoding.features import Features, length_of
-from .evidence import Span
+from .spans import Span
 
 _ZERO_WIDTH_JOINER = "\u200d"
 _FIRST_SKIN_TONE = "\U0001f3fb"
@@ -31,6 +31,9 @@ def word_spans(
 ) -> list[list[Span]]:
     """Returns a scored span for each word, once for each label that is explained.
 
+    A word's score is the mean of what the text loses without it, and of what it says alone. The first by itself
+    overlooks words that repeat each other, and favours those that only hold the sentence together.
+
     Args:
         evidence: Gives the evidence [labels, variants] for some variants of the text.
         features: The tokens of the whole text.
@@ -38,21 +41,33 @@ def word_spans(
         texts: The text, and the second text of a pair, by the name that a span gives it.
     """
     words = _find_words(encoding, list(texts.values()))
-    variants = [features]
-    for word in words:
-        is_kept = torch.ones(length_of(features), dtype=torch.bool)
-        is_kept[word.tokens] = False
-        variants.append({name: tensor[is_kept] for name, tensor in features.items()})
+    if not words:
+        return [[] for _ in evidence([features])]
+    of_variants = evidence([features, *(_without(features, [word]) for word in words)])
+    scores = of_variants[:, :1] - of_variants[:, 1:]
+    # A pair's label is about how its texts relate, of which one word says nothing.
+    if len(texts) == 1:
+        scores = (scores + _evidence_alone(evidence, features, words)) / 2
 
     parts = list(texts)
-    spans_of_labels = []
-    for of_whole_text, *without_each_word in evidence(variants).tolist():
-        spans = [
-            Span(word.start, word.end, of_whole_text - without_word, parts[word.source])
-            for word, without_word in zip(words, without_each_word, strict=True)
-        ]
-        spans_of_labels.append(spans)
-    return spans_of_labels
+    return [
+        [Span(word.start, word.end, score, parts[word.source]) for word, score in zip(words, of_label, strict=True)]
+        for of_label in scores.tolist()
+    ]
+
+
+def _evidence_alone(evidence: Callable[[list[Features]], Tensor], features: Features, words: list[_Word]) -> Tensor:
+    """Returns the evidence [labels, words] of each word as a text of its own, beyond that of a typical word."""
+    variants = [_without(features, [*words[:index], *words[index + 1 :]]) for index in range(len(words))]
+    alone = evidence([_without(features, words), *variants])
+    # A model may say anything of an empty text, so that is only one of the values whose median counts as nothing.
+    return alone[:, 1:] - alone.quantile(0.5, dim=1, keepdim=True)
+
+
+def _without(features: Features, words: Sequence[_Word]) -> Features:
+    is_kept = torch.ones(length_of(features), dtype=torch.bool)
+    is_kept[[token for word in words for token in word.tokens]] = False
+    return {name: tensor[is_kept] for name, tensor in features.items()}
 
 
 def _find_words(encoding: Any, texts: Sequence[str]) -> list[_Word]:

@@ -11,8 +11,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..configuration.errors import GraphpoolError
 from ..data.texts import Example, Texts
 from ..encoding.features import Featurizer
-from ..explanations.evidence import Explanation, Picture, Span
+from ..explanations.evidence import Explanation, Picture
 from ..explanations.explainer import Explainer
+from ..explanations.spans import Span
 from ..keywords import PathName
 from ..pages.explanation_page import render_page
 from ..results import ExplanationRecord
