@@ -8,6 +8,8 @@ few           Trains on few examples a class, beside TF-IDF, SetFit and logistic
 short         Compares the blend with fine-tuning, on GLUE's validation splits.
 evidence      Deletes the sentences that `explain` scores highest, and compares with LIME (pip install lime).
 planted       Checks whether `explain` finds a sentence that was inserted to decide the label.
+tuned         Checks the same for a fine-tuned HiPool, and for a blend on its encoder.
+words         Deletes the words that `explain` scores highest, and compares with random words.
 audit         Checks whether `audit` finds flipped labels, and compares with cleanlab (pip install cleanlab).
 int8          Measures how far the probabilities in float32 are from those in int8.
 copies        Adds near-copies of half the training rows, and compares the reported score and the test score.
@@ -70,8 +72,10 @@ STUDIES = {
     "alternatives": Study(accuracy.alternatives, _ALTERNATIVES),
     "few": Study(accuracy.few, [*_FEW, "imdb-long@8", "20newsgroups:1600:1000@8"]),
     "short": Study(accuracy.short, [*_SHORT, "glue-mrpc@3668", "glue-stsb@5749", "glue-cola@8551"]),
-    "evidence": Study(checking.evidence, ["imdb-long", "ecthr"]),
+    "evidence": Study(checking.evidence, ["imdb-long:400:400", "ecthr:200:500"]),
     "planted": Study(checking.planted, ["imdb-long"]),
+    "tuned": Study(checking.tuned, ["imdb-long"]),
+    "words": Study(checking.words, ["banking77:1000:300", "glue-sst2:1000:200"]),
     "audit": Study(checking.audit, ["20newsgroups:1600:1000"]),
     "int8": Study(accuracy.int8, ["hyperpartisan"]),
     "copies": Study(trust.copies, ["banking77:1500:1500", "sst5:1000:1000", "20newsgroups:400:400"]),

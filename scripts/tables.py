@@ -417,7 +417,8 @@ def faithfulness() -> str:
     """Returns two tables of what deleting the best sentences does: beside chance, and beside LIME."""
     beside_chance = []
     beside_lime = []
-    for dataset, result in _read("default", "evidence").items():
+    for step, result in _read("default", "evidence").items():
+        dataset, _, _ = step.partition(":")
         drops = [f"{result[key]['mean']:.3f} ± {result[key]['error']:.3f}" for key in ("top", "random")]
         ratio = result["top"]["mean"] / result["random"]["mean"]
         beside_chance.append([dataset, str(result["texts"]), *drops, f"{ratio:.1f}", f"{result['cost']:.1f}"])
@@ -429,13 +430,27 @@ def faithfulness() -> str:
     return markdown_table(chance_header, beside_chance) + "\n" + markdown_table(lime_header, beside_lime)
 
 
-def planted() -> str:
-    """Returns how often each recipe gets the label right, and finds the planted sentence."""
+def planted(study: str = "planted") -> str:
+    """Returns how often each model of a study gets the label right, and finds the planted sentence."""
     rows = [
-        [f"`{recipe}`", f"{result['right']} of {result['texts']}", f"{result['found']} of {result['texts']}"]
-        for recipe, result in _read("default", "planted")["imdb-long"].items()
+        [model, f"{result['right']} of {result['texts']}", f"{result['found']} of {result['texts']}"]
+        for model, result in _read("default", study)["imdb-long"].items()
     ]
-    return markdown_table(["Recipe", "Right label", "The top span is the planted sentence"], rows)
+    return markdown_table(["Model", "Right label", "The top span is the planted sentence"], rows)
+
+
+def words() -> str:
+    """Returns what deleting the best words does to the label's probability, and what keeping only them does."""
+    choices = {"fifth": "Best fifth", "quotation": "First quotation"}
+    measures = {"drop": "Drop without them", "alone": "Probability with only them"}
+    rows = []
+    for step, result in _read("default", "words").items():
+        for choice, choice_title in choices.items():
+            for measure, measure_title in measures.items():
+                ways = [result[choice][way][measure] for way in ("ours", "deletion alone", "random")]
+                figures = [f"{way['mean']:.3f} ± {way['error']:.3f}" for way in ways]
+                rows.append([step.partition(":")[0], choice_title, measure_title, *figures])
+    return markdown_table(["Test set", "Words", "Measure", "`explain`", "Deletion alone", "Random"], rows)
 
 
 TABLES: dict[str, Callable[..., str]] = {
@@ -460,6 +475,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "published": published,
     "short": short,
     "terms": terms,
+    "words": words,
 }
 
 

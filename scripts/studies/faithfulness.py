@@ -1,15 +1,18 @@
-"""Measures whether the sentences that `explain` scores highest carry the prediction."""
+"""Measures whether the sentences and the words that `explain` scores highest carry the prediction."""
 
 import random
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphpool import Predictor
-from graphpool.explanations.evidence import Explanation, Span
+from graphpool.explanations.evidence import Explanation
+from graphpool.explanations.spans import Span
 
 _RANDOM_DRAWS = 2
 _LIME_SAMPLES = 100
@@ -127,6 +130,65 @@ def deletion(predictor: Predictor, texts: list[str], lime_texts: int) -> dict[st
     if lime_texts:
         result["lime"] = _beside_lime(predictor, explanations[:lime_texts], our_drops[:lime_texts])
     return result
+
+
+def _probabilities(predictor: Predictor, explanations: list[Explanation], texts: list[str]) -> NDArray[np.float64]:
+    """Returns the probability [texts] that each of the texts gets for the label of its explanation."""
+    outputs = [predictor.labels.index(str(explanation.label)) for explanation in explanations]
+    return predictor.predict_proba(texts)[np.arange(len(texts)), outputs]
+
+
+def _scores_by_deletion_alone(predictor: Predictor, explanation: Explanation) -> NDArray[np.float64]:
+    """Returns scores [words] that rank each word only by how far the probability falls without it."""
+    texts = [without(explanation.text, [span]) for span in explanation.spans]
+    return -_probabilities(predictor, [explanation] * len(texts), texts)
+
+
+def _effect(predictor: Predictor, explanations: list[Explanation], chosen: list[list[Span]]) -> dict[str, Any]:
+    """Returns how far the label's probability falls without each text's chosen spans, and what it is with only them."""
+    deleted = []
+    kept = []
+    for explanation, spans in zip(explanations, chosen, strict=True):
+        deleted.append(without(explanation.text, spans))
+        kept.append(" ".join(map(explanation.quote, sorted(spans))))
+    whole = _probabilities(predictor, explanations, [explanation.text for explanation in explanations])
+    return {
+        "drop": _mean_and_error((whole - _probabilities(predictor, explanations, deleted)).tolist()),
+        "alone": _mean_and_error(_probabilities(predictor, explanations, kept).tolist()),
+    }
+
+
+def _best(spans: list[Span], scores: Any, count: int) -> list[Span]:
+    return [spans[index] for index in np.argsort(scores)[::-1][:count]]
+
+
+def word_deletion(predictor: Predictor, texts: list[str]) -> dict[str, Any]:
+    """Compares the words that `explain` scores highest with those that deletion alone finds, and with random ones.
+
+    Each way chooses a fifth of a text's words. Then each chooses as many words as the first quotation has.
+    """
+    explanations = predictor.explain(texts)
+    generator = np.random.default_rng(0)
+    fifths: dict[str, list[list[Span]]] = defaultdict(list)
+    quoted: dict[str, list[list[Span]]] = defaultdict(list)
+    for explanation in explanations:
+        words = explanation.spans
+        others = {
+            "deletion alone": _scores_by_deletion_alone(predictor, explanation),
+            "random": generator.random(len(words)),
+        }
+        for way, scores in {"ours": [word.score for word in words], **others}.items():
+            fifths[way].append(_best(words, scores, max(round(len(words) / 5), 1)))
+
+        phrase = max(explanation.phrases(), key=lambda span: span.score)
+        quoted["ours"].append([phrase])
+        for way, scores in others.items():
+            quoted[way].append(_best(words, scores, sum(phrase.start <= word.start < phrase.end for word in words)))
+    return {
+        "texts": len(texts),
+        "fifth": {way: _effect(predictor, explanations, chosen) for way, chosen in fifths.items()},
+        "quotation": {way: _effect(predictor, explanations, chosen) for way, chosen in quoted.items()},
+    }
 
 
 def planted_rows(texts: list[str], is_test: bool) -> list[dict[str, str]]:
