@@ -84,8 +84,12 @@ def test_counts_are_whole_numbers_even_if_no_answer_is_right():
     assert shown == ["2 0 1", "1 0 2"]
 
 
-def test_a_warning_names_a_few_labels_and_counts_the_others(encoder):
+def test_a_warning_names_a_few_labels_and_counts_the_others(encoder, caplog):
     rows = [{"text": tiny.filler(5, n), "label": f"topic {n % 12}"} for n in range(36)]
-    record = graphpool.train(rows, encoder=encoder, recipe="fast", chunk_length=12).training
-    (rare,) = [one for one in record["warnings"] if "Too rare" in one]
+    predictor = graphpool.train(rows, encoder=encoder, recipe="fast", chunk_length=12)
+    (rare,) = [one for one in predictor.training["warnings"] if "Too rare" in one]
     assert rare.count("topic") == 5 and "and 7 more" in rare
+
+    predictor.evaluate([*rows, *({"text": "blue", "label": f"novel {n}"} for n in range(9))])
+    (unseen,) = [one for one in caplog.messages if "never occur" in one]
+    assert unseen.count("novel") == 5 and "and 4 more" in unseen

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from ...configuration.errors import GraphpoolError
 from ...readers.table import check_unicode, shorten
-from ...runtime.messages import option
+from ...runtime.messages import FEW_LABELS, option
 from ..cells import as_mark, as_number, as_whole
 from .lists import opens_bracket
 
@@ -21,7 +21,6 @@ _MISSING_MARKERS = {"na", "n/a", "#n/a", "nan", "<na>", "null", "none", "nil", "
 _EXPORTED_MISSING_MARKERS = {"nan", "NaN", "<NA>", "#N/A", "NA", "\\N"}
 # Matches a quoted key with its colon, quoted items in brackets, and a quoted item before a closing bracket.
 _PART_OF_RECORD = re.compile(r"""^\W*['"]\w+['"]\s*:|[\[({]['"].*['"][\])}]|^['"][^'"]+['"][\])}]$""")
-_MOST_UNSEEN_LISTED = 20
 
 
 class NamedRow(NamedTuple):
@@ -151,8 +150,10 @@ def report_unseen(rows: Sequence[NamedRow], trained: Iterable[str]) -> list[str]
     if unseen:
         where = "; ".join(
             f"{shorten(name)} in {sum(row.copies for row in rows_with[name])} row(s), first {rows_with[name][0].place}"
-            for name in unseen[:_MOST_UNSEEN_LISTED]
+            for name in unseen[:FEW_LABELS]
         )
+        if len(unseen) > FEW_LABELS:
+            where += f"; and {len(unseen) - FEW_LABELS:,} more"
         logger.warning(
             f"{len(unseen)} label(s) never occur in the training data: {where}. The model cannot predict them, so "
             "they count as errors in the scores. Add training examples of them, or correct them if they are typos."
