@@ -79,7 +79,10 @@ class Firefox:
         self._socket.send(json.dumps({"id": number, "method": method, "params": parameters}))
         while (message := json.loads(self._socket.recv(_SECONDS))).get("id") != number:
             if message["type"] == "event" and (listener := self.request_listeners.get(message["params"]["context"])):
-                listener(SimpleNamespace(url=message["params"]["request"]["url"]))
+                url = message["params"]["request"]["url"]
+                # Playwright leaves these out too. Firefox's own font for the marker of a fold comes by one.
+                if not url.startswith("data:"):
+                    listener(SimpleNamespace(url=url))
         assert message["type"] == "success", message
         return message["result"]
 
