@@ -127,6 +127,28 @@ def test_a_planted_sentence_is_the_top_span(way):
         assert explanation.quote(max(explanation.spans, key=lambda span: span.score)) == PLANTED[seed % 2]
 
 
+@pytest.mark.parametrize("overlap", [0, 30])
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+def test_a_short_sentence_that_decides_its_whole_chunk_is_the_top_span_anywhere(pooling, overlap):
+    """A tuned encoder gives all of a chunk's tokens the vector of its one telling word, as this hook does."""
+    options = {"chunk_length": 62, "chunk_overlap": overlap, "chunk_pooling": pooling, "hierarchy": "none"}
+    model, tokenizer = load("hipool", num_labels=2, **options)
+    direction = torch.nn.functional.normalize(model.classifier.weight[1] - model.classifier.weight[0], dim=0).detach()
+
+    def tuned(_module, _arguments, inputs, output):
+        has_cue = (inputs["input_ids"] == tokenizer.convert_tokens_to_ids("awful")).any(dim=1)
+        vectors = (2 * has_cue[:, None, None] - 0.2) * direction
+        output["last_hidden_state"] = vectors.expand_as(output.last_hidden_state)
+        return output
+
+    model.model.encoder.register_forward_hook(tuned, with_kwargs=True)
+    others = [f"Blue {tiny.filler(20, n)} stone." for n in range(8)]
+    for place in range(9):
+        text = " ".join([*others[:place], "Awful stone.", *others[place:]])
+        explanation = explain(model, text, label=1, tokenizer=tokenizer)
+        assert explanation.quote(max(explanation.spans, key=lambda span: span.score)) == "Awful stone."
+
+
 def test_a_checkpoint_of_the_first_release_gets_sentences_too():
     explanation = explain(Path(__file__).parents[1] / "released" / "format-1" / "hipool", " ".join(sentences(4)))
     assert list(map(explanation.quote, explanation.spans)) == sentences(4)

@@ -108,11 +108,25 @@ class SentenceScorer:
             return scores
         products = self._piece_products(gradients)
         # Only the differences between a chunk's pieces count, as short texts all differ alike from long ones.
-        chunk_means = products.new_zeros(gradients.shape[:2])
-        chunk_means.index_add_(1, self._piece_chunks, self._piece_shares * products)
-        chunk_scores = (gradients * change).sum(dim=2)
-        piece_scores = self._piece_shares * (products + (chunk_scores - chunk_means)[:, self._piece_chunks])
+        deviations = products - self._sum_in_chunk(self._piece_shares * products)
+        chunk_scores = (gradients * change).sum(dim=2)[:, self._piece_chunks]
+        piece_scores = self._piece_shares * deviations + self._credit(deviations, chunk_scores) * chunk_scores
         return scores.index_add_(1, self._piece_sentences, piece_scores)
+
+    def _credit(self, deviations: Tensor, chunk_scores: Tensor) -> Tensor:
+        """Returns each piece's share [labels, pieces] of its chunk's score, from two tensors of that shape.
+
+        The score goes to the pieces that lean its way. Dividing it by length would favour long sentences, and those
+        that two chunks share, because a tuned encoder lets one short sentence decide a whole chunk's vector.
+        """
+        weights = self._piece_shares * (deviations * chunk_scores.sign()).clamp(min=0) ** 2
+        totals = self._sum_in_chunk(weights)
+        return torch.where(totals > 0, weights / totals, self._piece_shares)
+
+    def _sum_in_chunk(self, values: Tensor) -> Tensor:
+        """Returns, for each piece, the sum of values [labels, pieces] over the pieces of its chunk."""
+        sums = values.new_zeros(len(values), len(self._piece_at)).index_add_(1, self._piece_chunks, values)
+        return sums[:, self._piece_chunks]
 
     def _piece_products(self, gradients: Tensor) -> Tensor:
         """Returns each piece's vector times its chunk's gradient [labels, chunks, dim], as [labels, pieces]."""
