@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .figures import tick
+
 # The edges of the plotting area, in the picture's units.
 _LEFT = 52
 _RIGHT = 384
 _TOP = 10
 _BOTTOM = 220
+
+# The left edge moves right for a long tick: this far for each character, after the room for the axis's name.
+_CHARACTER_WIDTH = 8
+_NAME_WIDTH = 12
 
 _MOST_STEPS = 5
 # A value that is a tick but for rounding must not add another tick.
@@ -44,10 +50,11 @@ class Axis(NamedTuple):
         first = math.floor(low / step + _ROUNDING)
         last = math.ceil(high / step - _ROUNDING)
 
+        largest = max(abs(first), abs(last)) * step
         ticks = {}
         for number in range(first, last + 1):
             value = number * step
-            ticks[value] = f"{100 * value:g}%" if percent else f"{value:g}"
+            ticks[value] = f"{100 * value:g}%" if percent else tick(value, largest)
         return cls(name, first * step, last * step, ticks)
 
     def share(self, value: float) -> float:
@@ -78,7 +85,8 @@ class Plot:
 
     def across(self, value: float) -> float:
         """Returns how far from the picture's left edge a value of the x axis is."""
-        return round(_LEFT + self.x.share(value) * (_RIGHT - _LEFT), 1)
+        left = max(_LEFT, _NAME_WIDTH + _CHARACTER_WIDTH * max(map(len, self.y.ticks.values())))
+        return round(left + self.x.share(value) * (_RIGHT - left), 1)
 
     def down(self, value: float) -> float:
         """Returns how far from the picture's top edge a value of the y axis is."""

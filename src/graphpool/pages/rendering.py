@@ -4,11 +4,16 @@ from functools import cache
 
 import jinja2
 
+from .figures import quantity
+
 
 @cache
 def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader(__package__, "templates")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["quantity"] = quantity
+    environment.filters["thousands"] = "{:,}".format
+    return environment
 
 
 def render(name: str, **values: object) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from markupsafe import Markup
 
+from .figures import quantity
+
 _MOST_ROWS = 50
 _MOST_COLUMNS = 24
 
@@ -33,7 +35,7 @@ def _element(tag: str, value: object) -> Markup:
     if value is None:
         value = ""
     elif isinstance(value, float):
-        value = f"{value:.4g}"
+        value = quantity(value)
     elif isinstance(value, list):
-        value = ", ".join(f"{item:.4g}" if isinstance(item, float) else str(item) for item in value)
+        value = ", ".join(quantity(item) if isinstance(item, float) else str(item) for item in value)
     return Markup("<{0}>{1}</{0}>").format(tag, value)
