@@ -1,6 +1,7 @@
 """The report and the table of mistakes."""
 
 import json
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,14 @@ from graphpool.data.labelled_data import LabelledData
 from graphpool.evaluation import intervals
 from graphpool.evaluation.metrics import compute_metrics
 from graphpool.evaluation.scoring import Evaluation
+from graphpool.pages.naming import without_folders
 from graphpool.task import MULTI_LABEL, SINGLE_LABEL, Task
 from tests import tiny
 from tests.pages.browser import MARKUP, assert_suits_a_phone_and_the_dark
+from tests.pages.samples import cells
 from tests.processes import cli, cli_error
 
 ROWS = tiny.labelled_rows(40, words=(2, 30))
-
-
-def cells(page, table):
-    return [row.split("\t") for row in page.locator(f"#{table} tr:has(td)").all_inner_texts()]
 
 
 def test_the_report_and_the_table_agree_with_the_predictions(trained, show, tmp_path):
@@ -43,11 +42,27 @@ def test_the_report_and_the_table_agree_with_the_predictions(trained, show, tmp_
     assert [list(map(int, row[1:])) for row in cells(page, "confusions")] == metrics.confusion_matrix(
         true, said
     ).tolist()
-    assert [float(row[2]) for row in cells(page, "labels")] == pytest.approx(
+    assert [float(row[2]) for row in sorted(cells(page, "labels"))] == pytest.approx(
         metrics.recall_score(true, said, average=None), abs=1e-3
     )
     assert page.locator("#mistakes li").count() == len(wrong) and page.locator("svg.plot").count() == 4
     assert "--overwrite" in cli_error(*command)
+
+
+def test_the_report_names_its_run_and_repeats_its_warnings_without_any_folder(trained, show, tmp_path):
+    rows = [*ROWS[:5], {"text": "blue", "label": "novel"}]
+    predictor = graphpool.Predictor.from_pretrained(trained)
+    predictor.evaluate(tiny.write_jsonl(tmp_path / "march.jsonl", rows), html=tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text()
+    assert str(tmp_path) not in html and str(trained) not in html
+
+    page = show(html)
+    model, data, day = page.locator("#about dd").all_inner_texts()
+    assert model.startswith(f"{trained.name} (hipool on") and data == "march.jsonl"
+    assert (date.today() - date.fromisoformat(day)).days <= 1
+    assert "'novel' in 1 row(s), first march.jsonl, row 6" in page.locator(".warning").inner_text()
+    predictor.evaluate(ROWS[:5], html=tmp_path / "next.html")
+    assert "novel" not in (tmp_path / "next.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -64,6 +79,7 @@ def test_train_reports_on_every_problem_type_with_the_terms(label, plots, encode
     stated = {"problem_type": "single-label"} if isinstance(rows[0]["label"], str) else {}
     predictor = graphpool.train(rows, encoder=encoder, model="vispool", html=tmp_path / "r.html", **stated)
     page = show((tmp_path / "r.html").read_text())
+    assert str(encoder) not in page.locator("html").text_content()
     assert [row[0] for row in cells(page, "terms")] == [term["name"] for term in predictor.training["terms"]]
     assert page.locator("svg.plot").count() == plots and page.locator("#mistakes li").count() > 0
     assert page.locator("script, img").count() == 0 and page.title() != "ran"
@@ -109,3 +125,10 @@ def test_the_intervals_are_those_of_scikit_learns_scores(shape, monkeypatch):
     pd.testing.assert_frame_equal(
         pd.DataFrame(intervals.score_intervals(evaluation), [0.025, 0.975]), expected.quantile([0.025, 0.975])
     )
+
+
+def test_a_warning_loses_the_folders_of_its_paths_but_no_label_that_looks_like_one(tmp_path):
+    (tmp_path / "my data").mkdir()
+    message = "{encoder} reads {data}, row 2, badly. It lacks '/Arts/Music'. See https://example.org/a/b."
+    paths = {"encoder": tmp_path / "encoder", "data": tmp_path / "my data" / "d.csv"}
+    assert without_folders(message.format(**paths)) == message.format(encoder="encoder", data="d.csv")

@@ -1,5 +1,6 @@
 """An evaluation broken down by label, by confidence and by the length of the texts."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +8,14 @@ from scipy import sparse
 from sklearn import metrics
 
 from ..data.cells import word_count
+from ..readers.table import as_names
 from .metrics import compute_metric, pad_unseen_labels
 from .scoring import Evaluation
 
 _CALIBRATION_BINS = 10
 _MOST_LENGTH_GROUPS = 6
 _FEWEST_TEXTS_IN_GROUP = 10
+_MOST_SUBSTITUTES = 3
 
 
 class LabelScores(NamedTuple):
@@ -25,6 +28,21 @@ class LabelScores(NamedTuple):
     texts: int  # that have the label
     found: int  # true positives
     false_alarms: int  # false positives
+
+    @property
+    def missed(self) -> int:
+        """The number of texts that have the label, and were not given it."""
+        return self.texts - self.found
+
+    @property
+    def is_given(self) -> bool:
+        """Whether some text was given the label. Without one, its precision is undefined."""
+        return self.found + self.false_alarms > 0
+
+    @property
+    def occurs(self) -> bool:
+        """Whether some text has the label or was given it. Otherwise its scores say nothing."""
+        return self.texts > 0 or self.is_given
 
 
 class Confusion(NamedTuple):
@@ -75,6 +93,28 @@ def label_scores(evaluation: Evaluation) -> list[LabelScores]:
         )
         for label, name in enumerate(names)
     ]
+
+
+def weakest_first(labels: list[LabelScores]) -> list[LabelScores]:
+    """Returns the labels that occur, by their F1 and then by their mistakes. Those that no text has come last."""
+    occurring = [label for label in labels if label.occurs]
+    return sorted(occurring, key=lambda label: (label.texts == 0, label.f1, -label.missed - label.false_alarms))
+
+
+def given_instead(evaluation: Evaluation) -> dict[str, list[tuple[str | None, int]]]:
+    """Returns, by label, the wrong labels that were most often given to the texts that missed it, with their counts.
+
+    None counts the texts that missed it and were given no wrong label, which only a multi-label model can do.
+    """
+    counts: dict[str, Counter[str | None]] = {name: Counter() for name in evaluation.data.label_names}
+    for text in np.flatnonzero(~evaluation.is_right()):
+        true = as_names(evaluation.named(evaluation.references[text]))
+        given = as_names(evaluation.named(evaluation.predictions[text]))
+        substitutes: list[str | None] = [label for label in given if label not in true]
+        for label in true:
+            if label not in given:
+                counts[label].update(substitutes or [None])
+    return {name: counter.most_common(_MOST_SUBSTITUTES) for name, counter in counts.items()}
 
 
 def confusion_matrix(evaluation: Evaluation) -> sparse.csr_array:

@@ -63,8 +63,13 @@ def difference_intervals(
     return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
-def score_intervals(evaluation: Evaluation, groups: NDArray[Any] | None = None) -> dict[str, tuple[float, float]]:
-    """Returns the 95% interval of each metric, from drawing the texts anew, or their groups [texts] if given."""
+def score_intervals(
+    evaluation: Evaluation, groups: NDArray[Any] | None = None
+) -> dict[str, tuple[float, float] | None]:
+    """Returns the 95% interval of each metric, from drawing the texts anew, or their groups [texts] if given.
+
+    A metric that is undefined on these texts has None.
+    """
     names = evaluation.problem_type.metric_names(len(evaluation.data.task.labels))
     scorer = _make_scorer(names, evaluation.predictions, evaluation.references)
     texts = len(evaluation.references)
@@ -72,11 +77,21 @@ def score_intervals(evaluation: Evaluation, groups: NDArray[Any] | None = None) 
     random = np.random.default_rng(0)
     resampler = Resampler(texts, groups)
     draws = [scorer(resampler.draw(random)) for _ in range(resamples)]
-    intervals = {}
-    for name in names:
-        low, high = np.percentile(np.nan_to_num([scores[name] for scores in draws]), _PERCENTILES)
-        intervals[name] = (float(low), float(high))
+    intervals = {name: _middle_of([scores[name] for scores in draws]) for name in names}
+    # Matthews' correlation with a constant is undefined too, though by convention its score is 0.
+    answers = (evaluation.predictions, evaluation.references)
+    if "matthews_correlation" in intervals and any(np.ptp(classes) == 0 for classes in answers):
+        intervals["matthews_correlation"] = None
     return intervals
+
+
+def _middle_of(draws: list[float]) -> tuple[float, float] | None:
+    """Returns the middle 95% of the draws in which a metric is defined, or None if there are none."""
+    defined = [draw for draw in draws if np.isfinite(draw)]
+    if not defined:
+        return None
+    low, high = np.percentile(defined, _PERCENTILES)
+    return float(low), float(high)
 
 
 class _Counts(NamedTuple):

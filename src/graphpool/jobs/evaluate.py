@@ -14,6 +14,7 @@ from ..data.loading import read_evaluation_data
 from ..evaluation.model_pair import ModelPair
 from ..evaluation.scoring import evaluate_logits
 from ..keywords import ReadingKeywords
+from ..pages.naming import model_name
 from ..publishing.reports import Reports
 from ..readers.sources import open_source
 from ..readers.table import ReadOptions, as_names, listing
@@ -53,10 +54,12 @@ def score_model(
     scores = Scores(evaluation.scores(), texts=len(evaluation.references))
     scores.evaluation = evaluation
     pair = None
+    old_name = None
     if old is not None:
         pair = ModelPair(evaluation, old.test_logits(for_old), old.config)
         scores["against"] = pair.change  # type: ignore[assignment]
-    reports.write(evaluation, model.training, pair=pair)
+        old_name = model_name(old.config)
+    reports.write(evaluation, model.training, pair=pair, model=model_name(model.config), old_model=old_name)
     return scores
 
 

@@ -1,227 +1,134 @@
 """Shows an evaluation as one page that needs no network and no script."""
 
-import math
-from typing import Any
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..evaluation import breakdowns
+from ..evaluation.breakdowns import LabelScores
 from ..evaluation.intervals import score_intervals
-from ..evaluation.metrics import LOWER_IS_BETTER
 from ..evaluation.mistakes import mistakes
 from ..evaluation.model_pair import ModelPair
-from ..evaluation.ranking import Ranking
 from ..evaluation.ranking_intervals import ranking_intervals
-from ..evaluation.review import coverage_curve
 from ..evaluation.scoring import Evaluation
-from ..evaluation.usefulness import NOT_CALIBRATED, has_uncalibrated_scores
-from ..readers.table import shorten
-from .plots import Axis, Plot, Point
+from ..runtime.messages import option
+from .figures import metric_value
+from .naming import data_name, model_description, text_name, without_folders
 from .rendering import render
+from .report_plots import label_plots, regression_plots
 
 # With more labels than this, a list of the commonest confusions takes the place of the matrix.
 _WIDEST_MATRIX = 30
-_MOST_MISTAKES = 25
-_MOST_POINTS = 1000
-_ERROR_BINS = 20
-_RECALL_STEPS = 100
-_METRIC_TITLES = {"mae": "Mean error", "accuracy": "Accuracy", "f1_micro": "Micro-F1"}
+# A list shows this many texts at once. The others are folded away, as far as the next two limits allow.
+_TEXTS_IN_VIEW = 25
+_MOST_TEXTS = 1000
+_MOST_CHARACTERS = 5_000_000
 
 
-def render_report(evaluation: Evaluation, training: dict[str, Any], subject: str, pair: ModelPair | None = None) -> str:
+class ReportSubject(NamedTuple):
+    """What a report says of the run that it is about."""
+
+    texts: str = "texts"  # what the page calls them, such as "test texts"
+    model: str | None = None  # the name of its folder, or its Hub id
+    old_model: str | None = None  # likewise, of the model that it is compared with
+
+
+class _Matrix(NamedTuple):
+    """A confusion matrix of the labels that are true or predicted for some text."""
+
+    names: list[str]
+    rows: list[list[int]]
+
+    @property
+    def width(self) -> int:
+        """About how many digits wide its columns are together, each with the space around it."""
+        return sum(max(len(str(max(column))), 2) + 1 for column in zip(*self.rows, strict=True))
+
+
+def render_report(
+    evaluation: Evaluation,
+    training: dict[str, Any],
+    subject: ReportSubject,
+    warnings: Sequence[str] = (),
+    pair: ModelPair | None = None,
+) -> str:
     """Returns the page.
 
     Args:
         evaluation: The model's answers, and the true ones.
-        training: The record of the model's training, which gives the blend's terms and any warnings.
-        subject: What the page calls the texts, such as "test texts".
+        training: The record of the model's training, which gives the blend's terms and the warnings of that time.
+        subject: What the page calls the texts and the models.
+        warnings: Those that the terminal has shown in this run.
         pair: The same answers beside those of an older model, if the page is to compare the two.
     """
-    problem_type = evaluation.data.task.problem_type
+    problem_type = evaluation.problem_type
     groups = evaluation.groups()
-    intervals: dict[str, tuple[float, float] | None] = dict(score_intervals(evaluation, groups))
+    intervals = score_intervals(evaluation, groups)
     if problem_type.has_labels:
         ranking = evaluation.ranking()
         intervals |= ranking_intervals(ranking, groups)
+        ranked_labels = [evaluation.data.label_names[label] for label in ranking.labels]
         labels = breakdowns.label_scores(evaluation)
-        plots = [_calibration_plot(evaluation, training), _coverage_plot(evaluation)]
-        if ranking.labels:
-            plots.append(_precision_recall_curve(ranking, evaluation))
-        if problem_type.has_thresholds:
-            plots.append(_precision_recall_plot(labels))
-        plots.append(_length_plot(evaluation, problem_type.main_metric))
+        substitutes = breakdowns.given_instead(evaluation)
+        plots = label_plots(evaluation, training, ranking, labels)
     else:
+        ranked_labels = []
         labels = []
-        plots = [_target_plot(evaluation), _error_plot(evaluation), _length_plot(evaluation, "mae")]
+        substitutes = {}
+        plots = regression_plots(evaluation)
 
     matrix = None
     confusions = None
     if problem_type.has_exclusive_labels:
         confusions = breakdowns.commonest_confusions(evaluation)
-        if len(labels) <= _WIDEST_MATRIX:
-            matrix = breakdowns.confusion_matrix(evaluation).toarray().tolist()
+        matrix = _matrix(evaluation, labels)
 
+    training_warnings = training.get("warnings", ())
     return render(
         "report.html",
         problem_type=problem_type,
-        subject=f"{len(evaluation.references):,} {subject}",
+        subject=subject,
+        model=model_description(subject.model, training),
+        data=data_name(evaluation),
+        date=date.today().isoformat(),
+        warnings=[without_folders(warning) for warning in warnings if warning not in training_warnings],
+        training_warnings=training_warnings,
         scores=evaluation.scores(),
         intervals=intervals,
+        ranked_labels=ranked_labels,
         group_count=len(np.unique(groups)),
         text_count=len(groups),
         change=pair.change if pair else None,
-        fixed=list(pair.quote(pair.fixed[:_MOST_MISTAKES])) if pair else [],
-        broken=list(pair.quote(pair.broken[:_MOST_MISTAKES])) if pair else [],
+        fixed=_as_many_as_fit(list(pair.quote(pair.fixed[:_MOST_TEXTS]))) if pair else [],
+        broken=_as_many_as_fit(list(pair.quote(pair.broken[:_MOST_TEXTS]))) if pair else [],
         plots=plots,
-        labels=labels,
+        labels=breakdowns.weakest_first(labels),
+        absent_labels=[label.name for label in labels if not label.occurs],
+        substitutes=substitutes,
         matrix=matrix,
         confusions=confusions,
-        mistakes=mistakes(evaluation, _MOST_MISTAKES),
+        mistakes=_as_many_as_fit(mistakes(evaluation, _MOST_TEXTS)),
+        mistake_count=int((~evaluation.is_right()).sum()),
+        errors_option=option("errors", "mistakes.csv"),
+        texts_in_view=_TEXTS_IN_VIEW,
         terms=training.get("terms"),
-        warnings=training.get("warnings", ()),
+        metric_value=metric_value,
+        text_name=text_name,
     )
 
 
-def _percent_axis(name: str) -> Axis:
-    return Axis.around(name, [0, 1], percent=True)
+def _matrix(evaluation: Evaluation, labels: list[LabelScores]) -> _Matrix | None:
+    """Returns the confusion matrix, or None if it would be too wide."""
+    shown = [number for number, label in enumerate(labels) if label.occurs]
+    if len(shown) > _WIDEST_MATRIX:
+        return None
+    counts = breakdowns.confusion_matrix(evaluation)[shown][:, shown]
+    return _Matrix([labels[number].name for number in shown], counts.toarray().tolist())
 
 
-def _calibration_plot(evaluation: Evaluation, training: dict[str, Any]) -> Plot:
-    """Returns a reliability diagram: how often the model is right, against the probability that it states."""
-    bins, mean_gap = breakdowns.calibration(evaluation)
-    points = [
-        Point(stated, came_true, f"{count:,} at {stated:.0%}: {came_true:.0%} true")
-        for stated, came_true, count in bins
-    ]
-    each_label_counts = evaluation.data.task.problem_type.has_thresholds
-    note = f"On the diagonal, the probabilities mean what they say. The mean gap is {mean_gap:.3f}."
-    if has_uncalibrated_scores(training):
-        note += f" {NOT_CALIBRATED}"
-    return Plot(
-        "Calibration",
-        note,
-        _percent_axis("Probability of a label" if each_label_counts else "Probability of the answer"),
-        _percent_axis("Came true"),
-        points,
-        diagonal=True,
-    )
-
-
-def _coverage_plot(evaluation: Evaluation) -> Plot:
-    """Returns the accuracy on the texts that the model is surest of, against their share of all the texts."""
-    total = len(evaluation.references)
-    points = []
-    for cut, decided, right in coverage_curve(evaluation.confidences(), evaluation.is_right()):
-        accuracy = right / decided
-        caption = f"From a confidence of {cut:.3f}: {decided:,} texts, {accuracy:.1%} right"
-        points.append(Point(decided / total, accuracy, caption))
-    note = "It decides the texts that it is surest of."
-    if evaluation.data.task.problem_type.has_thresholds:
-        note += " Right means right in every label."
-    return Plot(
-        "Accuracy by the share that the model decides",
-        note,
-        _percent_axis("Texts decided"),
-        Axis.around("Accuracy", [1, *(point.y for point in points)], percent=True),
-        points,
-    )
-
-
-def _precision_recall_curve(ranking: Ranking, evaluation: Evaluation) -> Plot:
-    """Returns the precision at each recall as the cut in probability falls, for one label or as a mean of several."""
-    curves = []
-    shares = []
-    for label_ranking in ranking.by_label():
-        curves.append(label_ranking.curve())
-        shares.append(label_ranking.has_label.mean())
-
-    recalls = np.arange(1, _RECALL_STEPS + 1) / _RECALL_STEPS
-    points = []
-    if len(curves) == 1:
-        (curve,) = curves
-        for step in np.unique(curve.recall.searchsorted(recalls)):
-            recall = curve.recall[step]
-            precision = curve.precision[step]
-            caption = f"From a probability of {curve.cuts[step]:.3g}: {recall:.0%} recall, {precision:.0%} precision"
-            points.append(Point(recall, precision, caption))
-        subject = f"For the label {shorten(evaluation.data.label_names[ranking.labels[0]])}"
-    else:
-        means = np.mean([curve.precision[curve.recall.searchsorted(recalls)] for curve in curves], axis=0)
-        for recall, precision in zip(recalls, means, strict=True):
-            points.append(Point(recall, precision, f"{recall:.0%} recall, {precision:.0%} precision"))
-        subject = f"The mean of {len(curves):,} labels"
-    return Plot(
-        "Precision-recall curve",
-        f"{subject}, as average_precision is. A random order has a precision of {np.mean(shares):.1%}.",
-        _percent_axis("Recall"),
-        _percent_axis("Precision"),
-        points,
-    )
-
-
-def _precision_recall_plot(labels: list[breakdowns.LabelScores]) -> Plot:
-    occurring = [label for label in labels if label.texts]
-    return Plot(
-        "Each label's precision and recall",
-        "A point is a label that occurs in these texts.",
-        _percent_axis("Recall"),
-        _percent_axis("Precision"),
-        [Point(label.recall, label.precision, f"{label.name}: {label.texts:,} texts") for label in occurring],
-        joined=False,
-    )
-
-
-def _target_plot(evaluation: Evaluation) -> Plot:
-    """Returns a regression's predictions against its targets."""
-    targets = evaluation.references
-    predictions = evaluation.predictions
-    extent = [min(targets.min(), predictions.min()), max(targets.max(), predictions.max())]
-    step = math.ceil(len(targets) / _MOST_POINTS)
-    shown = zip(targets[::step], predictions[::step], strict=True)
-    note = "On the diagonal, they are equal."
-    if step > 1:
-        note += f" One text in {step} is shown."
-    return Plot(
-        "Prediction against target",
-        note,
-        Axis.around("Target", extent),
-        Axis.around("Prediction", extent),
-        [Point(target, prediction, f"{prediction:.4g} for {target:.4g}") for target, prediction in shown],
-        joined=False,
-        diagonal=True,
-    )
-
-
-def _error_plot(evaluation: Evaluation) -> Plot:
-    """Returns a histogram of a regression's errors."""
-    errors = evaluation.predictions - evaluation.references
-    counts, edges = np.histogram(errors, _ERROR_BINS)
-    middles = (edges[:-1] + edges[1:]) / 2
-    return Plot(
-        "Errors",
-        f"Half of them are under {np.median(abs(errors)):.3g}.",
-        Axis.around("Prediction less target", edges.tolist()),
-        Axis.around("Texts", [0, counts.max()]),
-        [Point(middle, count, f"{count:,} near {middle:.3g}") for middle, count in zip(middles, counts, strict=True)],
-    )
-
-
-def _length_plot(evaluation: Evaluation, metric: str) -> Plot:
-    """Returns a metric in groups of texts, from the shortest to the longest."""
-    points = []
-    ticks: dict[float, str] = {}
-    for number, (fewest_words, most_words, texts, score) in enumerate(breakdowns.by_length(evaluation, metric)):
-        caption = f"{fewest_words:,} to {most_words:,} words, {texts:,} texts: {score:.3g}"
-        points.append(Point(number, score, caption))
-        ticks[number] = f"{most_words:,}"
-
-    title = _METRIC_TITLES[metric]
-    is_error = metric in LOWER_IS_BETTER
-    perfect_score = 0 if is_error else 1
-    return Plot(
-        f"{title} by length",
-        f"Each point has about {len(evaluation.references) // len(points):,} texts.",
-        Axis("Words, up to", -0.5, len(points) - 0.5, ticks),
-        Axis.around(title, [perfect_score, *(point.y for point in points)], percent=not is_error),
-        points,
-    )
+def _as_many_as_fit(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Returns the first rows: those that are in view, and then as many as keep the page quick to open."""
+    characters = np.cumsum([len(row["text"]) + len(row.get("text_pair", "")) for row in rows])
+    return rows[: max(int(characters.searchsorted(_MOST_CHARACTERS)), _TEXTS_IN_VIEW)]

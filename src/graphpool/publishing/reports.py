@@ -10,9 +10,9 @@ from ..evaluation.mistakes import mistakes
 from ..evaluation.model_pair import ModelPair
 from ..evaluation.scoring import Evaluation
 from ..keywords import PathName
-from ..pages.report_page import render_report
+from ..pages.report_page import ReportSubject, render_report
 from ..readers.formats import JSON_EXTENSIONS, extension
-from ..runtime.messages import option
+from ..runtime.messages import option, warnings_so_far
 from ..runtime.processes import is_main_process
 from ..runtime.storage import check_output_file, write_text
 from ..writers.records import choose_format, write_records
@@ -47,7 +47,13 @@ class Reports:
             self._table_format = _table_format(self._errors, overwrite)
 
     def write(
-        self, evaluation: Evaluation, training: dict[str, Any], subject: str = "texts", pair: ModelPair | None = None
+        self,
+        evaluation: Evaluation,
+        training: dict[str, Any],
+        subject: str = "texts",
+        pair: ModelPair | None = None,
+        model: str | None = None,
+        old_model: str | None = None,
     ) -> None:
         """Writes the files from the main process.
 
@@ -56,13 +62,18 @@ class Reports:
             training: The record of the model's training run, which may be empty.
             subject: What the page calls the texts, such as "test texts".
             pair: The same answers beside those of an older model, which the page then compares them with.
+            model: The name of the model's folder, or its Hub id.
+            old_model: The same for the older model.
         """
         if not is_main_process():
             return
         if self._errors:
             self._write_mistakes(evaluation, self._errors)
         if self._html:
-            write_text(self._html, render_report(evaluation, training, subject, pair))
+            page = render_report(
+                evaluation, training, ReportSubject(subject, model, old_model), warnings_so_far(), pair
+            )
+            write_text(self._html, page)
             logger.info(f"Wrote the report to {self._html}.")
 
     def _write_mistakes(self, evaluation: Evaluation, path: Path) -> None:

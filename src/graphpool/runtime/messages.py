@@ -66,6 +66,36 @@ class _StandardErrorHandler(logging.Handler):
         tqdm.write(printable(message), file=sys.stderr)
 
 
+# The warnings of the innermost call that is `reporting`. They are keys, so that each is there once.
+_call_warnings: ContextVar[dict[str, None] | None] = ContextVar("call_warnings", default=None)
+
+
+class _WarningRecorder(logging.Handler):
+    """A log handler that keeps each warning for the call that gave it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warnings = _call_warnings.get()
+        if warnings is not None and record.levelno >= logging.WARNING:
+            warnings[record.getMessage()] = None
+
+
+def warnings_so_far() -> list[str]:
+    """Returns the warnings that the running call has given, in order, for a report that is to repeat them."""
+    return list(_call_warnings.get() or ())
+
+
+@contextmanager
+def _recording_warnings(logger: logging.Logger) -> Iterator[None]:
+    recorder = _WarningRecorder()
+    token = _call_warnings.set({})
+    logger.addHandler(recorder)
+    try:
+        yield
+    finally:
+        logger.removeHandler(recorder)
+        _call_warnings.reset(token)
+
+
 @contextmanager
 def at_level(name: str, level: int) -> Iterator[None]:
     """Sets the level of the named logger for the block, and then restores it."""
@@ -101,7 +131,7 @@ def reporting(always: bool = False) -> Iterator[None]:
     # This hides the bars for loading and saving weights. The bars for downloads stay.
     hook_before = transformers_logging.set_tqdm_hook(_invisible_bar)
     try:
-        with at_level("graphpool", level), one_notebook_bar():
+        with at_level("graphpool", level), one_notebook_bar(), _recording_warnings(logger):
             yield
     finally:
         transformers_logging.set_tqdm_hook(hook_before)
