@@ -7,17 +7,25 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from graphpool.evaluation.breakdowns import LabelScores, commonest_confusions, confusion_matrix, label_scores
+from graphpool.evaluation.breakdowns import (
+    LabelScores,
+    commonest_confusions,
+    confusion_matrix,
+    label_scores,
+    weakest_first,
+)
 from graphpool.evaluation.change_records import MetricChange, ModelChange
 from graphpool.evaluation.scoring import Evaluation
+from graphpool.pages.figures import metric_value
 from graphpool.readers.table import listing
-from graphpool.runtime.messages import printable
+from graphpool.runtime.messages import FEW_LABELS, printable
 
 # With more labels, a list of the commonest confusions takes the place of the matrix.
 _MAX_MATRIX_LABELS = 30
 # If the labels' names take more characters, the columns of the matrix get numbers instead.
 _MAX_HEADER_CHARACTERS = 50
-_MAX_LISTED_LABELS = 100
+# With more labels, the weakest come first, and those that do not occur are left out.
+_MAX_LABELS_IN_ORDER = 10
 # This is wider than any table, so that no number is cut to fit.
 _CONSOLE_WIDTH = 10_000
 
@@ -27,8 +35,11 @@ def show_score_tables(evaluation: Evaluation) -> None:
     problem_type = evaluation.data.task.problem_type
     if not problem_type.has_labels:
         return
-    scores = label_scores(evaluation)
+    all_scores = label_scores(evaluation)
+    scores = all_scores if len(all_scores) <= _MAX_LABELS_IN_ORDER else weakest_first(all_scores)
     _show_label_scores(scores)
+    if len(scores) < len(all_scores):
+        _show_line(f"No text has or was given any of the other {len(all_scores) - len(scores):,} label(s).")
     ranked_labels = evaluation.ranking().labels
     if len(ranked_labels) == 1:
         _show_line(f"average_precision is for the label {evaluation.data.label_names[ranked_labels[0]]!r}.")
@@ -43,13 +54,13 @@ def show_score_tables(evaluation: Evaluation) -> None:
 def show_change(change: ModelChange) -> None:
     """Prints how a model differs from an older one."""
     header = ["Metric", "Old", "New", "Difference", "95% interval", "Verdict"]
-    rows = [[name, *_metric_cells(metric)] for name, metric in change["metrics"].items()]
+    rows = [[name, *_metric_cells(name, metric)] for name, metric in change["metrics"].items()]
     _show_table("Against the old model", header, rows)
     _show_line(f"\nTexts fixed: {change['fixed']:,}. Texts broken: {change['broken']:,}.")
     if change["gained_labels"]:
-        _show_line(f"Labels gained: {listing(change['gained_labels'], _MAX_LISTED_LABELS)}.")
+        _show_line(f"Labels gained: {listing(change['gained_labels'], FEW_LABELS)}.")
     if change["lost_labels"]:
-        _show_line(f"Labels lost: {listing(change['lost_labels'], _MAX_LISTED_LABELS)}.")
+        _show_line(f"Labels lost: {listing(change['lost_labels'], FEW_LABELS)}.")
     worse = [
         [label["label"], f"{label['old']:.3f}", f"{label['new']:.3f}", f"{label['difference']:+.3f}", label["texts"]]
         for label in change["worse_labels"]
@@ -58,15 +69,15 @@ def show_change(change: ModelChange) -> None:
         _show_table("Labels that got worse", ["Label", "Old F1", "New F1", "Difference", "Texts"], worse)
 
 
-def _metric_cells(metric: MetricChange) -> list[str]:
-    def figure(value: float | None, form: str) -> str:
-        return "-" if value is None else format(value, form)
+def _metric_cells(name: str, metric: MetricChange) -> list[str]:
+    def figure(value: float | None, sign: str = "") -> str:
+        return "-" if value is None else metric_value(name, value, sign)
 
     interval = "-"
     if metric["interval"] is not None:
         low, high = metric["interval"]
-        interval = f"{low:+.3f} to {high:+.3f}"
-    scores = [figure(metric["old"], ".3f"), figure(metric["new"], ".3f"), figure(metric["difference"], "+.3f")]
+        interval = f"{figure(low, '+')} to {figure(high, '+')}"
+    scores = [figure(metric["old"]), figure(metric["new"]), figure(metric["difference"], "+")]
     return [*scores, interval, metric["verdict"]]
 
 
@@ -81,9 +92,8 @@ def _show_label_scores(scores: list[LabelScores]) -> None:
 def _show_counts_by_label(scores: list[LabelScores], total_texts: int) -> None:
     rows = []
     for label in scores:
-        missed = label.texts - label.found
         rightly_absent = total_texts - label.texts - label.false_alarms
-        rows.append([label.name, label.found, missed, label.false_alarms, rightly_absent])
+        rows.append([label.name, label.found, label.missed, label.false_alarms, rightly_absent])
     _show_table("Confusion matrix of each label", ["Label", "Found", "Missed", "False alarm", "Rightly absent"], rows)
 
 
@@ -92,7 +102,9 @@ def _show_confusion_matrix(evaluation: Evaluation) -> None:
     column_names = names
     row_names = names
     # Two characters lie between one name and the next.
-    if sum(len(name) + 2 for name in names) > _MAX_HEADER_CHARACTERS:
+    is_wide = sum(len(name) + 2 for name in names) > _MAX_HEADER_CHARACTERS
+    # Other numbers above labels that are numbers themselves would be misread.
+    if is_wide and not all(name.isdecimal() for name in names):
         column_names = [f"#{number}" for number in range(1, len(names) + 1)]
         row_names = [f"{number} {name}" for number, name in zip(column_names, names, strict=True)]
     matrix = confusion_matrix(evaluation).toarray()

@@ -6,6 +6,7 @@ from graphpool.evaluation import intervals, ranking_intervals
 from graphpool.pages import report_page
 from graphpool.pages.figures import quantity
 from graphpool.pages.plots import Axis
+from graphpool_cli.score_tables import show_score_tables
 from tests.pages.samples import ARABIC_AFTER_LATIN, cells, evaluation, left_edges, report
 
 
@@ -92,3 +93,11 @@ def test_numbers_and_ticks():
     assert list(Axis.around("", [0, 2e6]).ticks.values()) == ["0", "0.5M", "1M", "1.5M", "2M"]
     assert list(Axis.around("", [0, 1e-4]).ticks.values())[:3] == ["0", "0.00002", "0.00004"]
     assert list(Axis.around("", [0, 2000]).ticks.values()) == ["0", "500", "1,000", "1,500", "2,000"]
+
+
+def test_the_terminal_puts_the_weakest_of_many_labels_first_and_does_not_renumber_them(capsys):
+    labels = [str(n) for n in range(20)]
+    show_score_tables(evaluation(["0", "7", "7"], ["0", "0", "0"], labels))
+    shown = capsys.readouterr().err
+    assert [line.split()[0] for line in shown.splitlines()[4:6]] == ["7", "0"]
+    assert "other 18 label(s)" in shown and "#" not in shown
