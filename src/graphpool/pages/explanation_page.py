@@ -2,13 +2,21 @@
 
 import hashlib
 import math
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from .naming import text_name
 from .rendering import render
 
 _MOST_PROBABILITIES = 5
 _QUOTATIONS_A_SIDE = 3
+# A phrase with less than this share of the strongest one's score is not worth quoting.
+_LEAST_QUOTED_SHARE = 0.01
+# The index takes a text's first words from this many characters.
+_OPENING_SOURCE = 400
+# These are Unicode's classes for the letters of Hebrew and of Arabic.
+_RIGHT_TO_LEFT = ("R", "AL")
 # With any more, the strip's bars would be too thin to see or to click.
 _MOST_BARS = 160
 
@@ -36,6 +44,8 @@ class Explained(Protocol):
     @property
     def name(self) -> str | None: ...
     @property
+    def row(self) -> int | None: ...
+    @property
     def prediction(self) -> Mapping[str, Any]: ...
     @property
     def label(self) -> str | None: ...
@@ -43,6 +53,7 @@ class Explained(Protocol):
     def spans(self) -> Sequence[ScoredSpan]: ...
     @property
     def spans_by_label(self) -> Mapping[str, Sequence[ScoredSpan]] | None: ...
+    def phrases(self, label: str | None = None) -> Sequence[ScoredSpan]: ...
 
 
 class _Piece(NamedTuple):
@@ -52,23 +63,28 @@ class _Piece(NamedTuple):
     number: int | None = None  # that of its span, or None for the text between spans
 
 
-class _Quotations(NamedTuple):
-    """The spans that speak most for one label and most against it. Each comes with its number."""
+class _Evidence(NamedTuple):
+    """All that the page shows for one label. A quotation comes with the number of its first span."""
 
     label: str | None
+    anchor: str
+    spans: Sequence[ScoredSpan]
     supporting: list[tuple[int, ScoredSpan]]
     opposing: list[tuple[int, ScoredSpan]]
+    texts: list[list[_Piece]]  # the text, and any second text of a pair
+    bars: list[int]
+    strongest: float  # the shading divides by this
 
 
 def render_page(explanations: Sequence[Explained]) -> str:
     """Returns a whole page of the explanations, with an index if there are several."""
     views = [_view(explanation, number) for number, explanation in enumerate(explanations)]
-    return render("explanations.html", views=views)
+    return render("explanations.html", views=views, running_text=_running_text)
 
 
 def render_fragment(explanation: Explained) -> str:
     """Returns one explanation as HTML that can stand inside another page, such as a notebook."""
-    return render("fragment.html", views=[_view(explanation, 0)])
+    return render("fragment.html", views=[_view(explanation, 0)], running_text=_running_text)
 
 
 def _view(explanation: Explained, number: int) -> dict[str, Any]:
@@ -78,25 +94,33 @@ def _view(explanation: Explained, number: int) -> dict[str, Any]:
     likeliest = [label for label, _ in ranked[:_MOST_PROBABILITIES]]
     shown = {*predicted, explanation.label, *likeliest}
 
-    texts = [list(_pieces(explanation.text, "text", explanation.spans))]
-    if explanation.text_pair is not None:
-        texts.append(list(_pieces(explanation.text_pair, "text_pair", explanation.spans)))
-    strengths = [abs(span.score) for span in explanation.spans]
     # A notebook may show many explanations on one page, and their anchors must differ.
     digest = hashlib.sha256(repr((number, explanation.label, explanation.spans)).encode()).hexdigest()
+    anchor = f"gp-{digest[:8]}"
+    spans_by_label = {explanation.label: explanation.spans}
+    for label, _ in ranked:
+        if explanation.spans_by_label and label in explanation.spans_by_label:
+            spans_by_label.setdefault(label, explanation.spans_by_label[label])
     return {
         "explanation": explanation,
-        "anchor": f"gp-{digest[:8]}",
-        "name": f"Text {number + 1}" if explanation.name is None else explanation.name,
+        "anchor": anchor,
+        "name": text_name(explanation.name, number if explanation.row is None else explanation.row),
+        "opening": _running_text(explanation.text.strip()[:_OPENING_SOURCE]),
         "answers": [(label, score) for label, score in ranked if label in predicted],
-        "quotations": list(_quotations(explanation)),
-        "texts": texts,
-        "bars": _bars(strengths),
+        "evidence": [
+            _evidence(explanation, label, spans, f"{anchor}-{position}")
+            for position, (label, spans) in enumerate(spans_by_label.items())
+        ],
         "probabilities": [(label, score) for label, score in ranked if label in shown],
         "hidden_labels": sum(label not in shown for label, _ in ranked),
-        # The shading divides by this.
-        "strongest": max(strengths) if any(strengths) else 1,
     }
+
+
+def _running_text(text: str) -> str:
+    """Returns a text without its line breaks, unless it needs them to give each line its own direction."""
+    if any(unicodedata.bidirectional(character) in _RIGHT_TO_LEFT for character in text):
+        return "\n".join(line for line in text.splitlines() if line.strip())
+    return " ".join(text.split())
 
 
 def _predicted_labels(prediction: Mapping[str, Any]) -> list[str]:
@@ -126,13 +150,27 @@ def _bars(strengths: list[float]) -> list[int]:
     return bars
 
 
-def _quotations(explanation: Explained) -> Iterator[_Quotations]:
-    """Yields the quotations of the explained label, and then those of any other label that is predicted."""
-    spans_by_label = {explanation.label: explanation.spans}
-    if explanation.spans_by_label:
-        spans_by_label.update(explanation.spans_by_label.items())
-    for label, spans in spans_by_label.items():
-        strongest_first = sorted(enumerate(spans), key=lambda numbered: -abs(numbered[1].score))
-        supporting = [(number, span) for number, span in strongest_first if span.score > 0]
-        opposing = [(number, span) for number, span in strongest_first if span.score < 0]
-        yield _Quotations(label, supporting[:_QUOTATIONS_A_SIDE], opposing[:_QUOTATIONS_A_SIDE])
+def _evidence(explanation: Explained, label: str | None, spans: Sequence[ScoredSpan], anchor: str) -> _Evidence:
+    """Returns the quotations and the shaded text for one label, which has these spans."""
+    number_at = {(span.part, span.start): number for number, span in enumerate(spans)}
+    strongest_first = sorted(explanation.phrases(label), key=lambda phrase: -abs(phrase.score))
+    quotations = [
+        (number_at[phrase.part, phrase.start], phrase)
+        for phrase in strongest_first
+        if abs(phrase.score) >= _LEAST_QUOTED_SHARE * abs(strongest_first[0].score)
+    ]
+
+    texts = [list(_pieces(explanation.text, "text", spans))]
+    if explanation.text_pair is not None:
+        texts.append(list(_pieces(explanation.text_pair, "text_pair", spans)))
+    strengths = [abs(span.score) for span in spans]
+    return _Evidence(
+        label,
+        anchor,
+        spans,
+        supporting=[(number, phrase) for number, phrase in quotations if phrase.score > 0][:_QUOTATIONS_A_SIDE],
+        opposing=[(number, phrase) for number, phrase in quotations if phrase.score < 0][:_QUOTATIONS_A_SIDE],
+        texts=texts,
+        bars=_bars(strengths),
+        strongest=max(strengths) if any(strengths) else 1,
+    )
