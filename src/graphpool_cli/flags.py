@@ -114,7 +114,7 @@ _READING = (
         "text_column", list[str], "The column of texts, or several to join, with commas between.", "NAME", panel=_PANEL
     ),
     Flag("pair_column", str, "The column of second texts, for pairs.", "NAME", panel=_PANEL),
-    Flag("encoding", str, "The files' encoding, when it is not UTF-8, UTF-16 or Windows-1252.", "NAME", panel=_PANEL),
+    Flag("encoding", str, "The files' encoding, where the one that is detected is wrong.", "NAME", panel=_PANEL),
     Flag("subset", str, "A Hub dataset's subset, or a workbook's sheet.", "NAME", panel=_PANEL),
     Flag("header", bool, "Whether the first row names the columns. Without it, they are 1, 2, ...", panel=_PANEL),
     Flag("quotes", Literal["double", "single", "backslash", "none"], "How a CSV file quotes its cells.", panel=_PANEL),

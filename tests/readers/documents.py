@@ -7,6 +7,11 @@ import docx
 import fpdf
 from PIL import Image
 
+from graphpool.readers.extraction import extract_text
+from graphpool.readers.mailboxes import format_as_document
+from graphpool.readers.raw_file import RawFile
+from graphpool.readers.table import MAX_CELL_CHARACTERS
+
 
 def pdf(*pages, password=None):
     """A page of None is a picture."""
@@ -60,3 +65,17 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def extracted(folder, name, content, encoding=None):
+    """Reads a document as a worker does, but in this process, which saves starting one for each case."""
+    path = write(folder, {name: content}) / name
+    kind = type(format_as_document(RawFile(path)))
+    return extract_text(str(path), kind.__module__, kind.__name__, encoding, MAX_CELL_CHARACTERS)
+
+
+def seen(folder, name, content):
+    """Returns a document's words, with one space between them. It must have no notes."""
+    answer = extracted(folder, name, content)
+    assert answer["notes"] == []
+    return " ".join(answer["text"].split())

@@ -34,7 +34,7 @@ LINE = '{"text": "one", "label": "a"}'
         ("d.csv", "text;label\nt;1,250\nt;950\n", "thousands separators"),
         ("d.csv", "text,x,y,z\nt t t,1,0,1\nt t t,0,,1\nt t t,1,1,0\n", "row 3 has '' in the label column 'y'"),
         ("d.csv", GOOD.encode("utf-16-le"), "encoding='utf-16-le'"),
-        ("d.csv", GOOD.encode() + b"\x81,a\n", r"d\.csv, line 4: not valid.*encoding="),
+        ("d.csv", GOOD.encode("utf-8-sig") + b"\x81,a\n", r"d\.csv, line 4: not valid.*encoding="),
         ("d.jsonl", f'{LINE}\n\n{{"text": "two"', r"d\.jsonl, row 3 is not valid JSON"),
         ("d.jsonl", f"{LINE}\n5\n", "row 2 is 5, not an object"),
         ("d.jsonl", f'{LINE}\n{{"label": "b"}}\n', "row 2 lacks its text"),

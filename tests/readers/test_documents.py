@@ -49,7 +49,7 @@ def test_a_folder_may_mix_every_kind(tmp_path):
         ("table.docx", word("Costs", [("a & b", "1"), ("c", "2")]), "Costs a & b 1 c 2"),
         ("old.htm", '<meta charset="koi8-r"><p>Привет <b>мир</b>'.encode("koi8-r"), "Привет мир"),
         ("wide.html", page(TEXT).decode().encode("utf-16"), TEXT),
-        ("both.eml", mail("Grüße", TEXT, "<p>again</p>", charset="latin-1", cte="base64"), f"Grüße {TEXT}"),
+        ("both.eml", mail("Grüße", TEXT, "<p>again</p>", charset="latin-1", cte="base64"), "Grüße again"),
         ("rich.eml", mail("Hi", page("a &amp; b").decode(), subtype="html", cte="quoted-printable"), "Hi a & b"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

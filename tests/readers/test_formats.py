@@ -25,6 +25,8 @@ class Mirror(DocumentFormat):
             time.sleep(600)
         if path.stem == "crashes":
             sys.exit(1)
+        if path.stem == "swells":
+            return Extraction(str(len(bytes(3 << 30))))
         if path.stem == "modules":
             return Extraction(" ".join(sys.modules))
         return Extraction(path.read_text()[::-1], notes=["was read backwards"])
@@ -94,9 +96,9 @@ def test_a_worker_does_not_import_the_heavy_libraries(mirror_format, tmp_path):
     assert not {"torch", "transformers", "pyarrow"} & set(modules)
 
 
-@pytest.mark.parametrize("fault", ["stalls", "crashes"])
-def test_a_reader_that_stalls_or_crashes_loses_only_its_own_file(fault, mirror_format, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("graphpool.readers.documents.MOST_SECONDS", 3)
+@pytest.mark.parametrize("fault", ["stalls", "crashes", "swells"])
+def test_a_reader_past_a_limit_loses_only_its_own_file(fault, mirror_format, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("graphpool.readers.worker.MOST_SECONDS", 3)
     write(tmp_path, {f"a/{fault}.mirror": "", "a/z.mirror": "eno", "b/z.mirror": "owt"})
     assert read(tmp_path, skip_unreadable=True) == [("one", "a"), ("two", "b")]
-    assert f"{fault}.mirror is damaged or too large: its reader crashed, or took over 3 seconds" in caplog.text
+    assert f"{fault}.mirror is damaged or too large: its reader crashed, or took over 3 seconds or" in caplog.text

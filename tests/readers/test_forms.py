@@ -1,6 +1,5 @@
 """Every form of a table gives what the clean file gives."""
 
-import contextlib
 import csv
 import gzip
 import io
@@ -15,7 +14,6 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from graphpool import load_data
-from graphpool.readers import raw_file
 from tests.loopback_hub import OWNER
 from tests.processes import run_python
 
@@ -121,36 +119,6 @@ def test_a_cell_may_be_as_long_as_a_book(name, tmp_path):
     rows = [('A "line" of the book.\n' * 100_000, "long"), ("short", "short")]
     (tmp_path / name).write_bytes(FORMS[name](rows))
     assert read(tmp_path / name) == rows
-
-
-def test_windows_1252_comes_with_a_notice_and_encoding_overrides_it(tmp_path, caplog):
-    rows = [("Привет", "a"), ("пока", "b")]
-    (tmp_path / "data.csv").write_bytes(delimited(rows).encode("cp1251"))
-    assert read(tmp_path / "data.csv", encoding="cp1251") == rows
-    assert "Windows-1252" not in caplog.text
-    assert read(tmp_path / "data.csv") != rows
-    assert "data.csv: not UTF-8, so read as Windows-1252" in caplog.text
-
-
-def first_release_reading(content):
-    for encoding in ("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "windows-1252"):
-        with contextlib.suppress(UnicodeError):
-            return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    raise AssertionError("the first release refused this")
-
-
-@settings(max_examples=300)
-@given(
-    text=st.text("ab \n\x01é€ÃŸ©§±ß°¿\u201c", min_size=1) | st.text("a\n中文жщ🎉≠", min_size=1),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
-    declared=st.sampled_from(["", "charset=windows-1252\n", "# coding: utf-8\n"]),
-    is_large=st.booleans(),
-)
-def test_any_text_is_decoded_as_the_first_release_did(text, encoding, declared, is_large, tmp_path, monkeypatch):
-    content = (declared + text).encode(encoding, errors="replace")
-    monkeypatch.setattr(raw_file, "_LARGEST_HELD", 0 if is_large else 1 << 20)
-    (tmp_path / "text").write_bytes(content)
-    assert "".join(raw_file.RawFile(tmp_path / "text").lines()) == first_release_reading(content)
 
 
 @pytest.mark.parametrize("form", ["[{}, {}]", "{}\n{}"])

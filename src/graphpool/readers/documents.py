@@ -4,73 +4,28 @@ import json
 import logging
 import os
 import queue
-import shutil
-import subprocess
-import sys
 import tempfile
-import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
 from pathlib import Path
-from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.progress import progress_bar
-from . import document_worker
-from .formats import PLAIN_TEXT, find_format
-from .formats.base import DocumentFormat
-from .raw_file import RawFile, report_windows_1252
+from .charsets import Guess
+from .extraction import extract_text
+from .formats import PLAIN_TEXT
+from .formats.base import DocumentFormat, UnreadableError
+from .mailboxes import format_as_document, split_if_mailbox
+from .raw_file import RawFile, guess_notice
 from .reading import Reading
-from .table import MAX_CELL_CHARACTERS, Document, Row, Table, cell_too_long
+from .table import MAX_CELL_CHARACTERS, Document, Row, Table
+from .worker import Worker
 
 logger = logging.getLogger(__name__)
 
-MOST_SECONDS = 120
 _FILES_AT_ONCE = 256
-
-
-class _Worker:
-    """A process that extracts texts. PDFium cannot be shared by threads, and a bad file can crash or stall a parser.
-
-    It runs a program of its own. A pool that is built on `multiprocessing`, as pebble's is, would have to fork a
-    process that has threads, or else run the user's script again, and import torch, in each worker.
-    """
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[str] | None = None
-
-    def extract(self, document_format: DocumentFormat, path: Path, encoding: str | None) -> dict[str, Any]:
-        """Returns the answer of `document_worker` for one file. The process starts with the first file."""
-        if self._process is None:
-            command = [sys.executable, "-P", document_worker.__file__]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-            )
-        process = self._process
-        assert process.stdout is not None
-        format_class = type(document_format)
-        request = [format_class.__module__, format_class.__name__, str(path.absolute()), encoding]
-        answer = ""
-        time_limit = threading.Timer(MOST_SECONDS, process.kill)
-        time_limit.start()
-        with suppress(OSError):
-            print(json.dumps(request), file=process.stdin, flush=True)
-            answer = process.stdout.readline()
-        time_limit.cancel()
-        if answer.endswith("\n"):
-            return json.loads(answer)
-        self.stop()
-        return {"error": f"is damaged or too large: its reader crashed, or took over {MOST_SECONDS} seconds"}
-
-    def stop(self) -> None:
-        """Ends the process, if there is one."""
-        process = self._process
-        self._process = None
-        if process is not None:
-            process.kill()
-            process.wait()
 
 
 class Documents:
@@ -80,10 +35,10 @@ class Documents:
         self._encoding = encoding
         self._folder = tempfile.TemporaryDirectory(prefix="graphpool-")
         self._texts_path = Path(self._folder.name) / "texts.jsonl"
-        self._idle_workers: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._idle_workers: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         self.used_options = {"skip_unreadable"}  # and those of the formats that the files turn out to have
         self._notes: list[str] = []
-        self._names_in_windows_1252: list[str] = []
+        self._guesses: list[tuple[str, Guess]] = []  # each with the name of its file
         self._read_all(files)
         self._report()
 
@@ -94,7 +49,7 @@ class Documents:
 
     def _read_all(self, files: Sequence[Path | RawFile | None]) -> None:
         cores = _usable_cores()
-        workers = [_Worker() for _ in range(cores)]
+        workers = [Worker() for _ in range(cores)]
         for worker in workers:
             self._idle_workers.put(worker)
         threads = ThreadPoolExecutor(cores)
@@ -110,14 +65,15 @@ class Documents:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             for worker in workers:
-                worker.stop()
+                worker.close()
 
     def _report(self) -> None:
-        names = self._names_in_windows_1252
-        if len(names) == 1:
-            report_windows_1252(names[0])
-        elif names:
-            report_windows_1252(f"{min(names)}, and {len(names) - 1:,} more")
+        """Warns of each note, and gives one notice for all the files that are read in the same code page."""
+        by_code_page = defaultdict(list)
+        for name, guess in sorted(self._guesses):
+            by_code_page[guess.code_page].append((name, guess))
+        for (name, guess), *others in by_code_page.values():
+            logger.warning(guess_notice(f"{name}, and {len(others):,} more" if others else name, guess))
         for note in sorted(self._notes):
             logger.warning(note)
 
@@ -126,10 +82,11 @@ class Documents:
             return Document()
         try:
             raw = file if isinstance(file, RawFile) else RawFile(file, self._encoding, announce=False)
-            file_format = find_format(raw)
+            file_format = format_as_document(raw)
             self.used_options.update(file_format.options)
             if file_format is PLAIN_TEXT:
-                return self._read_plain_text(raw)
+                text = PLAIN_TEXT.read_whole(raw)
+                return Document(text, notes=self._keep_notes(raw, [], raw.guess))
         except GraphpoolError as error:
             return Document(error=str(error))
         except OSError as error:
@@ -138,34 +95,30 @@ class Documents:
             return Document(error=f"{raw.name} is a {file_format.name} file, not one document.")
         return self._extract(file_format, raw)
 
-    def _read_plain_text(self, raw: RawFile) -> Document:
-        text = PLAIN_TEXT.read_whole(raw)
-        if raw.is_guessed_windows_1252:
-            self._names_in_windows_1252.append(raw.name)
-        return Document(text)
-
     def _extract(self, document_format: DocumentFormat, raw: RawFile) -> Document:
+        kind = type(document_format)
         worker = self._idle_workers.get()
         try:
-            path = raw.plain_path
-            if path is None:
-                path = Path(self._folder.name) / f"{id(worker)}.unpacked"
-                with raw.open() as source, path.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-            answer = worker.extract(document_format, path, self._encoding)
+            answer = worker.parse(
+                raw, extract_text, kind.__module__, kind.__name__, self._encoding, MAX_CELL_CHARACTERS
+            )
+        except UnreadableError as error:
+            return Document(error=f"{raw.name} {error}.")
         finally:
             self._idle_workers.put(worker)
-        if "missing_library" in answer:
-            raise GraphpoolError(
-                f"Reading {raw.name} needs graphpool's extra, documents. Run: pip install pypdfium2 mammoth inscriptis"
-            )
-        if "error" in answer:
-            return Document(error=f"{raw.name} {answer['error']}.")
-        notes = [f"{raw.name} {note}." for note in answer["notes"]]
-        self._notes.extend(notes)
-        if len(answer["text"]) > MAX_CELL_CHARACTERS:
-            return Document(error=str(cell_too_long(raw.name)))
+        guess = Guess(*answer["guess"]) if answer["guess"] else None
+        notes = self._keep_notes(raw, answer["notes"], guess)
         return Document(answer["text"], pages=answer["page_starts"], notes=notes)
+
+    def _keep_notes(self, raw: RawFile, notes: list[str], guess: Guess | None) -> list[str]:
+        """Keeps a file's notes for the warnings, and returns them as whole sentences."""
+        sentences = [f"{raw.name} {note}." for note in notes]
+        self._notes.extend(sentences)
+        if guess is None:
+            return sentences
+        if not raw.announces_guess or raw.guess is None:
+            self._guesses.append((raw.name, guess))
+        return [*sentences, guess_notice(raw.name, guess)]
 
 
 def _usable_cores() -> int:
@@ -175,7 +128,7 @@ def _usable_cores() -> int:
 
 
 def read_document(raw: RawFile, reading: Reading) -> Table:
-    """Returns a table whose one row is the text of a file."""
+    """Returns a table whose one row is the text of a file. A mailbox has a row for each message."""
     return _documents_table(raw.name, [raw], [{}], reading)
 
 
@@ -194,13 +147,27 @@ def read_documents(folder: Path, files: list[Path], reading: Reading, labelled: 
 def _documents_table(
     name: str, files: Sequence[Path | RawFile], other_cells: list[dict[str, str]], reading: Reading
 ) -> Table:
-    documents = Documents(files, reading.options.encoding)
+    sources: list[Path | RawFile] = []
+    cells_of_source = []
+    with tempfile.TemporaryDirectory(prefix="graphpool-") as folder:
+        for file, cells in zip(files, other_cells, strict=True):
+            messages = split_if_mailbox(file, Path(folder))
+            if not messages:
+                sources.append(file)
+                cells_of_source.append(cells)
+            for number, message in enumerate(messages, start=1):
+                sources.append(message)
+                cells_of_source.append(cells | {"id": f"{cells['id']}#{number}"} if "id" in cells else cells)
+        documents = Documents(sources, reading.options.encoding)
     reading.used_options.update(documents.used_options)
-    places = [file.name if isinstance(file, RawFile) else str(file) for file in files]
+    places = [source.name if isinstance(source, RawFile) else str(source) for source in sources]
 
     def rows() -> Iterator[Row]:
-        for number, (place, cells, document) in enumerate(zip(places, other_cells, documents, strict=True), start=1):
-            yield Row(place, cells | {"text": document.text}, number, document.error, {"text": document})
+        all_rows = zip(places, cells_of_source, documents, strict=True)
+        for number, (place, cells, document) in enumerate(all_rows, start=1):
+            # The file is no column. It keeps a document without any text from being skipped as a blank row.
+            all_cells = cells | {"text": document.text, "file": place}
+            yield Row(place, all_cells, number, document.error, {"text": document})
 
     keys = {"text", *other_cells[0]}
     columns: dict[str, str] = {key: key for key in ("id", "text", "label") if key in keys}

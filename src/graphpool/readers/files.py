@@ -9,6 +9,8 @@ from .documents import read_document
 from .formats import PLAIN_TEXT, find_format, find_text_format
 from .formats.base import TableFormat
 from .formats.delimited import looks_like_table_without_header
+from .formats.mail import Mail
+from .formats.web_page import WebPage
 from .raw_file import RawFile
 from .reading import Reading, no_subsets
 from .table import Table
@@ -20,6 +22,10 @@ def read_file(raw: RawFile, reading: Reading) -> Table:
     """Returns the table of a file. A document's table has one row."""
     options = reading.options
     file_format = find_format(raw)
+    is_named_otherwise = raw.extension not in file_format.extensions
+    if options.plain_text == "lines" and isinstance(file_format, Mail | WebPage) and is_named_otherwise:
+        # Only its first lines made this a document, and the user knows better.
+        file_format = PLAIN_TEXT
     if file_format is PLAIN_TEXT and options.plain_text is None:
         file_format = find_text_format(raw, reading)
     if options.subset and "subset" not in file_format.options:

@@ -17,8 +17,9 @@ from .arrow_tables import is_saved_dataset, read_saved_dataset
 from .documents import read_documents
 from .files import read_file
 from .formats import has_table_extension
+from .mailboxes import MAILDIR_FOLDERS, is_maildir
 from .named_files import names_files
-from .raw_file import RawFile, extension, report_windows_1252
+from .raw_file import RawFile, extension, guess_notice
 from .reading import Reading
 from .row_store import RowStore
 from .shards import are_shards, check_shards, joined
@@ -57,6 +58,10 @@ def _in_order(paths: Iterable[Path]) -> list[Path]:
 
 def _files_below(folder: Path) -> list[Path]:
     paths = entries(folder)
+    if is_maildir(folder):
+        # The files beside its folders are a mail server's indexes, and the hidden folders are other mailboxes.
+        paths = [path for path in paths if path.is_dir() and path.name != "tmp"]
+        _report_unread(folder, sorted(path for path in folder.glob(".*") if path.is_dir() and is_maildir(path)))
     # A browser saves a page's scripts and pictures beside it.
     assets = {f"{path.stem}_files" for path in paths if extension(path) in (".html", ".htm")}
     files = []
@@ -190,6 +195,8 @@ def _read_unsplit_folder(folder: Path, reading: Reading) -> Table:
     if is_saved_dataset(folder):
         return pick_split(read_saved_dataset(folder), None)
     files = _files_below(folder)
+    if files and is_maildir(folder):
+        return read_documents(folder, files, reading, labelled=False)
     top_tables = [path for path in files if path.parent == folder and _is_table(path)]
     top_documents = [path for path in files if path.parent == folder and not _is_table(path)]
     lower_files = [path for path in files if path.parent != folder]
@@ -290,8 +297,8 @@ def _read_sheet_that_names_files(folder: Path, paths: list[Path], reading: Readi
     logger.info(f"Reading {sheet_path}, and only the documents that it names.")
     if are_shards([sheet_path]):
         check_shards([sheet_path])
-    if raw.is_guessed_windows_1252:
-        report_windows_1252(raw.name)
+    if raw.guess:
+        logger.warning(guess_notice(raw.name, raw.guess))
     return table
 
 
@@ -319,7 +326,7 @@ def _report_labels_further_down(folder: Path, documents: list[Path]) -> None:
     if any(len(pair) < 2 for pair in folder_pairs):
         return
     inner_names = Counter(inner for _, inner in folder_pairs)
-    if len(inner_names) > 1 and min(inner_names.values()) > 1:
+    if len(inner_names) > 1 and min(inner_names.values()) > 1 and inner_names.keys() != set(MAILDIR_FOLDERS):
         outer_names = {outer for outer, _ in folder_pairs}
         logger.warning(
             f"{folder}: the labels are {listing(sorted(outer_names))}, though each holds the folders "

@@ -1,6 +1,5 @@
 """Gives the bytes and the text of a file or of standard input, whatever its compression and encoding."""
 
-import codecs
 import gzip
 import io
 import logging
@@ -16,7 +15,7 @@ from typing import IO, BinaryIO
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import option
-from .charsets import guess_encoding
+from .charsets import Guess, describe_guess, detect_encoding, marked_encoding
 from .table import MAX_CELL_CHARACTERS, cell_too_long
 
 logger = logging.getLogger(__name__)
@@ -32,7 +31,6 @@ _LARGEST_HELD = 64 << 20
 # JSON may spend six characters on one.
 LONGEST_LINE = 6 * MAX_CELL_CHARACTERS
 _GZIP_SIGNATURE = b"\x1f\x8b"
-_WIDE_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def extension(path: Path) -> str:
@@ -50,24 +48,30 @@ def check_expansion(name: str, stored: int, expanded: int) -> None:
         )
 
 
-def report_windows_1252(subject: str) -> None:
-    """Warns that the files which `subject` names are read as Windows-1252."""
-    logger.warning(f"{subject}: not UTF-8, so read as Windows-1252. If accents look wrong, pass {option('encoding')}.")
+def guess_notice(subject: str, guess: Guess) -> str:
+    """Returns the notice that the files which `subject` names are read in a code page that they do not state."""
+    return (
+        f"{subject}: not UTF-8, so read as {guess.code_page}, as in {guess.words!r}. "
+        f"If that looks wrong, pass {option('encoding')}."
+    )
 
 
 class RawFile:
     """A file that can be read many times. Pipes and gzip files are first copied to a temporary file.
 
-    A `path` of None stands for standard input. With `announce`, a guess of Windows-1252 gets a warning.
+    A `path` of None stands for standard input. With `announce`, the guess of a code page gets a warning. Messages call
+    the file by its `name`, which is its path unless another is given.
     """
 
-    def __init__(self, path: Path | None, encoding: str | None = None, announce: bool = True) -> None:
+    def __init__(
+        self, path: Path | None, encoding: str | None = None, announce: bool = True, name: str | None = None
+    ) -> None:
         self.path = path
-        self.name = "standard input" if path is None else str(path)
+        self.name = name or ("standard input" if path is None else str(path))
         self.extension = "" if path is None else extension(path)
         self._chosen_encoding = encoding
-        self._announce = announce
-        self.is_guessed_windows_1252 = False  # known once the file has been read as text
+        self.announces_guess = announce
+        self.guess: Guess | None = None  # known once the file has been read as text
         self._copy: IO[bytes] | None = None
         if path is None:
             self._copy = _copied(sys.stdin.buffer)
@@ -120,13 +124,15 @@ class RawFile:
 
     @cached_property
     def encoding(self) -> str:
-        """Returns the encoding that the user chose, or else the one that the bytes suggest."""
-        if self._chosen_encoding:
-            return self._chosen_encoding
-        encoding = guess_encoding(self._sample())
-        self.is_guessed_windows_1252 = encoding == "cp1252"
-        if self.is_guessed_windows_1252 and self._announce:
-            report_windows_1252(self.name)
+        """Returns the encoding that the user chose, that a byte-order mark states, or that the bytes suggest."""
+        known = self._chosen_encoding or marked_encoding(self.head())
+        if known:
+            return known
+        sample = self._sample()
+        encoding = detect_encoding(sample)
+        self.guess = describe_guess(sample, encoding)
+        if self.guess and self.announces_guess:
+            logger.warning(guess_notice(self.name, self.guess))
         return encoding
 
     def _sample(self) -> bytes:
@@ -134,11 +140,6 @@ class RawFile:
         if self.size() <= _LARGEST_HELD:
             with self.open() as stream:
                 return stream.read()
-        # Wide characters cannot be cut into lines as bytes, and their mark alone gives the encoding.
-        head = self.head()
-        for mark in _WIDE_MARKS:
-            if head.startswith(mark):
-                return mark
         sample = bytearray()
         with self.open() as stream:
             for line in iter(lambda: stream.readline(LONGEST_LINE), b""):

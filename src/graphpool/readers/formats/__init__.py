@@ -4,6 +4,7 @@ To add a format, write a file with a subclass of one of the classes in `base.py`
 """
 
 import zipfile
+import zlib
 from pathlib import Path
 
 from ...configuration.errors import GraphpoolError
@@ -13,7 +14,8 @@ from .base import ZIP_SIGNATURES, DocumentFormat, FileClues, FileFormat, Refused
 from .delimited import Delimited
 from .fasttext import FastText
 from .json_records import Json
-from .mail import Mail
+from .mail import Mail, WebArchive
+from .mailbox import Mailbox
 from .parquet import Parquet
 from .pdf import Pdf
 from .plain_text import PlainText
@@ -34,6 +36,8 @@ FORMATS: list[FileFormat] = [
     Parquet(),
     Pdf(),
     WebPage(),
+    WebArchive(),
+    Mailbox(),
     Mail(),
     Json(),
     FastText(),
@@ -69,9 +73,9 @@ def has_data_extension(path: Path) -> bool:
 
 
 def find_format(raw: RawFile) -> FileFormat:
-    """Returns a file's format by its signature, or else by a document's extension. Any other file is `PLAIN_TEXT`.
+    """Returns a file's format by its signature, its start, or a document's extension.
 
-    A file in one of the refused formats raises an error that says how to convert it.
+    Any other file is `PLAIN_TEXT`. A file in one of the refused formats raises an error that says how to convert it.
     """
     clues = _clues(raw)
     signed = next((one for one in FORMATS if one.has_signature(clues)), None)
@@ -80,6 +84,13 @@ def find_format(raw: RawFile) -> FileFormat:
     if signed is not None:
         return signed
     named = _format_by_extension(raw.extension)
+    if isinstance(named, TableFormat) or raw.path is None:
+        return PLAIN_TEXT
+    for one in FORMATS:
+        # A file that is named as one document is never divided into several.
+        may_apply = isinstance(one, DocumentFormat) or raw.extension not in DOCUMENT_EXTENSIONS
+        if may_apply and one.matches_start(clues):
+            return one
     return named if isinstance(named, DocumentFormat) else PLAIN_TEXT
 
 
@@ -95,16 +106,18 @@ def find_text_format(raw: RawFile, reading: Reading) -> FileFormat:
 
 
 def _clues(raw: RawFile) -> FileClues:
-    clues = FileClues(raw.name, raw.extension, raw.head())
+    clues = FileClues(raw.name, raw.extension, raw.head(), is_named_as_text=raw.extension in PLAIN_TEXT.extensions)
     if not clues.head.startswith(ZIP_SIGNATURES):
         return clues
     try:
-        with raw.open() as stream:
-            sizes = {part.filename: part.file_size for part in zipfile.ZipFile(stream).infolist()}
-    except zipfile.BadZipFile:
+        with raw.open() as stream, zipfile.ZipFile(stream) as archive:
+            sizes = {part.filename: part.file_size for part in archive.infolist()}
+            media_type = archive.open("mimetype").read(100) if "mimetype" in sizes else b""
+    # The last two are for a part that is encrypted, or compressed in an unknown way.
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError):
         return clues._replace(is_damaged_zip=True)
     # Microsoft's formats have the first of these parts, and OpenDocument's have the second.
     if "[Content_Types].xml" not in sizes and "mimetype" not in sizes:
         return clues
     check_expansion(raw.name, raw.size(), sum(sizes.values()))
-    return clues._replace(office_parts=list(sizes))
+    return clues._replace(office_parts=list(sizes), media_type=media_type.decode(errors="replace"))

@@ -9,12 +9,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple
 
+from ..charsets import Guess, decode
+
 if TYPE_CHECKING:
     from ..raw_file import RawFile
     from ..reading import Reading
     from ..table import Table
 
 ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+# Office's older formats start with this, and so do its files that have a password.
+OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
+# This only says where a word may be divided, and is not shown.
+SOFT_HYPHEN = "\xad"
+OCR_ADVICE = "Run OCR on it first, as with ocrmypdf or tesseract"
 
 
 class FileClues(NamedTuple):
@@ -24,7 +32,9 @@ class FileClues(NamedTuple):
     extension: str  # in lower case, and under any .gz
     head: bytes  # its first 4,096 bytes
     office_parts: Sequence[str] = ()  # the names inside it, if it is one of the zip files that office programs save
+    media_type: str = ""  # what an OpenDocument file says that it is
     is_damaged_zip: bool = False
+    is_named_as_text: bool = False  # its extension is that of plain text or Markdown
 
     def has_office_folder(self, folder: str) -> bool:
         """Returns whether this is an office file with parts in a folder such as "word/"."""
@@ -42,6 +52,10 @@ class FileFormat:
     def has_signature(self, clues: FileClues) -> bool:
         """Returns whether a file's content shows that it has this format."""
         return clues.head.startswith(self.signatures)
+
+    def matches_start(self, clues: FileClues) -> bool:
+        """Returns whether a file starts as those of this format do. A table's extension overrules this."""
+        return False
 
 
 class TableFormat(FileFormat, ABC):
@@ -66,6 +80,31 @@ class Extraction(NamedTuple):
     text: str = ""
     pages: Sequence[str] = ()  # in place of `text`, where the format has pages
     notes: Sequence[str] = ()  # warnings, each worded to follow the file's name
+    guess: Guess | None = None  # the code page that it is read in, if it states none
+
+
+class Decoder:
+    """Decodes the parts of one document, in the encoding that the user chose if any, and keeps its notes."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self.notes: list[str] = []
+        self._encoding = encoding
+        self._guess: Guess | None = None
+        self._has_stray_bytes = False
+
+    def decode(self, content: bytes, stated: str | None) -> str:
+        """Returns the text of one part, which may state its charset."""
+        decoded = decode(content, stated, self._encoding)
+        self._guess = self._guess or decoded.guess
+        self._has_stray_bytes |= decoded.has_stray_bytes
+        return decoded.text
+
+    def extraction(self, text: str) -> Extraction:
+        """Returns the document's text with its notes."""
+        # A stray byte in a comment or a script changes nothing that is read.
+        marks = text.count("\ufffd") if self._has_stray_bytes else 0
+        notes = [f"has {marks:,} byte(s) that do not fit its encoding, each read as \ufffd"] if marks else []
+        return Extraction(text, notes=[*self.notes, *notes], guess=self._guess)
 
 
 class UnreadableError(Exception):

@@ -1,15 +1,20 @@
 """Reads zip archives."""
 
+import logging
 import stat
 import zipfile
 from collections.abc import Iterator
 from typing import BinaryIO
 
 from ...configuration.errors import GraphpoolError
-from ..charsets import guess_encoding
+from ..charsets import detect_encoding
 from ..raw_file import check_expansion
 from .base import ZIP_SIGNATURES, ArchiveEntry, ArchiveFormat, FileClues
 
+logger = logging.getLogger(__name__)
+
+# Windows writes names in its DOS code page. They are too short to show which that is, so this is Western Europe's.
+_NAME_CODE_PAGES = ["cp850"]
 # Bits of an entry's flags.
 _IS_ENCRYPTED = 0x1
 _HAS_UTF8_NAME = 0x800
@@ -34,7 +39,14 @@ class ZipArchive(ArchiveFormat):
             raise GraphpoolError(f"{name} is encrypted. Unpack it with its password, and name the folder.")
         # macOS writes names in UTF-8 without saying so.
         names = b"\n".join(part.filename.encode("cp437") for part in parts if not part.flag_bits & _HAS_UTF8_NAME)
-        archive = zipfile.ZipFile(stream, metadata_encoding=guess_encoding(names, last="cp437"))
+        encoding = detect_encoding(names, _NAME_CODE_PAGES)
+        if encoding != "utf-8" and not names.isascii():
+            example = next(line for line in names.splitlines() if not line.isascii()).decode(encoding, "replace")
+            logger.warning(
+                f"{name} has names that are not UTF-8, which are read as in {example!r}. "
+                "If that looks wrong, unpack it, and name the folder."
+            )
+        archive = zipfile.ZipFile(stream, metadata_encoding=encoding)
         for part in archive.infolist():
             is_folder = part.filename.endswith(("/", "\\"))
             is_link = stat.S_ISLNK(part.external_attr >> 16)
