@@ -48,7 +48,7 @@ class Quotation(SpanRecord):
     Attributes:
         text: The words of the span.
         label: Only for multi-label: the predicted label that it supports.
-        page: Only for a PDF: the page on which it starts.
+        page: Only for a PDF or a presentation: the page on which it starts.
 
     Example:
         for quotation in predictor.predict("contract.pdf", evidence=3)[0]["evidence"]:

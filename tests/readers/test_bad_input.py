@@ -50,7 +50,7 @@ LINE = '{"text": "one", "label": "a"}'
         ("d.csv.gz", gzip.compress(GOOD.encode())[:-6], "damaged gzip"),
         ("d.parquet", FORMS["table.parquet"](ROWS)[:-20], "damaged Parquet"),
         ("d.xlsx", FORMS["book.XLSX"](ROWS)[:-200], "not a readable .xlsx"),
-        ("d.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),
+        ("d.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "is encrypted or damaged. Save it as .xlsx"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )

@@ -85,7 +85,7 @@ class Document(NamedTuple):
 
     text: str = ""
     error: str | None = None  # names the file and the cause
-    pages: Sequence[int] = ()  # where in the text each page of a PDF starts
+    pages: Sequence[int] = ()  # where in the text each page of a PDF, or each slide, starts
     notes: Sequence[str] = ()  # how the text may differ from what a person sees; each names the file
 
 

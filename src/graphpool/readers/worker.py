@@ -18,7 +18,10 @@ from .raw_file import RawFile
 
 MOST_SECONDS = 120
 MOST_BYTES = 2 << 30
-_DOCUMENT_LIBRARIES = "cssselect inscriptis mammoth pypdfium2 tinycss2"
+_DOCUMENT_LIBRARIES = (
+    "compressed-rtf cssselect inscriptis mammoth odfdo olefile pypdfium2 python-calamine python-oxmsg python-pptx "
+    "striprtf tinycss2"
+)
 
 
 class Worker:

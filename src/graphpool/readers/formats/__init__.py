@@ -16,10 +16,15 @@ from .fasttext import FastText
 from .json_records import Json
 from .mail import Mail, WebArchive
 from .mailbox import Mailbox
+from .open_document import OpenDocumentText
+from .other_workbooks import OtherWorkbook
+from .outlook import Outlook
 from .parquet import Parquet
 from .pdf import Pdf
 from .plain_text import PlainText
 from .refused import REFUSED_FORMATS
+from .rich_text import RichText
+from .slides import Slides
 from .tar_archive import TarArchive
 from .web_page import WebPage
 from .word import Word
@@ -32,9 +37,14 @@ FORMATS: list[FileFormat] = [
     TarArchive(),
     ZipArchive(),
     Word(),
+    Slides(),
+    OpenDocumentText(),
+    OtherWorkbook(),
     Workbook(),
     Parquet(),
     Pdf(),
+    RichText(),
+    Outlook(),
     WebPage(),
     WebArchive(),
     Mailbox(),
