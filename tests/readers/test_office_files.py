@@ -25,7 +25,7 @@ PLAIN_BODY = {(0x1000, UNICODE_TEXT): "Чайник\r\n" + "сломан"}
 RUSSIAN_RTF = rb"{\rtf1\ansi\ansicpg1251 " + "Чайник".encode("cp1251") + rb"\par \'f1\'eb\'ee\'ec\'e0\'ed}"
 
 
-@pytest.mark.parametrize("name", ["letter.odt"])
+@pytest.mark.parametrize("name", ["letter.docx", "letter.odt"])
 def test_a_letter_reads_alike_in_each_format(name, tmp_path):
     assert seen(tmp_path, name, SAMPLES[name]).replace("shop[1]", "shop") == LETTER
 
