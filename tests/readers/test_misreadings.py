@@ -215,3 +215,11 @@ def test_a_suggestion_works_as_typed(name, tmp_path):
         if suggestion not in ("--header", "--label-column 'tag 2'"):
             found.append(json.loads(cli(*command, *shlex.split(suggestion)).stdout))
     assert any(one["labels"] == counts and one["rows"] == {"train": 6} for one in found), (message, found)
+
+
+def test_a_choice_in_a_taxonomy_is_its_path(tmp_path):
+    tasks = [task(*row) for row in ROWS]
+    for one, path in zip(tasks, [["billing"], ["delivery", "late"]] * 3, strict=True):
+        one["annotations"][0]["result"][0]["value"] = {"taxonomy": [path]}
+    rows = read(write(tmp_path, {"d.json": json.dumps(tasks)}) / "d.json")
+    assert rows == list(zip(TEXTS, ["billing", "delivery / late"] * 3, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from .table import Row, Table, check_width, column_key
+from .table import Row, Table, as_names, check_width, column_key
 
 _SAMPLE_ROWS = 200
 _DEEPEST_LEVEL = 8
@@ -75,6 +75,10 @@ def _choices(row: Row) -> list[dict[str, list[Any]]]:
             value = result.get("value") if isinstance(result, dict) else None
             if isinstance(value, dict) and "choices" in value:
                 choices[str(result.get("from_name"))] = sorted(value["choices"], key=str)
+            elif isinstance(value, dict) and "taxonomy" in value:
+                # Each choice in a taxonomy is the path to it from the top.
+                paths = (" / ".join(as_names(path)) for path in value["taxonomy"])
+                choices[str(result.get("from_name"))] = sorted(paths)
         all_choices.append(choices)
     return all_choices
 
