@@ -223,3 +223,10 @@ def test_a_choice_in_a_taxonomy_is_its_path(tmp_path):
         one["annotations"][0]["result"][0]["value"] = {"taxonomy": [path]}
     rows = read(write(tmp_path, {"d.json": json.dumps(tasks)}) / "d.json")
     assert rows == list(zip(TEXTS, ["billing", "delivery / late"] * 3, strict=True))
+
+
+def test_splits_that_are_lists_of_rows_are_not_columns(tmp_path):
+    path = write(tmp_path, {"d.json": json.dumps({"train": ROWS[:4], "test": ROWS[4:]})}) / "d.json"
+    with pytest.raises(GraphpoolError, match="subset='train'"):
+        load_data(path)
+    assert read(path, subset="train") + read(path, subset="test") == ROWS

@@ -12,6 +12,7 @@ from ...runtime.messages import option
 from .. import column_names
 from ..raw_file import LONGEST_LINE, RawFile
 from ..reading import Reading, no_subsets
+from ..split_names import split_name
 from ..table import (
     ReadOptions,
     Row,
@@ -216,6 +217,9 @@ def _records_in_object(name: str, whole: dict[str, Any], options: ReadOptions) -
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]
     familiar = column_names.ANY_TEXT | column_names.LABELS | named
     record_lists = _record_lists(whole)
+    for key, rows in whole.items():
+        if split_name(key) and _is_list_of(list, rows):
+            record_lists[key] = list(map(_as_record, rows))
     if record_lists:
         return _choose_record_list(name, record_lists, familiar, options.subset)
     values = list(whole.values())
@@ -224,6 +228,11 @@ def _records_in_object(name: str, whole: dict[str, Any], options: ReadOptions) -
     if _is_list_of(dict, values):
         return _records_in_objects_by_key(whole, familiar)
     return None
+
+
+def _as_record(row: list[Any]) -> dict[str, Any]:
+    """Returns a split's row whose columns have no names. They are called 1, 2 and so on."""
+    return {str(position): cell for position, cell in enumerate(row, start=1)}
 
 
 def _record_lists(whole: dict[str, Any], depth: int = _DEEPEST_WRAPPER) -> dict[str, list[Any]]:
