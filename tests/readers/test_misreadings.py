@@ -230,3 +230,11 @@ def test_splits_that_are_lists_of_rows_are_not_columns(tmp_path):
     with pytest.raises(GraphpoolError, match="subset='train'"):
         load_data(path)
     assert read(path, subset="train") + read(path, subset="test") == ROWS
+
+
+def test_texts_and_labels_in_two_files_are_not_two_documents(tmp_path):
+    write(tmp_path / "parallel", {"x_train.txt": "\n".join(TEXTS), "y_train.txt": "\n".join("ababab")})
+    with pytest.raises(GraphpoolError, match=r"texts in x_train\.txt and their labels in y_train\.txt.*one table"):
+        load_data(tmp_path / "parallel")
+    write(tmp_path / "documents", {"x.txt": "\n".join(TEXTS[:3]), "y.txt": "\n".join(TEXTS[3:])})
+    assert len(load_data(tmp_path / "documents")["train"]) == 2

@@ -19,6 +19,7 @@ from .files import read_file
 from .formats import has_table_extension
 from .mailboxes import MAILDIR_FOLDERS, is_maildir
 from .named_files import names_files
+from .parallel_files import check_not_parallel
 from .raw_file import RawFile, extension, guess_notice
 from .reading import Reading
 from .row_store import RowStore
@@ -208,6 +209,9 @@ def _read_unsplit_folder(folder: Path, reading: Reading) -> Table:
         sheet = _read_sheet_that_names_files(folder, top_tables, reading)
         if sheet is not None:
             return sheet
+
+    if not top_tables and not lower_files:
+        check_not_parallel(folder, top_documents)
 
     has_label_folders = lower_documents and (len(lower_documents) > len(top_documents) or not reading.allow_prose)
     if has_label_folders:
