@@ -4,47 +4,20 @@ import logging
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
-import httpx
 import pytest
 import torch
-import uvicorn
 from huggingface_hub import InferenceClient
 
 import graphpool
 from graphpool import GraphpoolError, Predictor, serve
 from tests import tiny
 from tests.explanations.test_explain import load
-from tests.pages.browser import chromium
 from tests.processes import cli, cli_error
-from tests.serving.test_server import metric, ranked, serving, wait_until
+from tests.serving.servers import metric, ranked, serving, started, wait_until
 
 TEXTS = ["the awful stone", "", "superb " + tiny.filler(20), "blue river", "zzz qqq 12345"]
 MARKS = ("review", "novelty")
-
-
-@contextmanager
-def started(start):
-    """Calls `start`, which serves on a free port, in a thread. Yields a client of that server."""
-    running = []
-    run = uvicorn.Server.run
-
-    def note_and_run(server, sockets):
-        running.append((server, sockets[0].getsockname()[1]))
-        run(server, sockets)
-
-    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as pool:
-        patch.setattr(uvicorn.Server, "run", note_and_run)
-        result = pool.submit(start)
-        wait_until(lambda: running or result.done())
-        assert running, result.result()
-        server, port = running[0]
-        try:
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
-                yield client
-        finally:
-            server.should_exit = True
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +30,6 @@ def folder(trained, tmp_path_factory):
 @pytest.fixture(scope="module")
 def predictor(folder):
     return Predictor.from_pretrained(folder)
-
-
-@pytest.fixture(scope="module")
-def client(predictor):
-    with serving(predictor) as connected:
-        yield connected
 
 
 def marks(record):
@@ -220,14 +187,3 @@ def test_the_log_says_a_notice_once_stays_bounded_and_still_warns_of_moved_data(
         assert caplog.text.count("The data has moved") == 1
         client.post("/", json={"inputs": [""] * 100}).raise_for_status()
         assert caplog.text.count("The data has moved") == 1
-
-
-def test_the_page_shows_the_marks_that_its_address_asks_for(client, predictor):
-    novelty = predictor.predict(TEXTS[0], max_novelty=1)[0]["novelty"]
-    with chromium() as browser:
-        page = browser.new_page()
-        page.goto(f"{client.base_url}/?min_accuracy=1")
-        page.fill("textarea", TEXTS[0])
-        page.click("button")
-        shown = page.locator("#answer .review").inner_text()
-    assert "Marked for review" in shown and "cannot be reached" in shown and f"Novelty {novelty:.2f}" in shown

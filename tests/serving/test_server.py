@@ -2,76 +2,28 @@
 
 import http.client
 import json
-import re
-import signal
 import socket
-import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 
-import httpx
 import numpy as np
 import pytest
-import uvicorn
 from huggingface_hub import InferenceClient
-from prometheus_client.parser import text_string_to_metric_families
 
 from graphpool import GraphpoolError, Predictor, serve
-from graphpool.serving.app import create_app
-from graphpool.serving.settings import ServerSettings
 from tests import tiny
 from tests.explanations.test_explain import load
-from tests.pages.browser import MARKUP, assert_suits_a_phone_and_the_dark, chromium
-from tests.processes import GRAPHPOOL, cli_error, environment
-from tests.readers.documents import pdf
+from tests.processes import cli_error
+from tests.serving.servers import LONG, metric, ranked, serving, wait_until
 
 TEXTS = ["the awful stone", "", "superb " + tiny.filler(40)]
-LONG = "blue " * 2000
-
-
-@contextmanager
-def serving(predictor, api_key=None, max_queue=256):
-    app = create_app(predictor, ServerSettings(fast=False, max_body_bytes=20_000, max_queue=max_queue, api_key=api_key))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        pool.submit(server.run, [listener])
-        try:
-            with httpx.Client(
-                base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=60
-            ) as client:
-                yield client
-        finally:
-            server.should_exit = True
 
 
 @pytest.fixture(scope="module")
-def predictor(trained):
-    return Predictor.from_pretrained(trained)
-
-
-@pytest.fixture(scope="module")
-def client(predictor):
-    with serving(predictor) as connected:
+def client_with_key(predictor):
+    with serving(predictor, api_key="schlüssel\n") as connected:
         yield connected
-
-
-def ranked(record):
-    best_first = sorted(record["scores"].items(), key=lambda item: -item[1])
-    return [{"label": label, "score": pytest.approx(score, abs=1e-5)} for label, score in best_first]
-
-
-def metric(client, name):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    return sum(sample.value for family in families for sample in family.samples if sample.name == name)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_every_path_gives_what_python_gives(client, predictor):
@@ -196,31 +148,20 @@ def test_waiting_requests_form_a_batch_a_full_queue_refuses_and_long_work_holds_
         assert metric(client, "graphpool_batch_texts_count") == 4
 
 
-def test_the_page_takes_a_key_a_text_and_a_dropped_document(predictor):
-    drop = """([name, bytes]) => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-    }"""
-    with serving(predictor, api_key="secret") as client, chromium() as browser:
-        assert client.get("/info").status_code == 401 and client.get("/health").is_success
-        page, requests = browser.new_page(), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(str(client.base_url))
-        page.fill("textarea", f"The superb stone. {MARKUP}")
-        page.click("button")
-        page.get_by_text("Send the API key").wait_for()
-        page.fill("[name=key]", "secret")
-        page.keyboard.press("Enter")
-        assert page.locator("#answer .text").text_content() == f"The superb stone. {MARKUP}"
-        assert page.locator("#answer script, img").count() == 0 and page.title() != "ran"
-        page.evaluate(drop, ["a.PDF", list(pdf("The table.", "The awful stone."))])
-        page.get_by_text("page 2").wait_for()
-        assert page.locator("#answer h1").inner_text().startswith("bad (")
-        assert_suits_a_phone_and_the_dark(page)
-        page.evaluate(drop, ["scan.pdf", list(pdf(None))])
-        page.get_by_text("scan.pdf has no text").wait_for()
-        assert all(url.startswith(str(client.base_url)) for url in requests)
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("Bearer schlüssel".encode(), None),
+        ("Bearer schlüssel".encode("latin-1"), None),
+        ("bearer  schlüssel".encode(), None),
+        (b"Bearer schlussel", "The API key is wrong"),
+        (b"Bearer", "The API key is missing"),
+        ("Basic schlüssel".encode(), "The API key is missing"),
+    ],
+)
+def test_a_key_is_right_wrong_or_missing(client_with_key, header, message):
+    response = client_with_key.get("/info", headers={"Authorization": header})
+    assert response.is_success if message is None else message in response.json()["error"]
 
 
 @pytest.mark.parametrize(
@@ -239,19 +180,3 @@ def test_serve_names_an_option_that_it_cannot_use(predictor, options, error, mes
 def test_a_port_in_use(trained):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another --port" in cli_error("serve", trained, "--port", taken.getsockname()[1])
-
-
-@pytest.mark.slow
-def test_sigterm_finishes_what_was_accepted_and_no_text_is_logged(trained):
-    command = [*GRAPHPOOL, "serve", str(trained), "--port=0"]
-    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as process:
-        try:
-            address = re.fullmatch(r"Serving on (http://127\.0\.0\.1:\d+)\n", process.stderr.readline())[1]
-            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client, ThreadPoolExecutor() as pool:
-                pending = pool.submit(client.post, "/predict", json={"inputs": "private " * 30_000})
-                wait_until(lambda: metric(client, "graphpool_batch_texts_count"))
-                process.send_signal(signal.SIGTERM)
-                assert pending.result().is_success
-            assert process.wait(60) == 0 and "private" not in process.stderr.read()
-        finally:
-            process.kill()

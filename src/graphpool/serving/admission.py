@@ -21,7 +21,7 @@ _ANY_JSON: TypeAdapter[object] = TypeAdapter(Any)
 class _ApiKey(HTTPBearer):
     """A dependency that refuses a request without the server's key. A server without a key lets every request in.
 
-    The base class tells FastAPI how to describe the key. The header is compared whole, because what the base class
+    The base class tells FastAPI how to describe the key. The header is parsed here, because what the base class
     accepts as a bearer token differs between versions.
     """
 
@@ -30,12 +30,21 @@ class _ApiKey(HTTPBearer):
         if not settings.api_key:
             return
         # Starlette decodes headers as Latin-1, so this gives back the bytes that were sent.
-        given = request.headers.get("authorization", "").encode("latin-1")
-        if not hmac.compare_digest(given, f"Bearer {settings.api_key}".encode()):
-            raise WrongKeyError("Send the API key as Authorization: Bearer KEY.")
+        scheme, _, given = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
+        if scheme.lower() != b"bearer" or not given.strip():
+            raise WrongKeyError("The API key is missing. Send it as Authorization: Bearer KEY.")
+        if not _is_key(given.strip(), settings.api_key):
+            raise WrongKeyError("The API key is wrong. Ask whoever runs this server for the right one.")
 
 
-require_key = _ApiKey(scheme_name="ApiKey")
+def _is_key(given: bytes, key: str) -> bool:
+    """Says whether the bytes spell the key. curl sends an umlaut as UTF-8, and Python's requests as Latin-1."""
+    # A key that comes from a file often ends in a line feed, which no header can hold.
+    expected = key.encode(errors="surrogateescape").strip()
+    return hmac.compare_digest(given, expected) or hmac.compare_digest(given.decode("latin-1").encode(), expected)
+
+
+require_key = _ApiKey(scheme_name="ApiKey", description="The server's GRAPHPOOL_API_KEY.")
 
 
 async def read_body(request: Request) -> bytes:

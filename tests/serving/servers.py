@@ -1,0 +1,78 @@
+"""Servers on loopback, and what tests ask of them."""
+
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
+
+from graphpool.serving.app import create_app
+from graphpool.serving.settings import ServerSettings
+
+LONG = "blue " * 2000
+_SETTINGS = {"fast": False, "max_body_bytes": 20_000, "max_queue": 256, "api_key": None}
+
+
+def client_of(port, path=""):
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}{path}", trust_env=False, timeout=60)
+
+
+@contextmanager
+def serving(predictor, **settings):
+    """Runs the application in a thread, and yields a client of it."""
+    app = create_app(predictor, ServerSettings(**_SETTINGS | settings))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        pool.submit(server.run, [listener])
+        try:
+            with client_of(listener.getsockname()[1]) as client:
+                yield client
+        finally:
+            server.should_exit = True
+
+
+@contextmanager
+def started(start):
+    """Calls `start`, which serves on a free port, in a thread. Yields a client, whose `server` is that server."""
+    running = []
+    run = uvicorn.Server.run
+
+    def note_and_run(server, sockets):
+        running.append((server, sockets[0].getsockname()[1]))
+        run(server, sockets)
+
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as pool:
+        patch.setattr(uvicorn.Server, "run", note_and_run)
+        result = pool.submit(start)
+        wait_until(lambda: running or result.done())
+        assert running, result.result()
+        server, port = running[0]
+        try:
+            with client_of(port) as client:
+                client.server = server
+                yield client
+        finally:
+            server.should_exit = True
+
+
+def ranked(record):
+    best_first = sorted(record["scores"].items(), key=lambda item: -item[1])
+    return [{"label": label, "score": pytest.approx(score, abs=1e-5)} for label, score in best_first]
+
+
+def metric(client, name, **labels):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
