@@ -1,6 +1,7 @@
 """Servers on loopback, and what tests ask of them."""
 
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -58,6 +59,38 @@ def started(start):
                 yield client
         finally:
             server.should_exit = True
+
+
+class Gate:
+    """Holds each call of a model at its first layer until `open`, and counts the calls that reach its last one."""
+
+    def __init__(self, model):
+        self.entered = 0
+        self.passed = 0
+        self._is_open = threading.Event()
+        last_layer = [module for name, module in model.named_modules() if name.endswith("output.dense")][-1]
+        self._hooks = [
+            model.get_input_embeddings().register_forward_hook(self._enter),
+            last_layer.register_forward_hook(self._pass),
+        ]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.open()
+        for hook in self._hooks:
+            hook.remove()
+
+    def open(self):
+        self._is_open.set()
+
+    def _enter(self, *_):
+        self.entered += 1
+        self._is_open.wait(60)
+
+    def _pass(self, *_):
+        self.passed += 1
 
 
 def ranked(record):

@@ -1,5 +1,6 @@
-"""Checks a request's key and then its size, before anything is parsed."""
+"""Checks a request's key and then its size, before anything is parsed, and gives it up if its client leaves."""
 
+import asyncio
 import hmac
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -10,7 +11,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from .errors import TooLargeError, WrongKeyError
 from .settings import ServerSettings
@@ -47,7 +48,61 @@ def _is_key(given: bytes, key: str) -> bool:
 require_key = _ApiKey(scheme_name="ApiKey", description="The server's GRAPHPOOL_API_KEY.")
 
 
-async def read_body(request: Request) -> bytes:
+class _ReadRequest(Request):
+    """A request whose body has been read."""
+
+    def __init__(self, request: Request, content: bytes) -> None:
+        super().__init__(request.scope, request.receive)
+        self._content = content
+
+    async def body(self) -> bytes:
+        return self._content
+
+
+class _JsonRequest(_ReadRequest):
+    """A request whose body counts as JSON, whatever its content type says."""
+
+    def __init__(self, request: Request, content: bytes) -> None:
+        # `curl -d` calls every body a form, and a browser's `fetch` calls a string plain text.
+        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+        super().__init__(request, content)
+        try:
+            # Python's own parser lets half of a surrogate pair through, on which a tokenizer fails.
+            self._parsed = _ANY_JSON.validate_json(content)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors(include_input=False)) from None
+
+    async def json(self) -> object:
+        return self._parsed
+
+
+class UploadRoute(APIRoute):
+    """A route that needs the key and takes a body. Its work is cancelled if the client leaves.
+
+    FastAPI reads a declared body, whatever its size, before it runs any dependency. So this route checks the key and
+    reads the body first, and then leaves the rest to FastAPI.
+    """
+
+    request_class = _ReadRequest
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def admit_and_handle(request: Request) -> Response:
+            await require_key(request)
+            content = await _read_body(request)
+            return await _while_client_waits(request, handle(self.request_class(request, content)))
+
+        return admit_and_handle
+
+
+class JsonRoute(UploadRoute):
+    """An `UploadRoute` whose body is JSON."""
+
+    request_class = _JsonRequest
+
+
+async def _read_body(request: Request) -> bytes:
     """Returns the request's body. Refuses one that is too large as soon as its header or its bytes show that."""
     settings: ServerSettings = request.app.state.settings
     too_large = f"A request holds at most {settings.max_body_bytes:,} bytes. Send less at a time."
@@ -61,40 +116,16 @@ async def read_body(request: Request) -> bytes:
     return bytes(content)
 
 
-class JsonRoute(APIRoute):
-    """A route that needs the key and takes a JSON body.
-
-    FastAPI reads a declared body, whatever its size, before it runs any dependency. So this route checks the key and
-    reads the body first, and then leaves the rest to FastAPI.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def admit_and_handle(request: Request) -> Response:
-            await require_key(request)
-            content = await read_body(request)
-            return await handle(_JsonRequest(request, content))
-
-        return admit_and_handle
-
-
-class _JsonRequest(Request):
-    """A request whose body has been read, and counts as JSON whatever its content type says."""
-
-    def __init__(self, request: Request, content: bytes) -> None:
-        # `curl -d` calls every body a form, and a browser's `fetch` calls a string plain text.
-        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-        super().__init__(request.scope, request.receive)
-        self._content = content
-        try:
-            # Python's own parser lets half of a surrogate pair through, on which a tokenizer fails.
-            self._parsed = _ANY_JSON.validate_json(content)
-        except ValidationError as error:
-            raise RequestValidationError(error.errors(include_input=False)) from None
-
-    async def body(self) -> bytes:
-        return self._content
-
-    async def json(self) -> object:
-        return self._parsed
+async def _while_client_waits(request: Request, work: Coroutine[Any, Any, Response]) -> Response:
+    """Returns the response of the work, unless the client leaves first. The request's body must have been read."""
+    answer = asyncio.create_task(work)
+    # After the body, the only message that can come says that the connection is closed.
+    departure = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answer, departure], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise ClientDisconnect
+        return answer.result()
+    finally:
+        answer.cancel()
+        departure.cancel()

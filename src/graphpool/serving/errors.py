@@ -60,6 +60,11 @@ async def _answer_bad_input(_request: Request, error: Exception) -> JSONResponse
     return _error_response(422, str(error))
 
 
+async def _answer_departed_client(_request: Request, _error: ClientDisconnect) -> JSONResponse:
+    """Nobody reads this answer, but the metrics count it. nginx has the same status for it."""
+    return _error_response(499, "The client left before its answer was ready.")
+
+
 async def _answer_invalid_body(_request: Request, error: RequestValidationError) -> JSONResponse:
     """Names the first thing that is wrong with a body. FastAPI's own answer would repeat the texts."""
     first = error.errors()[0]
@@ -76,7 +81,7 @@ async def _answer_invalid_body(_request: Request, error: RequestValidationError)
 EXCEPTION_HANDLERS: dict[int | type[Exception], Callable[[Request, Any], Any]] = {
     RefusalError: _answer_refusal,
     GraphpoolError: _answer_bad_input,
-    ClientDisconnect: _answer_bad_input,
+    ClientDisconnect: _answer_departed_client,
     RequestValidationError: _answer_invalid_body,
 }
 

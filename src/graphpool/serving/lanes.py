@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 
 from ..predictor import Predictor
 from .errors import OverloadedError
+from .interruption import InterruptibleCall
 
 Input = TypeVar("Input")
 Result = TypeVar("Result")
@@ -26,7 +28,7 @@ _MAX_PAUSE_SECONDS = 0.05
 _POLL_SECONDS = 0.001
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _QueuedRequest:
     """The work that one request asks for, and the future that gets its results."""
 
@@ -38,6 +40,8 @@ class _QueuedRequest:
 
 class Lane:
     """A queue, and one thread that runs the model. Whatever arrives while the thread works goes into its next batch.
+
+    A request that is cancelled leaves the queue. A batch is interrupted once all its requests are cancelled.
 
     Args:
         predictor: The model to run.
@@ -65,7 +69,12 @@ class Lane:
         self._waiting.append(request)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._empty_queue())
-        return await request.results
+        try:
+            return await request.results
+        except asyncio.CancelledError:
+            if request in self._waiting:
+                self._waiting.remove(request)
+            raise
 
     async def _empty_queue(self) -> None:
         while self._waiting:
@@ -101,9 +110,11 @@ class Lane:
 
     async def _answer(self, batch: list[_QueuedRequest]) -> None:
         """Runs the batch, and gives each request its results or its error. A cancelled request gets neither."""
-        inputs = [item for request in batch for item in request.inputs]
+        batch = [request for request in batch if not request.results.cancelled()]
+        if not batch:
+            return
         try:
-            results = list(await asyncio.wrap_future(self._thread.submit(batch[0].action, self._predictor, inputs)))
+            results = await self._compute(batch)
         except Exception as error:
             if len(batch) > 1:
                 # One request's bad text must not fail the others.
@@ -118,3 +129,21 @@ class Lane:
             if not request.results.done():
                 request.results.set_result(results[start:end])
             start = end
+
+    async def _compute(self, batch: list[_QueuedRequest]) -> list[Any]:
+        """Returns the results for all the inputs of the batch, which the lane's thread computes."""
+        inputs = [item for request in batch for item in request.inputs]
+        call = InterruptibleCall(partial(batch[0].action, self._predictor, inputs))
+
+        def interrupt_if_unwanted(_results: object) -> None:
+            if all(request.results.cancelled() for request in batch):
+                call.interrupt()
+
+        for request in batch:
+            request.results.add_done_callback(interrupt_if_unwanted)
+        try:
+            return list(await asyncio.wrap_future(self._thread.submit(call.run)))
+        except asyncio.CancelledError:
+            # The server is stopping, and its process cannot end before the thread does.
+            call.interrupt()
+            raise

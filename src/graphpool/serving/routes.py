@@ -13,16 +13,17 @@ from ..jobs.promises import ReviewOptions
 from ..pages.explanation_page import render_fragment
 from ..pages.rendering import render
 from ..readers.formats import DOCUMENT_EXTENSIONS
-from .admission import JsonRoute, read_body, require_key
+from .admission import JsonRoute, UploadRoute, require_key
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
 from .review_options import refuse_review_options, review_of_json_request, review_of_upload
 from .service import Classified, Explained, Service
 from .settings import MAX_TEXTS_PER_REQUEST
 
 _json_routes = APIRouter(dependencies=[Depends(require_key)], route_class=JsonRoute)
+_upload_routes = APIRouter(dependencies=[Depends(require_key)], route_class=UploadRoute)
 _keyed_routes = APIRouter(dependencies=[Depends(require_key)])
 _open_routes = APIRouter()
-ROUTERS = (_json_routes, _keyed_routes, _open_routes)
+ROUTERS = (_json_routes, _upload_routes, _keyed_routes, _open_routes)
 
 # Monitors often ask with HEAD, which FastAPI does not add to a GET route.
 _GET_AND_HEAD = ["GET", "HEAD"]
@@ -70,16 +71,16 @@ async def explain(
     return _explanation_response(explanations, accept, body.evidence, is_batch=body.is_batch)
 
 
-@_keyed_routes.post("/document")
+@_upload_routes.post("/document")
 async def explain_document(
-    content: Annotated[bytes, Depends(read_body)],
+    request: Request,
     review: UploadReview,
     service: CurrentService,
     name: str = "",
     accept: AcceptHeader = None,
 ) -> Response:
     """Explains the document whose bytes are the body. The extension of `name` says what kind of file it is."""
-    explanation = await service.explain_document(name, content, review)
+    explanation = await service.explain_document(name, await request.body(), review)
     return _explanation_response([explanation], accept, DEFAULT_QUOTATIONS, is_batch=False)
 
 
