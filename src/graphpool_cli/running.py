@@ -125,6 +125,8 @@ def export(model: flags.Checkpoint, output: flags.OutputFolder, **options: Any) 
     Flag("host", str, "The address to listen on; by default 127.0.0.1. 0.0.0.0 lets other machines in.", "ADDRESS"),
     count("max_body_bytes", "A larger request gets 413; by default 10000000."),
     count("max_queue", "With so many waiting, the next request gets 429; by default 256."),
+    count("body_timeout", "A body that stalls for so many seconds gets 408; by default 20."),
+    count("shutdown_timeout", "Seconds to finish requests after SIGTERM or Ctrl-C; by default 25."),
     *flags.REVIEW,
     flags.FAST,
     *_LOADING,

@@ -56,6 +56,8 @@ def test_a_dry_run_refuses_the_output_that_the_real_run_refuses(train, tmp_path)
         ("serve", "port"),
         ("serve", "max_body_bytes"),
         ("serve", "max_queue"),
+        ("serve", "body_timeout"),
+        ("serve", "shutdown_timeout"),
         ("compare", "seeds"),
         ("compare", "trials"),
         ("tune", "trials"),

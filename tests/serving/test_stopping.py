@@ -1,13 +1,19 @@
-"""Clients that leave."""
+"""Clients that leave or stall, and a server that is told to stop."""
 
 import http.client
 import json
+import re
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import torch
 
-from tests.serving.servers import LONG, Gate, metric, ranked, serving, wait_until
+from graphpool import serve
+from tests.processes import GRAPHPOOL, environment
+from tests.serving.servers import LONG, Gate, client_of, metric, ranked, serving, started, wait_until
 
 
 def send(client, path, body, size=None):
@@ -51,3 +57,49 @@ def test_a_client_that_leaves_disturbs_neither_its_batch_nor_the_other_lane(pred
         gate.open()
         answers = [first.result().json(), second.result().json()]
     assert answers == list(map(ranked, predictor.predict(["awful", "superb"])))
+
+
+def test_a_body_that_stalls_is_refused(predictor):
+    with serving(predictor, body_timeout=0.1) as client:
+        for path in ("/predict", "/document?name=a.txt"):
+            with closing(send(client, path, "{", size=100)) as connection:
+                response = connection.getresponse()
+                assert (response.status, response.will_close) == (408, True)
+                assert "for 0.1 seconds" in json.load(response)["error"]
+
+
+def test_a_stop_has_a_time_limit(predictor, caplog):
+    with (
+        started(lambda: serve(predictor, port=0, shutdown_timeout=1, body_timeout=600)) as client,
+        Gate(predictor.model) as gate,
+        closing(send(client, "/predict", "{", size=100)) as stalled,
+        closing(send(client, "/predict", '{"inputs": "blue"}')) as running,
+    ):
+        wait_until(lambda: gate.entered)
+        client.server.should_exit = True
+        assert [stalled.getresponse().status, running.getresponse().status] == [503, 503]
+        wait_until(lambda: torch.nn.modules.module._global_forward_pre_hooks)
+        gate.open()
+        wait_until(lambda: not torch.nn.modules.module._global_forward_pre_hooks)
+    assert gate.passed == 0 and "2 unfinished request(s)" in caplog.text
+
+
+@pytest.mark.slow
+def test_sigterm_finishes_what_was_accepted_a_second_waits_for_nothing_and_no_text_is_logged(trained):
+    command = [*GRAPHPOOL, "serve", str(trained), "--port=0", "--body-timeout=600", "--shutdown-timeout=600"]
+    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            port = re.fullmatch(r"Serving on http://127\.0\.0\.1:(\d+)\n", process.stderr.readline())[1]
+            with client_of(port) as client, ThreadPoolExecutor() as pool:
+                stalled = send(client, "/document?name=a.txt", "private", size=100)
+                pending = pool.submit(client.post, "/predict", json={"inputs": "private " * 30_000})
+                wait_until(lambda: metric(client, "graphpool_batch_texts_count"))
+                process.send_signal(signal.SIGTERM)
+                assert pending.result().is_success and process.poll() is None
+                process.send_signal(signal.SIGTERM)
+                assert stalled.getresponse().status == 503
+            assert process.wait(60) == 0
+            log = process.stderr.read()
+            assert "private" not in log and "Traceback" not in log
+        finally:
+            process.kill()

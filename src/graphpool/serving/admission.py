@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from .errors import TooLargeError, WrongKeyError
+from .errors import StalledBodyError, TooLargeError, WrongKeyError
 from .settings import ServerSettings
 
 _ANY_JSON: TypeAdapter[object] = TypeAdapter(Any)
@@ -103,17 +103,24 @@ class JsonRoute(UploadRoute):
 
 
 async def _read_body(request: Request) -> bytes:
-    """Returns the request's body. Refuses one that is too large as soon as its header or its bytes show that."""
+    """Returns the request's body. Refuses one that stalls, and one that is too large as soon as that shows."""
     settings: ServerSettings = request.app.state.settings
     too_large = f"A request holds at most {settings.max_body_bytes:,} bytes. Send less at a time."
     if int(request.headers.get("content-length", 0)) > settings.max_body_bytes:
         raise TooLargeError(too_large)
     content = bytearray()
-    async for piece in request.stream():
-        content += piece
-        if len(content) > settings.max_body_bytes:
-            raise TooLargeError(too_large)
-    return bytes(content)
+    pieces = request.stream()
+    while len(content) <= settings.max_body_bytes:
+        try:
+            async with asyncio.timeout(settings.body_timeout):
+                content += await anext(pieces)
+        except StopAsyncIteration:
+            return bytes(content)
+        except TimeoutError:
+            raise StalledBodyError(
+                f"No more of the request arrived for {settings.body_timeout} seconds. Send it again."
+            ) from None
+    raise TooLargeError(too_large)
 
 
 async def _while_client_waits(request: Request, work: Coroutine[Any, Any, Response]) -> Response:

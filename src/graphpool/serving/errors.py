@@ -1,5 +1,6 @@
 """Turns whatever goes wrong with a request into a status, and a body with `error` and `error_type`."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -28,6 +29,13 @@ class WrongKeyError(RefusalError):
 
     status = 401
     headers: Mapping[str, str] = {"WWW-Authenticate": "Bearer"}
+
+
+class StalledBodyError(RefusalError):
+    """The client has stopped sending the request's body."""
+
+    status = 408
+    headers: Mapping[str, str] = {"Connection": "close"}
 
 
 class TooLargeError(RefusalError):
@@ -98,6 +106,10 @@ class UnexpectedErrorMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await self._app(scope, receive, send)
+        except asyncio.CancelledError:
+            # Only a server that stops cancels a request. The task ends here, so the error need not go further.
+            response = _error_response(503, "The server stopped before the answer was ready. Try again.", "Unhealthy")
+            await response(scope, receive, send)
         except Exception as error:
             error_name = type(error).__name__
             logger.error(f"A request to {scope.get('path')} failed with {error_name}.")

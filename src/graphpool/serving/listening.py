@@ -3,13 +3,10 @@
 import contextvars
 import logging
 import os
-import signal
 import socket
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
@@ -21,9 +18,6 @@ from ..predictor import Predictor
 from ..runtime.messages import at_level, option, reporting, require_counts
 from ..runtime.processes import require_one_process
 from .settings import ServerSettings
-
-if TYPE_CHECKING:
-    import uvicorn
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +39,8 @@ def serve(
     name: PathName | None = None,
     max_body_bytes: int = 10_000_000,
     max_queue: int = 256,
+    body_timeout: int = 20,
+    shutdown_timeout: int = 25,
 ) -> None:
     """Answers HTTP requests with a trained model until Ctrl-C or SIGTERM, and then finishes those it has accepted.
 
@@ -62,21 +58,25 @@ def serve(
             the last part.
         max_body_bytes: The size of the largest body. A larger one gets the status 413.
         max_queue: With so many short requests waiting, or a quarter as many long ones, the next gets the status 429.
+        body_timeout: A request whose body stalls for so many seconds gets the status 408.
+        shutdown_timeout: So many seconds after Ctrl-C or SIGTERM, the unfinished requests get the status 503. A second
+            signal has that effect at once.
 
     Example:
         graphpool.serve("my-model", port=8080)
     """
     try:
-        import uvicorn
-
         from .app import create_app
         from .reviewing import limiting_notices
+        from .stopping import StoppableServer, stopping_on_sigterm
     except ImportError as error:
         raise GraphpoolError(
             "Serving needs graphpool's extra, serve. Run: pip install fastapi uvicorn prometheus-client"
         ) from error
     require_one_process("serve")
-    require_counts(max_body_bytes=max_body_bytes, max_queue=max_queue)
+    require_counts(
+        max_body_bytes=max_body_bytes, max_queue=max_queue, body_timeout=body_timeout, shutdown_timeout=shutdown_timeout
+    )
     predictor = model if isinstance(model, Predictor) else Predictor.from_pretrained(model)
     # A fast path or a promise that the model lacks is refused now, and not at the first request.
     predictor.predict([], fast=fast, min_accuracy=min_accuracy, min_recall=min_recall, max_novelty=max_novelty)
@@ -89,15 +89,15 @@ def serve(
         api_key=os.environ.get("GRAPHPOOL_API_KEY"),
         review=ReviewOptions(min_accuracy, min_recall, max_novelty),
         model_name=_public_name(os.fspath(name)),
+        body_timeout=body_timeout,
     )
 
-    app = create_app(predictor, settings)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
+    server = StoppableServer(create_app(predictor, settings), shutdown_timeout)
     with (
         _listen(host, port) as listener,
         _keeping_texts_out_of_the_log(),
         limiting_notices(),
-        _stopping_on_sigterm(server),
+        stopping_on_sigterm(server),
     ):
         _announce(listener, host, has_key=bool(settings.api_key))
         # In a fresh context, messages name an option as a client sends it, even if a command started the server.
@@ -154,21 +154,3 @@ def _keeping_texts_out_of_the_log() -> Iterator[None]:
         for name in _LOGGERS_THAT_SEE_TEXTS:
             stack.enter_context(at_level(name, logging.ERROR))
         yield
-
-
-@contextmanager
-def _stopping_on_sigterm(server: "uvicorn.Server") -> Iterator[None]:
-    """Makes SIGTERM a clean stop. uvicorn raises the signal again once it has stopped, which would end the process."""
-    if threading.current_thread() is not threading.main_thread():
-        # Only the main thread may handle signals.
-        yield
-        return
-
-    def stop(*_: object) -> None:
-        server.should_exit = True
-
-    handler_before = signal.signal(signal.SIGTERM, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, handler_before)

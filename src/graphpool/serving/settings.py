@@ -17,3 +17,4 @@ class ServerSettings:
     api_key: str | None = field(repr=False)
     review: ReviewOptions = field(default_factory=ReviewOptions)  # a request may replace each of these
     model_name: str | None = None  # clients see it, so it is never a path
+    body_timeout: float | None = None  # in seconds
