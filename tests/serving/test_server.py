@@ -50,6 +50,7 @@ def test_pairs_thresholds_and_truncation():
         entries = client.post("/predict", json={"inputs": ["blue", "river"]}).json()
         assert {one["label"] for one in entries if one.pop("predicted")} == {"LABEL_0", "LABEL_2"}
         assert entries == ranked(predictor.predict("blue", pairs="river")[0])
+        assert client.post("/explain", json={"inputs": ["blue", "river"], "spans": "words"}).json()["spans"]
         assert client.post("/predict", json={"inputs": [[LONG], ["blue"]]}).headers["x-truncated-texts"] == "1"
         assert client.post("/predict", json={"inputs": LONG, "truncate": False}).status_code == 413
 
@@ -67,11 +68,12 @@ def test_pairs_thresholds_and_truncation():
         ('{"inputs": [1]}', 422, "inputs"),
         ('{"inputs": []}', 422, "inputs"),
         ('{"inputs": ["a", "b"]}', 422, "is a pair"),
+        ('{"inputs": ["a", "b", "c"]}', 422, 'A batch is [["a"], ["b"], ["c"]]'),
         (json.dumps({"inputs": [["a"]] * 1025}), 413, "at most 1,024 texts"),
         ("x" * 20_001, 413, "at most 20,000 bytes"),
         ([b"x" * 15_000] * 2, 413, "at most 20,000 bytes"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_requests(client, body, status, message):
     response = client.post("/predict", content=body)

@@ -76,6 +76,9 @@ async def _answer_departed_client(_request: Request, _error: ClientDisconnect) -
 async def _answer_invalid_body(_request: Request, error: RequestValidationError) -> JSONResponse:
     """Names the first thing that is wrong with a body. FastAPI's own answer would repeat the texts."""
     first = error.errors()[0]
+    if first["type"] == "value_error":
+        # A validator of ours raised this, and its message has the fix.
+        return _error_response(422, str(first["ctx"]["error"]))
     message = first["msg"]
     if first["type"] == "model_attributes_type":
         # pydantic's own words are about Python's dictionaries.

@@ -1,12 +1,11 @@
-"""The server's routes. Each passes its request to the service, and shapes the answer."""
+"""The routes that programs call. Each passes its request to the service, and shapes the answer."""
 
 import secrets
-from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import prometheus_client as prometheus
-from fastapi import APIRouter, Depends, Header, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from ..jobs.promises import ReviewOptions
@@ -16,17 +15,14 @@ from ..readers.formats import DOCUMENT_EXTENSIONS
 from .admission import JsonRoute, UploadRoute, require_key
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
 from .review_options import refuse_review_options, review_of_json_request, review_of_upload
-from .service import Classified, Explained, Service
+from .service import Answers, Classified, Explained, Service
 from .settings import MAX_TEXTS_PER_REQUEST
 
-_json_routes = APIRouter(dependencies=[Depends(require_key)], route_class=JsonRoute)
-_upload_routes = APIRouter(dependencies=[Depends(require_key)], route_class=UploadRoute)
+_json_routes = APIRouter(route_class=JsonRoute)
+_upload_routes = APIRouter(route_class=UploadRoute)
 _keyed_routes = APIRouter(dependencies=[Depends(require_key)])
 _open_routes = APIRouter()
 ROUTERS = (_json_routes, _upload_routes, _keyed_routes, _open_routes)
-
-# Monitors often ask with HEAD, which FastAPI does not add to a GET route.
-_GET_AND_HEAD = ["GET", "HEAD"]
 
 
 async def _service_of(request: Request) -> Service:
@@ -36,39 +32,39 @@ async def _service_of(request: Request) -> Service:
 CurrentService = Annotated[Service, Depends(_service_of)]
 JsonReview = Annotated[ReviewOptions, Depends(review_of_json_request)]
 UploadReview = Annotated[ReviewOptions, Depends(review_of_upload)]
-AcceptHeader = Annotated[str | None, Header()]
 
 
 @_json_routes.post("/predict")
 async def predict(body: PredictBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a text's labels and scores, the best first. A batch gets one such list for each text."""
-    answers = await service.classify(body.texts(), body.truncate, "none" if body.raw_scores else None, review)
-    rankings = [_marked_ranking(answer) for answer in answers]
+    answers = await service.classify(body.texts(), body.truncation(), "none" if body.raw_scores else None, review)
+    rankings = [_marked_ranking(answer) for answer in answers.results]
     return JSONResponse(rankings if body.is_batch else rankings[0], headers=_truncation_header(answers))
 
 
 @_json_routes.post("/")
 async def predict_for_client(body: ClientBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a list of labels and scores for each text, as huggingface_hub's InferenceClient expects."""
-    answers = await service.classify(body.texts(), body.truncate, body.function_to_apply, review)
-    rankings = [_marked_ranking(answer)[: body.top_k] for answer in answers]
+    answers = await service.classify(body.texts(), body.truncation(), body.function_to_apply, review)
+    rankings = [_marked_ranking(answer)[: body.top_k] for answer in answers.results]
     return JSONResponse(rankings, headers=_truncation_header(answers))
 
 
 @_json_routes.post("/embed", dependencies=[Depends(refuse_review_options)])
 async def embed(body: EmbedBody, service: CurrentService) -> Response:
-    """Returns a vector for each text."""
-    vectors = await service.embed(body.texts(), body.normalize)
+    """Returns a vector for each text. It reads every token, so `truncate` and its direction never apply."""
+    vectors = await service.embed(body.texts(), body.dimensions, body.normalize)
     return JSONResponse(vectors.tolist())
 
 
 @_json_routes.post("/explain")
-async def explain(
-    body: ExplainBody, review: JsonReview, service: CurrentService, accept: AcceptHeader = None
-) -> Response:
+async def explain(request: Request, body: ExplainBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns the scores of a text's sentences or words, and its best quotations."""
-    explanations = await service.explain(body.texts(), body.label, body.spans, review)
-    return _explanation_response(explanations, accept, body.evidence, is_batch=body.is_batch)
+    answers = await service.explain(body.texts(), body.truncation(), review, body.label, body.spans)
+    if _wants_html(request):
+        return _html_response(answers)
+    records = [_explanation_record(explained, body.evidence) for explained in answers.results]
+    return JSONResponse(records if body.is_batch else records[0], headers=_truncation_header(answers))
 
 
 @_upload_routes.post("/document")
@@ -77,14 +73,17 @@ async def explain_document(
     review: UploadReview,
     service: CurrentService,
     name: str = "",
-    accept: AcceptHeader = None,
 ) -> Response:
-    """Explains the document whose bytes are the body. The extension of `name` says what kind of file it is."""
-    explanation = await service.explain_document(name, await request.body(), review)
-    return _explanation_response([explanation], accept, DEFAULT_QUOTATIONS, is_batch=False)
+    """Explains the document whose bytes are the body."""
+    explained = await service.explain_document(name, await request.body(), review)
+    if _wants_html(request):
+        return HTMLResponse(_as_html(explained))
+    return JSONResponse(_explanation_record(explained, DEFAULT_QUOTATIONS))
 
 
-@_keyed_routes.api_route("/info", methods=_GET_AND_HEAD)
+# Monitors often ask with HEAD, which FastAPI does not add to a GET route.
+@_keyed_routes.head("/info", include_in_schema=False)
+@_keyed_routes.get("/info")
 async def info(service: CurrentService) -> Response:
     """Returns the model's name, checksum and labels, and the server's promises and limits."""
     review = service.settings.review
@@ -110,20 +109,22 @@ async def info(service: CurrentService) -> Response:
     )
 
 
-@_open_routes.api_route("/health", methods=_GET_AND_HEAD)
+@_open_routes.head("/health", include_in_schema=False)
+@_open_routes.get("/health")
 async def health() -> Response:
     """Answers at once, even while the model works."""
     return JSONResponse({"status": "ok"})
 
 
-@_open_routes.api_route("/metrics", methods=_GET_AND_HEAD)
+@_open_routes.head("/metrics", include_in_schema=False)
+@_open_routes.get("/metrics")
 async def metrics(request: Request) -> Response:
     """Returns the metrics in Prometheus' text format."""
     content = prometheus.generate_latest(request.app.state.metrics.registry)
     return Response(content, media_type=prometheus.CONTENT_TYPE_LATEST)
 
 
-@_open_routes.api_route("/", methods=_GET_AND_HEAD)
+@_open_routes.api_route("/", methods=["GET", "HEAD"])
 async def page(service: CurrentService) -> Response:
     """Returns the page on which one pastes a text or drops a document."""
     content = render(
@@ -150,21 +151,22 @@ def _marked_ranking(answer: Classified) -> list[dict[str, object]]:
     return entries
 
 
-def _truncation_header(answers: Sequence[Classified]) -> dict[str, str]:
-    return {"X-Truncated-Texts": str(sum(answer.is_truncated for answer in answers))}
+def _truncation_header(answers: Answers[Any]) -> dict[str, str]:
+    return {"X-Truncated-Texts": str(answers.truncated)}
 
 
-def _explanation_response(
-    explanations: Sequence[Explained], accept: str | None, quotations: int, *, is_batch: bool
-) -> Response:
-    """Returns the explanations as HTML if the server's own page asks, and otherwise as JSON."""
-    if accept == "text/html":
-        return HTMLResponse("".join(map(_as_html, explanations)))
-    records = [
-        {**explanation.to_dict(), **(marks or {}), "evidence": explanation.quotations(quotations)}
-        for explanation, marks in explanations
-    ]
-    return JSONResponse(records if is_batch else records[0])
+def _explanation_record(explained: Explained, quotations: int) -> dict[str, object]:
+    explanation, marks = explained
+    return {**explanation.to_dict(), **(marks or {}), "evidence": explanation.quotations(quotations)}
+
+
+def _wants_html(request: Request) -> bool:
+    return request.headers.get("accept") == "text/html"
+
+
+def _html_response(answers: Answers[Explained]) -> Response:
+    fragments = [_as_html(explained) for explained in answers.results]
+    return HTMLResponse("".join(fragments), headers=_truncation_header(answers))
 
 
 def _as_html(explained: Explained) -> str:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Generic, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from transformers import PreTrainedConfig
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
 from ..configuration.errors import GraphpoolError
-from ..data.texts import Example
 from ..encoding.features import Featurizer
 from ..explanations.evidence import Explanation
 from ..jobs.promises import ReviewOptions
@@ -23,11 +22,12 @@ from ..predictor import Predictor
 from ..readers.formats import DOCUMENT_EXTENSIONS
 from ..results import Prediction
 from ..task import Task, decide, trained_columns
-from .bodies import ScoreFunction, SpanKind, TextOrPair
+from .bodies import BATCH_HINT, ScoreFunction, SpanKind, TextOrPair
 from .errors import TooLargeError
 from .lanes import Action, Lane, Result
 from .reviewing import ReviewDesk, ReviewMarks
 from .settings import MAX_TEXTS_PER_REQUEST, ServerSettings
+from .truncation import Truncating, Truncation
 
 # Costs are counted in characters to predict for. A request that costs more than this goes to the long lane.
 _MAX_SHORT_COST = 8000
@@ -37,7 +37,6 @@ _COST_PER_TEXT = 50
 _EXPLAINING_COST_FACTOR = 8
 # The long lane's queue is this share of the short lane's.
 _LONG_QUEUE_SHARE = 0.25
-_MAX_TOKENS_PER_CHARACTER = 4
 
 _SCORE_FUNCTIONS: dict[ScoreFunction, Callable[[Tensor], Tensor]] = {
     "softmax": lambda logits: logits.softmax(dim=1),
@@ -59,7 +58,6 @@ class Classified(NamedTuple):
 
     ranking: list[LabelScore]  # the best first
     marks: ReviewMarks | None  # only where review is asked for
-    is_truncated: bool  # the model did not read the text to its end
 
 
 class Explained(NamedTuple):
@@ -67,6 +65,13 @@ class Explained(NamedTuple):
 
     explanation: Explanation
     marks: ReviewMarks | None  # only where review is asked for
+
+
+class Answers(NamedTuple, Generic[Result]):
+    """All that one request gets."""
+
+    results: list[Result]  # one for each text
+    truncated: int  # the number of texts that the model did not read whole
 
 
 @dataclass(frozen=True)
@@ -92,11 +97,7 @@ class _Classifying:
             # A prediction has no logits, so other scores than its own take a pass of their own.
             entries = _entries_of_logits(predictor.logits(texts, fast=self.fast), self.function, config)
 
-        featurizer = Featurizer(predictor.tokenizer, config)
-        return [
-            Classified(_best_first(text_entries), text_marks, _is_truncated(parts, featurizer))
-            for text_entries, text_marks, parts in zip(entries, marks, texts, strict=True)
-        ]
+        return list(map(Classified, map(_best_first, entries), marks))
 
 
 class Service:
@@ -115,37 +116,45 @@ class Service:
         self._desk = ReviewDesk()
         limit = Featurizer(predictor.tokenizer, self.config).limit
         self.token_limit = limit if limit < LARGE_INTEGER else None
+        long_queue = math.ceil(settings.max_queue * _LONG_QUEUE_SHARE)
         self.lanes = {
             "short": Lane(predictor, settings.max_queue, on_batch),
-            "long": Lane(predictor, math.ceil(settings.max_queue * _LONG_QUEUE_SHARE), on_batch),
+            "long": Lane(predictor, long_queue, on_batch),
         }
 
     async def classify(
-        self, texts: list[TextOrPair], truncate: bool | None, function: ScoreFunction | None, review: ReviewOptions
-    ) -> list[Classified]:
-        """Returns each text's answer. If `truncate` is False, it refuses a text that the model does not read whole."""
-        answers = await self._run(_Classifying(function, review, self.settings.fast, self._desk), texts)
-        if truncate is False and any(answer.is_truncated for answer in answers):
-            raise TooLargeError("A text is longer than this model reads. Shorten it, or set truncate to true.")
-        return answers
+        self, texts: list[TextOrPair], truncation: Truncation, function: ScoreFunction | None, review: ReviewOptions
+    ) -> Answers[Classified]:
+        """Returns each text's labels and scores."""
+        action = _Classifying(function, review, self.settings.fast, self._desk)
+        return await self._run_truncating(action, texts, truncation)
 
-    async def embed(self, texts: list[TextOrPair], normalize: bool) -> NDArray[np.float32]:
-        """Returns vectors [texts, width], which have the length 1 if `normalize` is set."""
+    async def embed(self, texts: list[TextOrPair], dimensions: int | None, normalize: bool) -> NDArray[np.float32]:
+        """Returns the vectors [texts, width] of the whole texts, first cut to any `dimensions` and then normalised."""
         vectors = np.stack(await self._run(_embed_batch, texts))
+        width = vectors.shape[1]
+        if dimensions is not None and dimensions > width:
+            raise GraphpoolError(f"This model's vectors have {width:,} dimensions. Ask for at most that many.")
+        vectors = vectors[:, :dimensions]
         if normalize:
             return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
         return vectors
 
     async def explain(
-        self, texts: list[TextOrPair], label: str | None, spans: SpanKind | None, review: ReviewOptions
-    ) -> list[Explained]:
+        self,
+        texts: list[TextOrPair],
+        truncation: Truncation,
+        review: ReviewOptions,
+        label: str | None = None,
+        spans: SpanKind | None = None,
+    ) -> Answers[Explained]:
         """Returns an explanation of each text. `label` and `spans` are as in `Predictor.explain`."""
 
         def explain_batch(predictor: Predictor, batch: list[TextOrPair]) -> list[Explained]:
             marks = self._marks_of_explained(predictor, batch, review)
             return list(map(Explained, predictor.explain(batch, label=label, spans=spans), marks))
 
-        return await self._run(explain_batch, texts, _EXPLAINING_COST_FACTOR)
+        return await self._run_truncating(explain_batch, texts, truncation, _EXPLAINING_COST_FACTOR)
 
     async def explain_document(self, name: str, content: bytes, review: ReviewOptions) -> Explained:
         """Returns an explanation of an uploaded file."""
@@ -178,6 +187,13 @@ class Service:
             return [None] * len(texts)
         return [one.marks for one in self._desk.predict(predictor, texts, review, fast=False)]
 
+    async def _run_truncating(
+        self, action: Action[TextOrPair, Result], texts: list[TextOrPair], truncation: Truncation, cost_factor: int = 1
+    ) -> Answers[Result]:
+        """Runs an action that may not read its texts whole, and counts those that it cuts."""
+        outcomes = await self._run(Truncating(action, truncation), texts, cost_factor)
+        return Answers([result for result, _ in outcomes], sum(is_truncated for _, is_truncated in outcomes))
+
     async def _run(
         self, action: Action[TextOrPair, Result], texts: list[TextOrPair], cost_factor: int = 1
     ) -> list[Result]:
@@ -189,7 +205,7 @@ class Service:
         # A model that a script trained does not say whether it reads pairs.
         reads_single_texts = bool(trained_columns(self.config)) and not self.task.pairs
         if reads_single_texts and any(len(parts) > 1 for parts in texts):
-            raise GraphpoolError('The model reads single texts, and ["a", "b"] is a pair. A batch is [["a"], ["b"]].')
+            raise GraphpoolError(f'The model reads single texts, and ["a", "b"] is a pair. {BATCH_HINT}')
         cost = cost_factor * sum(len(text) + _COST_PER_TEXT for parts in texts for text in parts)
         lane = self.lanes["long" if cost > _MAX_SHORT_COST else "short"]
         return await lane.run(action, texts, cost)
@@ -236,15 +252,3 @@ def _best_first(entries: list[LabelScore]) -> list[LabelScore]:
 def _embed_batch(predictor: Predictor, texts: list[TextOrPair]) -> list[NDArray[np.float32]]:
     """Returns each text's vector [width]."""
     return list(predictor.embed(texts))
-
-
-def _is_truncated(parts: TextOrPair, featurizer: Featurizer) -> bool:
-    """Returns whether the model stops before the end of a text or a pair. Only a long one is tokenized to find out."""
-    # Two more characters for each part leave room for the special tokens.
-    most_tokens = _MAX_TOKENS_PER_CHARACTER * sum(len(part) + 2 for part in parts)
-    if most_tokens <= featurizer.limit:
-        return False
-    truncated_before = featurizer.truncated
-    pair = parts[1] if len(parts) > 1 else None
-    featurizer([Example("", parts[0], pair)])
-    return featurizer.truncated > truncated_before
