@@ -15,6 +15,7 @@ from graphpool import GraphpoolError, Predictor, serve
 from tests import tiny
 from tests.explanations.test_explain import load
 from tests.processes import cli_error
+from tests.readers.documents import pdf
 from tests.serving.servers import LONG, metric, ranked, serving, wait_until
 
 TEXTS = ["the awful stone", "", "superb " + tiny.filler(40)]
@@ -164,6 +165,23 @@ def test_waiting_requests_form_a_batch_a_full_queue_refuses_and_long_work_holds_
 def test_a_key_is_right_wrong_or_missing(client_with_key, header, message):
     response = client_with_key.get("/info", headers={"Authorization": header})
     assert response.is_success if message is None else message in response.json()["error"]
+
+
+def test_a_document_has_the_notes_of_predict_under_its_own_name(client, predictor, tmp_path):
+    file = tmp_path / "mostly scans.pdf"
+    file.write_bytes(pdf("The superb cover.", *[None] * 9))
+    (record,) = predictor.predict([file])
+    answer = client.post("/document", params={"name": file.name}, content=file.read_bytes()).json()
+    assert answer["notes"] == [note.replace(str(file), file.name) for note in record["notes"]]
+    assert answer["scores"] == pytest.approx(record["scores"], abs=1e-5) and answer["evidence"][0]["page"] == 1
+    assert client.post("/document?name=a.txt", content="The stone.").json()["notes"] == []
+    assert client.post("/document?name=a.txt", content=" \n").json()["notes"] == ["a.txt has no text."]
+
+
+def test_a_document_may_name_its_encoding_and_must_name_its_kind(client):
+    answer = client.post("/document?name=a.txt&encoding=utf-16-le", content="superb".encode("utf-16-le")).json()
+    assert answer["spans"][0]["end"] == len("superb")
+    assert ".pdf" in client.post("/document?name=a.exe", content="blue").json()["error"]
 
 
 @pytest.mark.parametrize(

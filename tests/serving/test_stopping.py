@@ -13,6 +13,7 @@ import torch
 
 from graphpool import serve
 from tests.processes import GRAPHPOOL, environment
+from tests.readers.documents import pdf
 from tests.serving.servers import LONG, Gate, client_of, metric, ranked, serving, started, wait_until
 
 
@@ -91,15 +92,16 @@ def test_sigterm_finishes_what_was_accepted_a_second_waits_for_nothing_and_no_te
         try:
             port = re.fullmatch(r"Serving on http://127\.0\.0\.1:(\d+)\n", process.stderr.readline())[1]
             with client_of(port) as client, ThreadPoolExecutor() as pool:
+                assert client.post("/document?name=a.pdf", content=pdf("private", None)).json()["notes"]
                 stalled = send(client, "/document?name=a.txt", "private", size=100)
                 pending = pool.submit(client.post, "/predict", json={"inputs": "private " * 30_000})
-                wait_until(lambda: metric(client, "graphpool_batch_texts_count"))
+                wait_until(lambda: metric(client, "graphpool_batch_texts_count") == 2)
                 process.send_signal(signal.SIGTERM)
                 assert pending.result().is_success and process.poll() is None
                 process.send_signal(signal.SIGTERM)
                 assert stalled.getresponse().status == 503
             assert process.wait(60) == 0
             log = process.stderr.read()
-            assert "private" not in log and "Traceback" not in log
+            assert "private" not in log and ".pdf" not in log and "Traceback" not in log
         finally:
             process.kill()

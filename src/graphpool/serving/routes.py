@@ -14,6 +14,7 @@ from ..pages.rendering import render
 from ..readers.formats import DOCUMENT_EXTENSIONS
 from .admission import JsonRoute, UploadRoute, require_key
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
+from .documents import Upload
 from .review_options import refuse_review_options, review_of_json_request, review_of_upload
 from .service import Answers, Classified, Explained, Service
 from .settings import MAX_TEXTS_PER_REQUEST
@@ -73,12 +74,15 @@ async def explain_document(
     review: UploadReview,
     service: CurrentService,
     name: str = "",
+    encoding: str | None = None,
 ) -> Response:
     """Explains the document whose bytes are the body."""
-    explained = await service.explain_document(name, await request.body(), review)
+    document = await service.read(Upload(name, await request.body(), encoding))
+    answers = await service.explain_document(document, review)
     if _wants_html(request):
-        return HTMLResponse(_as_html(explained))
-    return JSONResponse(_explanation_record(explained, DEFAULT_QUOTATIONS))
+        return _html_response(answers)
+    record = _explanation_record(answers.results[0], DEFAULT_QUOTATIONS)
+    return JSONResponse({**record, "notes": document.notes}, headers=_truncation_header(answers))
 
 
 # Monitors often ask with HEAD, which FastAPI does not add to a GET route.

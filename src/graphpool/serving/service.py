@@ -1,10 +1,9 @@
 """What the server does with a request, apart from HTTP."""
 
 import math
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Generic, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
@@ -19,10 +18,10 @@ from ..encoding.features import Featurizer
 from ..explanations.evidence import Explanation
 from ..jobs.promises import ReviewOptions
 from ..predictor import Predictor
-from ..readers.formats import DOCUMENT_EXTENSIONS
 from ..results import Prediction
 from ..task import Task, decide, trained_columns
 from .bodies import BATCH_HINT, ScoreFunction, SpanKind, TextOrPair
+from .documents import Document, Upload, read_uploads
 from .errors import TooLargeError
 from .lanes import Action, Lane, Result
 from .reviewing import ReviewDesk, ReviewMarks
@@ -120,6 +119,8 @@ class Service:
         self.lanes = {
             "short": Lane(predictor, settings.max_queue, on_batch),
             "long": Lane(predictor, long_queue, on_batch),
+            # Only its text shows how long a document is, so it is read before it joins one of the other lanes.
+            "reading": Lane(predictor, long_queue, on_batch=lambda _size: None),
         }
 
     async def classify(
@@ -156,28 +157,21 @@ class Service:
 
         return await self._run_truncating(explain_batch, texts, truncation, _EXPLAINING_COST_FACTOR)
 
-    async def explain_document(self, name: str, content: bytes, review: ReviewOptions) -> Explained:
-        """Returns an explanation of an uploaded file."""
-        suffix = Path(name).suffix.casefold()
-        if suffix not in DOCUMENT_EXTENSIONS:
-            raise GraphpoolError(f"A document's name must end in one of {', '.join(sorted(DOCUMENT_EXTENSIONS))}.")
+    async def read(self, upload: Upload) -> Document:
+        """Returns the text of an uploaded file, with its reader's notes."""
+        if self.task.pairs:
+            raise GraphpoolError("This model reads pairs of texts, so it cannot classify a document.")
+        # Partials are never equal, so no file waits for those behind it in a batch.
+        (document,) = await self.lanes["reading"].run(partial(read_uploads), [upload], cost=len(upload.content))
+        return document
 
-        def explain_upload(predictor: Predictor, _names: list[str]) -> list[Explained]:
-            with tempfile.TemporaryDirectory(prefix="graphpool-") as folder:
-                path = Path(folder) / f"document{suffix}"
-                path.write_bytes(content)
-                try:
-                    (explanation,) = predictor.explain([path])
-                except GraphpoolError as error:
-                    # The last line has the cause. The client knows the file by its own name, not by the server's path.
-                    _, _, cause = str(error).rpartition("\n")
-                    raise GraphpoolError(cause.strip().replace(str(path), name)) from None
-            explanation.name = name
-            (marks,) = self._marks_of_explained(predictor, [[explanation.text]], review)
-            return [Explained(explanation, marks)]
-
-        (explained,) = await self.lanes["long"].run(explain_upload, [name], cost=len(content))
-        return explained
+    async def explain_document(self, document: Document, review: ReviewOptions) -> Answers[Explained]:
+        """Returns the explanation of a document, which knows its name and its pages."""
+        answers = await self.explain([[document.text]], Truncation(), review)
+        explanation = answers.results[0].explanation
+        explanation.name = document.name
+        explanation.pages = document.pages
+        return answers
 
     def _marks_of_explained(
         self, predictor: Predictor, texts: list[TextOrPair], review: ReviewOptions
