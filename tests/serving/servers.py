@@ -1,6 +1,7 @@
 """Servers on loopback, and what tests ask of them."""
 
 import socket
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from graphpool.serving.app import create_app
 from graphpool.serving.settings import ServerSettings
+from tests.pages.browser import program
 
 LONG = "blue " * 2000
 _SETTINGS = {"fast": False, "max_body_bytes": 20_000, "max_queue": 256, "api_key": None}
@@ -59,6 +61,27 @@ def started(start):
                 yield client
         finally:
             server.should_exit = True
+
+
+@contextmanager
+def nginx(folder, locations):
+    """Runs nginx with these `location` blocks, and yields its port."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    temporary = [f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
+    (folder / "nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; events {} "
+        f"http {{ access_log off; {' '.join(temporary)} server {{ listen 127.0.0.1:{port}; {locations} }} }}"
+    )
+    command = [program("nginx", "/usr/sbin/nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    with subprocess.Popen(command) as process:
+        try:
+            # nginx writes this file once it listens.
+            wait_until(lambda: (folder / "nginx.pid").exists() or process.poll() is not None)
+            assert process.poll() is None
+            yield port
+        finally:
+            process.kill()
 
 
 class Gate:

@@ -97,7 +97,7 @@ def status_without_the_body(client, path, size, key):
 
 def test_the_key_and_then_the_size_are_checked_before_the_body_is_read(predictor):
     with serving(predictor, api_key="secret") as client:
-        for path in ("/", "/predict", "/embed", "/explain", "/document?name=a.txt"):
+        for path in ("/", "/predict", "/embed", "/explain", "/document?name=a.txt", "/page/text", "/page/document"):
             assert status_without_the_body(client, path, 100, key="wrong") == 401
             assert status_without_the_body(client, path, 20_001, key="wrong") == 401
             assert status_without_the_body(client, path, 20_001, key="secret") == 413
@@ -165,6 +165,11 @@ def test_waiting_requests_form_a_batch_a_full_queue_refuses_and_long_work_holds_
 def test_a_key_is_right_wrong_or_missing(client_with_key, header, message):
     response = client_with_key.get("/info", headers={"Authorization": header})
     assert response.is_success if message is None else message in response.json()["error"]
+
+
+def test_the_model_is_described_only_to_those_who_have_the_key(client_with_key, predictor):
+    assert predictor.checksum not in client_with_key.get("/").text
+    assert client_with_key.get("/page/model").status_code == 401
 
 
 def test_a_document_has_the_notes_of_predict_under_its_own_name(client, predictor, tmp_path):

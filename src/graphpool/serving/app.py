@@ -1,11 +1,12 @@
 """Puts the routes, the model and the handling of errors together as one FastAPI application."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
 from ..predictor import Predictor
+from . import page_routes, routes
+from .admission import require_key
 from .errors import EXCEPTION_HANDLERS, UnexpectedErrorMiddleware
 from .metrics import Metrics, MetricsMiddleware
-from .routes import ROUTERS
 from .service import Service
 from .settings import ServerSettings
 
@@ -27,7 +28,10 @@ def create_app(predictor: Predictor, settings: ServerSettings) -> FastAPI:
     app.state.settings = settings
     app.state.metrics = metrics
     app.state.service = service
-    for router in ROUTERS:
+    key_check = [Depends(require_key)] if settings.api_key else []
+    for router in (*routes.KEYED_ROUTERS, *page_routes.KEYED_ROUTERS):
+        app.include_router(router, dependencies=key_check)
+    for router in (*routes.OPEN_ROUTERS, *page_routes.OPEN_ROUTERS):
         app.include_router(router)
     app.add_middleware(UnexpectedErrorMiddleware)
     # The middleware that is added last is outermost, so failures are counted too.

@@ -1,6 +1,5 @@
 """The routes that programs call. Each passes its request to the service, and shapes the answer."""
 
-import secrets
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -10,9 +9,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from ..jobs.promises import ReviewOptions
 from ..pages.explanation_page import render_fragment
-from ..pages.rendering import render
-from ..readers.formats import DOCUMENT_EXTENSIONS
-from .admission import JsonRoute, UploadRoute, require_key
+from .admission import JsonRoute, UploadRoute
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
 from .documents import Upload
 from .review_options import refuse_review_options, review_of_json_request, review_of_upload
@@ -21,9 +18,10 @@ from .settings import MAX_TEXTS_PER_REQUEST
 
 _json_routes = APIRouter(route_class=JsonRoute)
 _upload_routes = APIRouter(route_class=UploadRoute)
-_keyed_routes = APIRouter(dependencies=[Depends(require_key)])
+_keyed_routes = APIRouter()
 _open_routes = APIRouter()
-ROUTERS = (_json_routes, _upload_routes, _keyed_routes, _open_routes)
+KEYED_ROUTERS = (_json_routes, _upload_routes, _keyed_routes)
+OPEN_ROUTERS = (_open_routes,)
 
 
 async def _service_of(request: Request) -> Service:
@@ -128,19 +126,6 @@ async def metrics(request: Request) -> Response:
     return Response(content, media_type=prometheus.CONTENT_TYPE_LATEST)
 
 
-@_open_routes.api_route("/", methods=["GET", "HEAD"])
-async def page(service: CurrentService) -> Response:
-    """Returns the page on which one pastes a text or drops a document."""
-    content = render(
-        "try.html",
-        nonce=secrets.token_urlsafe(),
-        pairs=service.task.pairs,
-        needs_key=bool(service.settings.api_key),
-        extensions=sorted(DOCUMENT_EXTENSIONS),
-    )
-    return HTMLResponse(content)
-
-
 def _as_float(share: float | None) -> float | None:
     """Returns a share as Python's own float. `serve` also takes NumPy's, which JSON does not."""
     return None if share is None else float(share)
@@ -169,12 +154,5 @@ def _wants_html(request: Request) -> bool:
 
 
 def _html_response(answers: Answers[Explained]) -> Response:
-    fragments = [_as_html(explained) for explained in answers.results]
+    fragments = [render_fragment(explained.explanation) for explained in answers.results]
     return HTMLResponse("".join(fragments), headers=_truncation_header(answers))
-
-
-def _as_html(explained: Explained) -> str:
-    fragment = render_fragment(explained.explanation)
-    if explained.marks is None:
-        return fragment
-    return render("review_marks.html", marks=explained.marks) + fragment

@@ -16,7 +16,7 @@ from transformers.tokenization_utils_base import LARGE_INTEGER
 from ..configuration.errors import GraphpoolError
 from ..encoding.features import Featurizer
 from ..explanations.evidence import Explanation
-from ..jobs.promises import ReviewOptions
+from ..jobs.promises import USUAL_NOVELTY, ReviewOptions
 from ..predictor import Predictor
 from ..results import Prediction
 from ..task import Task, decide, trained_columns
@@ -66,6 +66,13 @@ class Explained(NamedTuple):
     marks: ReviewMarks | None  # only where review is asked for
 
 
+class Predicted(NamedTuple):
+    """The record that `Predictor.predict` gives one text."""
+
+    prediction: Prediction
+    marks: ReviewMarks | None  # only where review is asked for
+
+
 class Answers(NamedTuple, Generic[Result]):
     """All that one request gets."""
 
@@ -105,6 +112,7 @@ class Service:
     Attributes:
         checksum: The model's `Predictor.checksum`.
         token_limit: The most tokens of a text that the model reads, or None if it reads any number.
+        has_novelty: Whether the model can say how novel a text is.
     """
 
     def __init__(self, predictor: Predictor, settings: ServerSettings, on_batch: Callable[[int], None]) -> None:
@@ -112,6 +120,7 @@ class Service:
         self.config = predictor.model.config
         self.task = Task.of(self.config)
         self.checksum = predictor.checksum
+        self.has_novelty = _has_novelty(predictor)
         self._desk = ReviewDesk()
         limit = Featurizer(predictor.tokenizer, self.config).limit
         self.token_limit = limit if limit < LARGE_INTEGER else None
@@ -129,6 +138,17 @@ class Service:
         """Returns each text's labels and scores."""
         action = _Classifying(function, review, self.settings.fast, self._desk)
         return await self._run_truncating(action, texts, truncation)
+
+    async def predict(self, texts: list[TextOrPair], review: ReviewOptions) -> Answers[Predicted]:
+        """Returns each text's record, which also says what path it took."""
+        fast = self.settings.fast
+
+        def predict_batch(predictor: Predictor, batch: list[TextOrPair]) -> list[Predicted]:
+            if review.given():
+                return [Predicted(*one) for one in self._desk.predict(predictor, batch, review, fast)]
+            return [Predicted(prediction, None) for prediction in predictor.predict(batch, fast=fast)]
+
+        return await self._run_truncating(predict_batch, texts, Truncation())
 
     async def embed(self, texts: list[TextOrPair], dimensions: int | None, normalize: bool) -> NDArray[np.float32]:
         """Returns the vectors [texts, width] of the whole texts, first cut to any `dimensions` and then normalised."""
@@ -203,6 +223,14 @@ class Service:
         cost = cost_factor * sum(len(text) + _COST_PER_TEXT for parts in texts for text in parts)
         lane = self.lanes["long" if cost > _MAX_SHORT_COST else "short"]
         return await lane.run(action, texts, cost)
+
+
+def _has_novelty(predictor: Predictor) -> bool:
+    try:
+        predictor.predict([], max_novelty=USUAL_NOVELTY)
+    except GraphpoolError:
+        return False
+    return True
 
 
 def _entries_of_logits(
