@@ -1,13 +1,17 @@
-"""What other software expects: Text Embeddings Inference's parameters."""
+"""What other software expects: Text Embeddings Inference's parameters, and the OpenAPI description."""
+
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
 from huggingface_hub import InferenceClient
+from hypothesis import given, settings
 
 from graphpool import Predictor
+from graphpool.serving.answers import DocumentExplanation, Info
 from tests import tiny
 from tests.explanations.test_explain import load
-from tests.serving.servers import LONG, ranked, serving
+from tests.serving.servers import LONG, client_of, nginx, ranked, serving
 
 JSON_ROUTES = ["/", "/predict", "/embed", "/explain"]
 
@@ -73,3 +77,62 @@ def test_a_parameter_that_cannot_be_honoured_is_refused(client, path, fields, me
 def test_parameters_that_are_not_set_pass_on_every_route(client):
     unset = dict.fromkeys(["prompt_name", "dimensions", "truncate"]) | {"raw_scores": False, "normalize": False}
     assert all(client.post(path, json={"inputs": "blue", **unset}).is_success for path in JSON_ROUTES)
+
+
+def test_the_description_has_every_route_and_field(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    assert set(paths) == {*JSON_ROUTES, "/document", "/info", "/health", "/metrics"}
+    assert set(paths["/"]) == {"get", "post"} and "security" not in paths["/predict"]["post"]
+    assert set(client.get("/info").json()) == set(Info.model_fields)
+    document = client.post("/document?name=a.txt&min_accuracy=1", content="The superb stone.").json()
+    assert set(document) <= set(DocumentExplanation.model_fields)
+    DocumentExplanation.model_validate(document)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("behind_nginx", [False, True])
+def test_schemathesis_finds_no_answer_that_the_description_lacks(predictor, behind_nginx, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.chdir(tmp_path)
+    with serving(predictor, api_key="secret") as client:
+        assert client.get("/openapi.json").json()["paths"]["/predict"]["post"]["security"] == [{"ApiKey": []}]
+        if not behind_nginx:
+            check_description(str(client.base_url), examples=25)
+            return
+        with nginx(tmp_path, f"location /models/router/ {{ proxy_pass {client.base_url}/; }}") as port:
+            check_description(f"http://127.0.0.1:{port}/models/router", examples=5)
+            with client_of(port) as outside:
+                assert outside.get("/openapi.json").status_code == 404
+
+
+def check_description(address, examples):
+    """Sends each operation good and bad requests, at the address that the description names."""
+    # It is slow to import, and only this slow test needs it.
+    import schemathesis
+    from schemathesis.specs.openapi.checks import negative_data_rejection, positive_data_acceptance
+
+    location = f"{address}/openapi.json"
+    schema = schemathesis.openapi.from_url(location)
+    # OpenAPI resolves a server's address against the description's own. schemathesis does not.
+    base_url = urljoin(location, schema.raw_schema["servers"][0]["url"])
+    assert base_url == f"{address}/"
+    # Only the model knows its labels, so a body that fits the schema may get 422. And "true" passes for true.
+    excluded = [positive_data_acceptance, negative_data_rejection]
+    answered = set()
+
+    for result in schema.get_all_operations():
+        operation = result.ok()
+        bad_requests = operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE)
+        requests = operation.as_strategy() | bad_requests if operation.body else operation.as_strategy()
+
+        @settings(max_examples=examples)
+        @given(case=requests)
+        def call(case):
+            response = case.call_and_validate(
+                base_url, headers={"Authorization": "Bearer secret"}, excluded_checks=excluded
+            )
+            if response.status_code == 200:
+                answered.add(case.path)
+
+        call()
+    assert answered >= {*JSON_ROUTES, "/info", "/health", "/metrics"}

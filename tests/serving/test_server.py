@@ -168,7 +168,7 @@ def test_a_key_is_right_wrong_or_missing(client_with_key, header, message):
 
 
 def test_the_model_is_described_only_to_those_who_have_the_key(client_with_key, predictor):
-    assert predictor.checksum not in client_with_key.get("/").text
+    assert predictor.checksum not in client_with_key.get("/").text + client_with_key.get("/openapi.json").text
     assert client_with_key.get("/page/model").status_code == 401
 
 

@@ -1,5 +1,7 @@
 """Puts the routes, the model and the handling of errors together as one FastAPI application."""
 
+from importlib.metadata import version
+
 from fastapi import Depends, FastAPI
 
 from ..predictor import Predictor
@@ -14,8 +16,15 @@ from .settings import ServerSettings
 def create_app(predictor: Predictor, settings: ServerSettings) -> FastAPI:
     """Returns an application that answers with the predictor."""
     app = FastAPI(
+        title="graphpool",
+        summary="Classifies, explains and embeds texts with one trained model.",
+        version=version("graphpool"),
+        # An address that is relative to /openapi.json also holds behind a proxy that adds a prefix.
+        servers=[{"url": "."}],
+        generate_unique_id_function=lambda route: route.name,
         # FastAPI's own pages load scripts from the network.
-        openapi_url=None,
+        docs_url=None,
+        redoc_url=None,
         exception_handlers=EXCEPTION_HANDLERS,
         # Newer versions tell OpenTelemetry of errors, which may quote a user's text. Older ones ignore this.
         telemetry={"logs": False, "operation_spans": False},
@@ -28,6 +37,7 @@ def create_app(predictor: Predictor, settings: ServerSettings) -> FastAPI:
     app.state.settings = settings
     app.state.metrics = metrics
     app.state.service = service
+    # Without a key, OpenAPI must not say that a route needs one.
     key_check = [Depends(require_key)] if settings.api_key else []
     for router in (*routes.KEYED_ROUTERS, *page_routes.KEYED_ROUTERS):
         app.include_router(router, dependencies=key_check)

@@ -1,13 +1,14 @@
 """The JSON bodies of requests. Those of /predict and /embed follow Text Embeddings Inference."""
 
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, WithJsonSchema, field_validator, model_validator
 
 from .truncation import Truncation
 
 DEFAULT_QUOTATIONS = 3
 BATCH_HINT = 'A batch is [["a"], ["b"], ["c"]], with a list for each text.'
+SHARE_SCHEMA = {"type": "number", "exclusiveMinimum": 0, "maximum": 1}
 
 # One input of the model: a list of one text, or of the two texts of a pair.
 TextOrPair = Annotated[list[str], Field(min_length=1, max_length=2)]
@@ -49,7 +50,15 @@ class _Body(BaseModel):
         return Truncation(is_allowed=self.truncate is not False, side=side)
 
 
-class InputsBody(_Body):
+class _ReviewFields(BaseModel):
+    """Describes the options that mark answers for review. review_options.py reads them, and the library judges them."""
+
+    min_accuracy: Annotated[Any, WithJsonSchema(SHARE_SCHEMA)] = None
+    min_recall: Annotated[Any, WithJsonSchema({"type": "object", "additionalProperties": SHARE_SCHEMA})] = None
+    max_novelty: Annotated[Any, WithJsonSchema(SHARE_SCHEMA)] = None
+
+
+class InputsBody(_ReviewFields, _Body):
     """The inputs of /predict and /explain."""
 
     inputs: str | TextOrPair | Annotated[list[TextOrPair], Field(min_length=1)]
@@ -111,14 +120,14 @@ class ClientPair(BaseModel):
     text_pair: str | None = None
 
 
-class ClientParameters(BaseModel):
+class ClientParameters(_ReviewFields):
     """How many labels to give for each text, and how to score them."""
 
     top_k: int | None = Field(default=None, ge=1)
     function_to_apply: ScoreFunction | None = None
 
 
-class ClientBody(_Body):
+class ClientBody(_ReviewFields, _Body):
     """What huggingface_hub's InferenceClient sends. Here a list is always a batch."""
 
     inputs: str | ClientPair | Annotated[list[str | ClientPair], Field(min_length=1)]

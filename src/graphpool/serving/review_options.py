@@ -13,8 +13,20 @@ from starlette.datastructures import QueryParams
 from ..configuration.errors import GraphpoolError
 from ..jobs.promises import ReviewOptions
 from ..jobs.recall_assignments import recalls_by_label
+from .bodies import SHARE_SCHEMA
 
 _NAMES = [field.name for field in fields(ReviewOptions)]
+# The options of the query, as OpenAPI describes them. FastAPI does not know of them, as they are read here.
+REVIEW_QUERY = [
+    {"name": "min_accuracy", "in": "query", "schema": SHARE_SCHEMA},
+    {
+        "name": "min_recall",
+        "in": "query",
+        "description": "A label and its recall, as LABEL=SHARE. It may be repeated.",
+        "schema": {"type": "array", "items": {"type": "string"}},
+    },
+    {"name": "max_novelty", "in": "query", "schema": SHARE_SCHEMA},
+]
 
 
 async def review_of_json_request(request: Request) -> ReviewOptions:

@@ -4,24 +4,42 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import prometheus_client as prometheus
-from fastapi import APIRouter, Depends, Request
-from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 
 from ..jobs.promises import ReviewOptions
 from ..pages.explanation_page import render_fragment
 from .admission import JsonRoute, UploadRoute
+from .answers import KEY_RESPONSES, MODEL_RESPONSES, DocumentExplanation, Explanation, Health, Info, LabelEntry
 from .bodies import DEFAULT_QUOTATIONS, ClientBody, EmbedBody, ExplainBody, PredictBody
 from .documents import Upload
-from .review_options import refuse_review_options, review_of_json_request, review_of_upload
+from .review_options import REVIEW_QUERY, refuse_review_options, review_of_json_request, review_of_upload
 from .service import Answers, Classified, Explained, Service
 from .settings import MAX_TEXTS_PER_REQUEST
 
-_json_routes = APIRouter(route_class=JsonRoute)
-_upload_routes = APIRouter(route_class=UploadRoute)
-_keyed_routes = APIRouter()
+_json_routes = APIRouter(route_class=JsonRoute, responses=MODEL_RESPONSES)
+_upload_routes = APIRouter(route_class=UploadRoute, responses=MODEL_RESPONSES)
+_keyed_routes = APIRouter(responses=KEY_RESPONSES)
 _open_routes = APIRouter()
 KEYED_ROUTERS = (_json_routes, _upload_routes, _keyed_routes)
 OPEN_ROUTERS = (_open_routes,)
+
+# What OpenAPI cannot learn from the signatures of the routes.
+_TAKES_REVIEW = {"parameters": REVIEW_QUERY}
+_FILE_NAME = {
+    "name": "name",
+    "in": "query",
+    "required": True,
+    "description": "The file's name, whose extension says what kind of file it is.",
+    "schema": {"type": "string", "examples": ["letter.txt"]},
+}
+_TAKES_FILE = {
+    "parameters": [_FILE_NAME, *REVIEW_QUERY],
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    },
+}
 
 
 async def _service_of(request: Request) -> Service:
@@ -33,7 +51,7 @@ JsonReview = Annotated[ReviewOptions, Depends(review_of_json_request)]
 UploadReview = Annotated[ReviewOptions, Depends(review_of_upload)]
 
 
-@_json_routes.post("/predict")
+@_json_routes.post("/predict", response_model=list[LabelEntry] | list[list[LabelEntry]], openapi_extra=_TAKES_REVIEW)
 async def predict(body: PredictBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a text's labels and scores, the best first. A batch gets one such list for each text."""
     answers = await service.classify(body.texts(), body.truncation(), "none" if body.raw_scores else None, review)
@@ -41,7 +59,7 @@ async def predict(body: PredictBody, review: JsonReview, service: CurrentService
     return JSONResponse(rankings if body.is_batch else rankings[0], headers=_truncation_header(answers))
 
 
-@_json_routes.post("/")
+@_json_routes.post("/", response_model=list[list[LabelEntry]], openapi_extra=_TAKES_REVIEW)
 async def predict_for_client(body: ClientBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns a list of labels and scores for each text, as huggingface_hub's InferenceClient expects."""
     answers = await service.classify(body.texts(), body.truncation(), body.function_to_apply, review)
@@ -49,14 +67,14 @@ async def predict_for_client(body: ClientBody, review: JsonReview, service: Curr
     return JSONResponse(rankings, headers=_truncation_header(answers))
 
 
-@_json_routes.post("/embed", dependencies=[Depends(refuse_review_options)])
+@_json_routes.post("/embed", response_model=list[list[float]], dependencies=[Depends(refuse_review_options)])
 async def embed(body: EmbedBody, service: CurrentService) -> Response:
     """Returns a vector for each text. It reads every token, so `truncate` and its direction never apply."""
     vectors = await service.embed(body.texts(), body.dimensions, body.normalize)
     return JSONResponse(vectors.tolist())
 
 
-@_json_routes.post("/explain")
+@_json_routes.post("/explain", response_model=Explanation | list[Explanation], openapi_extra=_TAKES_REVIEW)
 async def explain(request: Request, body: ExplainBody, review: JsonReview, service: CurrentService) -> Response:
     """Returns the scores of a text's sentences or words, and its best quotations."""
     answers = await service.explain(body.texts(), body.truncation(), review, body.label, body.spans)
@@ -66,13 +84,14 @@ async def explain(request: Request, body: ExplainBody, review: JsonReview, servi
     return JSONResponse(records if body.is_batch else records[0], headers=_truncation_header(answers))
 
 
-@_upload_routes.post("/document")
+@_upload_routes.post("/document", response_model=DocumentExplanation, openapi_extra=_TAKES_FILE)
 async def explain_document(
     request: Request,
     review: UploadReview,
     service: CurrentService,
-    name: str = "",
-    encoding: str | None = None,
+    # Without a name, the reader's refusal says more than FastAPI's would.
+    name: Annotated[str, Query(include_in_schema=False)] = "",
+    encoding: Annotated[str | None, Query(description="The encoding of a text file, if it is misread.")] = None,
 ) -> Response:
     """Explains the document whose bytes are the body."""
     document = await service.read(Upload(name, await request.body(), encoding))
@@ -85,7 +104,7 @@ async def explain_document(
 
 # Monitors often ask with HEAD, which FastAPI does not add to a GET route.
 @_keyed_routes.head("/info", include_in_schema=False)
-@_keyed_routes.get("/info")
+@_keyed_routes.get("/info", response_model=Info)
 async def info(service: CurrentService) -> Response:
     """Returns the model's name, checksum and labels, and the server's promises and limits."""
     review = service.settings.review
@@ -112,14 +131,14 @@ async def info(service: CurrentService) -> Response:
 
 
 @_open_routes.head("/health", include_in_schema=False)
-@_open_routes.get("/health")
+@_open_routes.get("/health", response_model=Health)
 async def health() -> Response:
     """Answers at once, even while the model works."""
     return JSONResponse({"status": "ok"})
 
 
 @_open_routes.head("/metrics", include_in_schema=False)
-@_open_routes.get("/metrics")
+@_open_routes.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Returns the metrics in Prometheus' text format."""
     content = prometheus.generate_latest(request.app.state.metrics.registry)
