@@ -100,6 +100,8 @@ def test_the_notes_of_a_reader_come_first_are_announced_and_speak_to_a_person(pa
     assert note.bounding_box()["y"] < page.locator("#answer h1").bounding_box()["y"]
     assert page.locator("[role=status]").text_content().startswith(f"Answer: {answer(page)}. {note.inner_text()}")
 
+    drop(page, {"old.txt": "Le café près de la rivière était déjà fermé.".encode("cp1252")})
+    assert "not UTF-8" in page.locator(".remarks").inner_text() and "encoding=" not in page.locator("main").inner_text()
     drop(page, {"zeros.txt": bytes(100)})
     assert "zeros.txt" in problem(page) and "UTF-8" in problem(page) and "=" not in problem(page)
     drop(page, {"empty.txt": b" "})
@@ -155,7 +157,7 @@ def test_thresholds_novelty_and_review_are_shown(page, client, predictor):
         classify(page, text)
         (record,) = predictor.predict(text, max_novelty=0.95)
         remarks = page.locator(".remarks").inner_text()
-        assert f"Novelty {record['novelty']:.2f}" in remarks and ("Marked for review" in remarks) == record["review"]
+        assert f"Novelty {record['novelty']:.3f}" in remarks and ("Marked for review" in remarks) == record["review"]
         assert ("Not marked for review, judged by its novelty alone" in remarks) != record["review"]
     assert record["review"]
     page.goto(f"{client.base_url}/?min_accuracy=1")
