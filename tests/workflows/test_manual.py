@@ -106,6 +106,9 @@ def test_the_readmes_commands(in_folder, tmp_path):
 
 @pytest.mark.slow
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
+    # The page on review names a label of the manual's sample.
+    for name in ("messages.csv", "held-out.csv"):
+        Path(name).write_text(Path(name).read_text().replace(",bad\n", ",billing\n"))
     for page in ("training", "checking", "review", "scale", "deploying", "explanations", "experiments"):
         run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
@@ -113,7 +116,7 @@ def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
     capsys.readouterr()
     exec(blocks("docs/explanations.md", "python")[0], {})
     label, *scored_words = capsys.readouterr().out.splitlines()
-    assert label in ("bad", "good")
+    assert label in ("billing", "good")
     shown_words = outputs("docs/explanations.md")[0].splitlines()[1:]
     assert [line.split()[1] for line in scored_words] == [line.split()[1] for line in shown_words]
 
