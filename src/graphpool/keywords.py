@@ -1,13 +1,23 @@
 """The keywords that say how to read data, as types that an editor can complete and a type checker can check."""
 
 import os
-from collections.abc import Sequence
-from typing import Literal, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypedDict
 
 PathName = str | os.PathLike[str]
 # A frame's columns may be numbers, and a number also names a column by its position.
 Column = str | int
 BackendName = Literal["torch", "int8", "bf16"]
+
+
+class _Indexable(Protocol):
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+
+# A path or a Hub id, or data in memory. Frames and datasets are known by what they can do, as none need be installed.
+Data = PathName | Iterable[Any] | _Indexable
+# Names in a list or between commas, their descriptions in a dict, or a table with the columns label and description.
+Labels = Mapping[Any, str | None] | Data
 
 
 class FileKeywords(TypedDict, total=False):

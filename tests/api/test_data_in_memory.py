@@ -59,11 +59,12 @@ def test_numbered_columns_can_be_named():
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
-@pytest.mark.parametrize("column", ["text", "label"])
-def test_a_missing_value_is_named_and_never_becomes_a_word(column, missing):
+def test_a_missing_value_is_named_and_never_becomes_a_word(missing, caplog):
     frame = pd.DataFrame(ROWS, dtype=object)
-    frame.loc[4, column] = missing
-    with pytest.raises(GraphpoolError, match=f"position 4 lacks its {column}"):
+    frame.loc[2, "label"] = missing
+    assert list(load_data(frame)["unlabelled"]["text"]) == [ROWS[2]["text"]] and "position 2" in caplog.text
+    frame.loc[4, "text"] = missing
+    with pytest.raises(GraphpoolError, match="position 4 lacks its text"):
         load_data(frame)
 
 

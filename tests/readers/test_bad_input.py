@@ -20,7 +20,6 @@ LINE = '{"text": "one", "label": "a"}'
         ("d.csv", GOOD + "cut sho", r"d\.csv, row 4 has 1 cell"),
         ("d.csv", GOOD + '"open,a\nfour,b\n', r"d\.csv, row 4 has a quote that is not closed"),
         ("d.csv", GOOD + " ,a\n,b\n", r"d\.csv, row 4 lacks its text.*1 more rows, such as .*row 5.*Fill it in"),
-        ("d.csv", GOOD + "three,\n", r"d\.csv, row 4 lacks its label.*problem_type='multi-label'"),
         ("d.csv", GOOD + "three,A\n", r"d\.csv, row 4 has the label 'A'.*row 2 has 'a'.*case or spaces"),
         ("d.csv", GOOD + "three,b \n", r"row 4 has the label 'b '.*case or spaces"),
         ("d.tsv", 'text\tlabel\n"stray\ta\nlost?\tb\nstray"\ta\n', "row 2 opens a quote.*one row or several"),

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +15,7 @@ from ..readers import column_names as names
 from ..readers.named_files import FileFinder, look_like_files, with_named_files
 from ..readers.table import ReadOptions, Table, as_names, check_saved, column_key, is_empty, is_position, listing
 from ..runtime.messages import option
-from .cells import as_mark, mean_words, other_than_prose
+from .cells import as_mark, as_text, mean_words, other_than_prose
 from .header_check import check_has_header
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,9 @@ logger = logging.getLogger(__name__)
 Sample = dict[str, list[Any]]
 # The keys of the columns whose cells name files, each with whether those files are found.
 FileColumns = dict[str, bool]
+
+# `suggest` adds these columns to a table. They are never its text or its labels.
+GUESS_COLUMNS = ("suggested", "suggested_score")
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 200
@@ -33,6 +37,8 @@ _WORDS_OF_PROSE = 3
 _WORDS_OF_BODY = 20
 # Where no column is prose, one with this many characters in a cell on average is the likeliest text.
 _CHARACTERS_OF_LONG_CELL = 15
+# A column holds the labels that the user listed if more than this share of its filled cells are among them.
+_SHARE_OF_LISTED_LABELS = 0.1
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     files = {} if holds_documents else _file_columns(table, options, sample)
 
     free = [key for key in table.columns if key not in (*labels, id_key, group, time) and not names.is_unnamed(key)]
+    if has_guesses(table):
+        free = [key for key in free if key not in GUESS_COLUMNS]
     # A file's name may be both the id and the way to the text.
     free_for_text = [*free, id_key] if id_key is not None and id_key in files else free
     text, pair = _choose_texts(table, options, free_for_text, sample, files)
@@ -97,7 +105,10 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
 
     free = [key for key in free if key not in text_keys]
     if labelled and not labels:
-        labels = _choose_labels(table, [key for key in free if key not in files], sample)
+        possible = [key for key in free if key not in files]
+        if len(options.listed_labels) > 1:
+            possible = _columns_with_listed_labels(table, possible, options.listed_labels)
+        labels = _choose_labels(table, possible, sample)
     if id_key is None:
         id_key = _choose_id([key for key in free if key not in labels], text_files)
 
@@ -106,6 +117,11 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     for key in text_files:
         table = with_named_files(table, key, options)
     return table, columns
+
+
+def has_guesses(table: Table) -> bool:
+    """Returns whether a table has the columns that `suggest` adds."""
+    return set(GUESS_COLUMNS) <= table.columns.keys()
 
 
 def _take_sample(table: Table) -> tuple[Sample, bool]:
@@ -315,6 +331,35 @@ def _text_candidates(free: list[str], sample: Sample, files: FileColumns) -> lis
 
 def _mean_characters(cells: list[Any]) -> float:
     return fmean(len(str(cell)) for cell in cells) if cells else 0.0
+
+
+def _columns_with_listed_labels(table: Table, free: list[str], listed: Sequence[str]) -> list[str]:
+    """Returns the columns that may hold labels, when the user has listed those and may not have labelled any row."""
+    plainly_named = [key for key in free if key in ("label", "labels") or key in table.class_names]
+    if plainly_named or not free:
+        return plainly_named
+    wanted = {name.casefold() for name in listed}
+    filled: Counter[str] = Counter()
+    matching: Counter[str] = Counter()
+    # The labelled rows may be anywhere, so a sample will not do.
+    for row in table.rows():
+        for key in free:
+            cell = row.cells.get(key)
+            if not is_empty(cell):
+                filled[key] += 1
+                parts = cell if isinstance(cell, list) else [cell, *re.split(r"[,;|]", as_text(cell))]
+                matching[key] += any(as_text(part).strip().casefold() in wanted for part in parts)
+    with_labels = [key for key in free if matching[key] > _SHARE_OF_LISTED_LABELS * filled[key]]
+    if with_labels:
+        return with_labels
+    named_like_labels = [key for key in free if names.leaf(key) in names.LABELS]
+    for key in named_like_labels:
+        if filled[key]:
+            logger.warning(
+                f"{table.name}: the column {table.columns[key]!r} does not hold the names in {option('labels')}, so it "
+                f"is not used. If it holds labels too, name it with {option('label_column')}."
+            )
+    return [key for key in named_like_labels if not filled[key]][:1]
 
 
 def _choose_labels(table: Table, free: list[str], sample: Sample) -> tuple[str, ...]:

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..configuration.errors import GraphpoolError
+from ..readers.table import listing
 from ..runtime.spool import filtered
 from ..task import Task
 from ..task.problem_type import Answers
 from .columns import Columns
 from .groups import Grouping, find_grouping
 from .labels import label_kind
+from .labels.given import Descriptions
 from .texts import Example
 
 # Cross-validation needs a group for each fold.
 _FEWEST_TRAINING_GROUPS = 5
+_FEWEST_ROWS_TO_CHECK = 10
 
 
 @dataclass
@@ -26,7 +31,7 @@ class LabelledData:
 
     Each split has the columns `text` and `label`, and also `text_pair`, `id`, `group` and `time` if the data has them.
     `place` and `row` say where each row came from. Ids are stored as text, and `id_is_number` says which of them were
-    numbers.
+    numbers. Where the user listed the labels, the training split may have no rows.
     """
 
     splits: dict[str, pa.Table]
@@ -34,6 +39,9 @@ class LabelledData:
     columns: Columns
     label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
+    unlabelled: pa.Table | None = None  # texts without a label, with the other columns of a split
+    descriptions: Descriptions = field(default_factory=dict)  # of the labels that the user listed
+    was_suggested: bool = False  # if true, `suggest` wrote the training table, and so chose rows to label
     keeps_groups_whole: bool = True  # if false, a holdout draws single rows
     held_by_group: tuple[str, ...] = ()  # the splits that a holdout made of whole groups
     # Groups are remembered with the very table that they were found in, so a split that is replaced never gets them.
@@ -51,20 +59,42 @@ class LabelledData:
 
     def rows(self, split: str, positions: slice | NDArray[Any] = slice(None)) -> Iterator[dict[str, Any]]:
         """Yields all rows of a split, or those in a slice or at ascending positions, reading a batch at a time."""
-        wanted = np.arange(len(self.splits[split]))[positions]
-        start = 0
-        for batch in self.splits[split].to_batches():
-            low, high = wanted.searchsorted([start, start + len(batch)])
-            for row in batch.take(wanted[low:high] - start).to_pylist():
-                if row["id_is_number"]:
-                    row["id"] = int(row["id"])
-                yield row
-            start += len(batch)
+        return rows_of(self.splits[split], positions)
 
     def examples(self, split: str, step: int = 1, first: int = 0) -> Iterator[Example]:
         """Yields the texts of a split, or one in every `step` of them, starting at the position `first`."""
-        for row in self.rows(split, slice(first, None, step)):
-            yield Example(row["place"], row["text"], row.get("text_pair"))
+        return examples_of(self.splits[split], step, first)
+
+    def sample(self, size: int) -> list[Example]:
+        """Returns about so many of the texts that a model learns from. Unlabelled ones make up for too few others."""
+        train = self.splits["train"]
+        examples = list(examples_of(train, step=max(1, len(train) // size)))
+        if self.unlabelled is not None and len(examples) < size:
+            examples += examples_of(self.unlabelled, step=max(1, len(self.unlabelled) // (size - len(examples))))
+        return examples
+
+    def lacks_examples(self) -> NDArray[np.bool_]:
+        """Returns whether [labels] each label is one that the user listed and that no training row has."""
+        is_listed = np.array([label in self.descriptions for label in self.task.labels], bool)
+        if not is_listed.any():
+            return is_listed
+        return is_listed & (self.task.problem_type.label_counts(self.references("train"), len(is_listed)) == 0)
+
+    def require_examples(self, needed_by: str) -> None:
+        """Refuses listed labels that no training row has, for a call or a method that cannot learn from names."""
+        lacking = list(compress(self.task.labels, self.lacks_examples()))
+        if lacking:
+            raise GraphpoolError(
+                f"{needed_by} needs examples of every label, and no row has {listing(lacking)}. "
+                "Label some rows. Only `train` with a blend, which is its default, can do without."
+            )
+
+    def can_be_checked(self) -> bool:
+        """Says whether there are labelled rows enough to score a model on. Only listed labels allow for fewer."""
+        lacks_examples = self.lacks_examples()
+        if not lacks_examples.any():
+            return True
+        return len(self.splits["train"]) >= _FEWEST_ROWS_TO_CHECK and int((~lacks_examples).sum()) > 1
 
     def with_held_out(self, split: str, held: NDArray[np.bool_]) -> Self:
         """Returns the data with the training rows that held [rows] marks moved to a split of their own."""
@@ -111,3 +141,22 @@ class LabelledData:
         """Returns a split's class numbers [texts], targets [texts] or marks [texts, labels], unseen labels included."""
         column = self.splits[split]["label"].combine_chunks()
         return label_kind(self.task.problem_type).to_array(column, len(self.label_names))
+
+
+def rows_of(table: pa.Table, positions: slice | NDArray[Any] = slice(None)) -> Iterator[dict[str, Any]]:
+    """Yields all rows of a table of texts, or those in a slice or at ascending positions, a batch at a time."""
+    wanted = np.arange(len(table))[positions]
+    start = 0
+    for batch in table.to_batches():
+        low, high = wanted.searchsorted([start, start + len(batch)])
+        for row in batch.take(wanted[low:high] - start).to_pylist():
+            if row["id_is_number"]:
+                row["id"] = int(row["id"])
+            yield row
+        start += len(batch)
+
+
+def examples_of(table: pa.Table, step: int = 1, first: int = 0) -> Iterator[Example]:
+    """Yields the texts of a table, or one in every `step` of them, starting at the position `first`."""
+    for row in rows_of(table, slice(first, None, step)):
+        yield Example(row["place"], row["text"], row.get("text_pair"))

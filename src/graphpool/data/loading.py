@@ -12,14 +12,18 @@ from ..configuration.errors import GraphpoolError, reject_unknown
 from ..keywords import Column, FileKeywords
 from ..readers.sources import open_source
 from ..readers.split_names import pick_split
-from ..readers.table import ReadOptions, listing
+from ..readers.table import ReadOptions, is_empty, listing
 from ..runtime.messages import option
-from ..task import ProblemType, Task, parse_problem_type
+from ..task import SINGLE_LABEL, ProblemType, Task, parse_problem_type
+from .cells import as_text
+from .columns import has_guesses
 from .labelled_data import LabelledData
 from .labels import label_kind
+from .labels.given import Descriptions, read_descriptions
 from .labels.inference import infer_problem_type
 from .split_reading import Split, check_texts, first_split, read_split, read_splits, with_times
 from .texts import check_pairing
+from .unlabelled import UNLABELLED, joined, read_unlabelled, report_unlabelled_rows, without_unlabelled
 from .unused_options import report_unused_keep_columns, report_unused_problem_type, without_absent_group_and_time
 
 if TYPE_CHECKING:
@@ -69,6 +73,7 @@ def load_data(
         The splits by name. Data without splits becomes "train". Each split has the column `text`, and also
         `text_pair`, `id`, `group`, `time` and `label` if the data has them. A label is a `ClassLabel`, a list of those
         for multi-label data, or a float for regression. A time is a float, which for a date is seconds since 1970.
+        Training rows whose label cell is empty are in a split of their own, "unlabelled".
 
     Raises:
         GraphpoolError: If the data cannot be read, or could be read in two ways. The message says what to change.
@@ -99,11 +104,12 @@ def load_data(
         report_unused_problem_type(options, "the data has no labels")
         return datasets.DatasetDict({name: _to_dataset(split.texts) for name, split in splits.items()})
 
-    data = _label_splits(splits, options)
+    data = label_training_splits(splits, options)
     label_feature = label_kind(data.task.problem_type).dataset_feature(data.label_names)
-    return datasets.DatasetDict(
-        {name: _to_dataset(data.splits.get(name, split.texts), label_feature) for name, split in splits.items()}
-    )
+    tables = {name: data.splits.get(name, split.texts) for name, split in splits.items()}
+    if data.unlabelled is not None:
+        tables[UNLABELLED] = data.unlabelled
+    return datasets.DatasetDict({name: _to_dataset(rows, label_feature) for name, rows in tables.items()})
 
 
 def _to_dataset(rows: pa.Table, label_feature: object = None) -> "datasets.Dataset":
@@ -119,14 +125,64 @@ def _to_dataset(rows: pa.Table, label_feature: object = None) -> "datasets.Datas
     return datasets.Dataset(rows.cast(features.arrow_schema), fingerprint=uuid.uuid4().hex)
 
 
-def read_training_data(source: object, options: ReadOptions) -> LabelledData:
-    """Returns every split that has labels. The training split sets the problem type and the labels."""
-    tables = open_source(source, options, allow_prose=False)
+def read_training_data(
+    source: object, options: ReadOptions, labels: object = None, unlabelled: object = None
+) -> LabelledData:
+    """Returns every split that has labels. The training split sets the problem type and the labels.
+
+    `labels` and `unlabelled` are as `train` takes them.
+    """
+    listed = read_descriptions(labels)
+    splits = read_training_splits(source, options, listed, may_lack_labels=bool(listed))
+    data = label_training_splits(splits, options, listed, unlabelled)
+    if data.can_be_checked():
+        _check_can_hold_out(data.splits["train"])
+    return data
+
+
+def read_training_splits(
+    source: object, options: ReadOptions, listed: Descriptions, may_lack_labels: bool
+) -> dict[str, Split]:
+    """Returns the splits of training data, with their label cells still as they were typed."""
+    options = replace(options, listed_labels=tuple(listed), prefers_table=may_lack_labels)
+    tables = open_source(source, options, allow_prose=may_lack_labels)
     if "train" not in tables:
         raise GraphpoolError(f"The data has no train split, only {listing(tables)}. Add one, or name a single file.")
-    data = _label_splits(with_times(read_splits(tables, options)), options)
-    _check_can_hold_out(data.splits["train"])
-    return data
+    return with_times(read_splits(tables, options))
+
+
+def label_training_splits(
+    splits: dict[str, Split], options: ReadOptions, listed: Descriptions | None = None, unlabelled: object = None
+) -> LabelledData:
+    """Returns the splits with their labels read, and with the texts that have none set apart.
+
+    Args:
+        splits: The splits, of which the first is the training data.
+        options: How they were read.
+        listed: The labels that the user listed.
+        unlabelled: A further source of texts without labels.
+    """
+    listed = listed or {}
+    name, training = next(iter(splits.items()))
+    problem_type = _choose_problem_type(training, options, listed)
+    kind = label_kind(problem_type)
+    if kind.needs_examples or not listed:
+        from_names = "" if listed else f" To learn from the labels' names alone, list them with {option('labels')}."
+        _check_has_labels(training, problem_type, minus_one_is_class=False, other_fix=from_names)
+    training, unread = without_unlabelled(training, kind)
+
+    texts = []
+    if unread is not None:
+        texts.append(unread)
+        if len(training.texts):
+            report_unlabelled_rows(training, unread)
+    splits = splits | {name: training}
+    if name != UNLABELLED and UNLABELLED in splits:
+        texts.append(splits.pop(UNLABELLED).texts)
+    data = _label_splits(splits, options, problem_type, listed=listed)
+    if unlabelled is not None:
+        texts.append(read_unlabelled(unlabelled, options, data.columns))
+    return replace(data, unlabelled=joined(texts), was_suggested=has_guesses(training.table))
 
 
 def _check_can_hold_out(train: pa.Table) -> None:
@@ -173,16 +229,22 @@ def read_evaluation_data(
         chosen = read_split(table, without_absent_group_and_time(table, options))
     report_unused_keep_columns(chosen.table, keep_columns)
     check_pairing(chosen.table, chosen.columns, pairs)
-    return _label_splits(with_times({"test": chosen}), options, task)
+    _check_has_labels(chosen, task.problem_type, minus_one_is_class="-1" in task.labels)
+    return _label_splits(with_times({"test": chosen}), options, task.problem_type, model=task)
 
 
-def _label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | None = None) -> LabelledData:
-    """Returns the splits that have labels, with those read. The first split sets the task, unless a `model` does."""
+def _label_splits(
+    splits: dict[str, Split],
+    options: ReadOptions,
+    problem_type: ProblemType,
+    model: Task | None = None,
+    listed: Descriptions | None = None,
+) -> LabelledData:
+    """Returns the splits that have labels, with those read. The first split sets the labels, unless a `model` does."""
     first = first_split(splits)
-    problem_type = model.problem_type if model else _choose_problem_type(first, options)
     kind = label_kind(problem_type)
     labelled = _splits_with_labels(splits, problem_type, model)
-    labels = kind.encode(labelled, model, is_stated=bool(options.problem_type))
+    labels = kind.encode(labelled, model, is_stated=bool(options.problem_type), listed=listed or {})
 
     logger.info(f"Columns of {first.table.name}: {first.columns.describe(first.table)}.")
     if model is None:
@@ -194,32 +256,49 @@ def _label_splits(splits: dict[str, Split], options: ReadOptions, model: Task | 
         column = pa.array(labels.values[name], kind.arrow_type).take(split.label_row_of_text)
         tables[name] = split.texts.append_column("label", column)
     task = Task(problem_type, tuple(labels.trained), pairs=first.columns.pair is not None)
-    return LabelledData(tables, task, first.columns, [*labels.trained, *labels.unseen], first.table.hub_dataset)
+    names = [*labels.trained, *labels.unseen]
+    return LabelledData(tables, task, first.columns, names, first.table.hub_dataset, descriptions=labels.descriptions)
 
 
-def _choose_problem_type(training: Split, options: ReadOptions) -> ProblemType:
+def _choose_problem_type(training: Split, options: ReadOptions, listed: Descriptions) -> ProblemType:
     if not options.problem_type:
+        if listed and _has_only(training, listed):
+            return SINGLE_LABEL
         return infer_problem_type(training)
     problem_type = parse_problem_type(options.problem_type)
     label_kind(problem_type).check_columns(training.columns.labels)
     return problem_type
 
 
+def _has_only(training: Split, listed: Descriptions) -> bool:
+    """Returns whether each row has one of the listed labels, or none."""
+    if len(training.columns.labels) != 1:
+        return not training.columns.labels
+    return all(is_empty(cell) or as_text(cell).strip() in listed for cell in training.label_cells())
+
+
+def _check_has_labels(split: Split, problem_type: ProblemType, minus_one_is_class: bool, other_fix: str = "") -> None:
+    if not label_kind(problem_type).has_labels(split, minus_one_is_class):
+        raise GraphpoolError(
+            f"{split.table.name} has no labels. Its columns are {listing(split.table.columns.values())}. "
+            f"Add a column called label, or name one with {option('label_column')}.{other_fix}"
+        )
+
+
 def _splits_with_labels(splits: dict[str, Split], problem_type: ProblemType, model: Task | None) -> dict[str, Split]:
-    """Returns the splits that have labels, without any rows whose label is hidden. The first split must have labels."""
+    """Returns the first split and the others that have labels, without any rows whose label is hidden."""
     kind = label_kind(problem_type)
     first = first_split(splits)
-    minus_one_is_class = model is not None and "-1" in model.labels
-    if not kind.has_labels(first, minus_one_is_class):
-        raise GraphpoolError(
-            f"{first.table.name} has no labels. Its columns are {listing(first.table.columns.values())}. "
-            f"Add a column called label, or name one with {option('label_column')}."
-        )
-    if model is None:
-        minus_one_is_class = kind.trains_on_minus_one(first)
+    if model is not None:
+        minus_one_is_class = "-1" in model.labels
+    else:
+        minus_one_is_class = bool(first.label_rows) and kind.trains_on_minus_one(first)
 
     labelled = {}
     for name, split in splits.items():
+        if not split.label_rows:
+            labelled[name] = split
+            continue
         if not kind.has_labels(split, minus_one_is_class):
             logger.warning(f"{split.table.name} has no labels, so it is not scored.")
             continue

@@ -99,12 +99,15 @@ def _read_like(first: Split, table: Table, options: ReadOptions) -> Split:
     return split
 
 
-def read_split(table: Table, options: ReadOptions) -> Split:
-    """Returns a table's texts and label cells, without its blank rows and those that an annotator rejected."""
+def read_split(table: Table, options: ReadOptions, labelled: bool = True) -> Split:
+    """Returns a table's texts and label cells, without its blank rows and those that an annotator rejected.
+
+    Unless it is `labelled`, no label column is looked for.
+    """
     usable = replace(table, rows=lambda: (row for row in table.rows() if not all(map(is_empty, row.cells.values()))))
     if next(usable.rows(), None) is None:
         raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
-    usable, columns = choose_columns(usable, options, labelled=True)
+    usable, columns = choose_columns(usable, options, labelled)
     usable = _accepted_rows(usable, columns)
     usable = without_unreadable(usable, options, needs_text=True)
 
@@ -219,14 +222,18 @@ def check_texts(split: Split) -> None:
 
 
 def _check_text_column(split: Split, name: str, role: str, source_keys: Sequence[str]) -> None:
-    is_blank = pc.or_(pc.utf8_is_space(split.texts[name]), pc.equal(split.texts[name], ""))
-    places = split.texts["place"].filter(is_blank).to_pylist()
+    places = split.texts["place"].filter(blank_cells(split.texts[name])).to_pylist()
     if not places:
         return
     if split.table.editable:
         headers = listing(split.table.columns[key] for key in source_keys)
         raise missing_values(f"{role} (column {headers})", places, len(places), "Fill it in or remove the row.")
     logger.warning(f"{len(places):,} row(s) have an empty {role} and are kept; the first is {places[0]}.")
+
+
+def blank_cells(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns whether each text is empty, or nothing but white space."""
+    return pc.or_(pc.utf8_is_space(texts), pc.equal(texts, ""))
 
 
 def missing_values(what: str, places: Sequence[str], count: int, fix: str) -> GraphpoolError:

@@ -4,10 +4,13 @@ import logging
 import statistics
 from typing import Any
 
+from ..configuration.errors import GraphpoolError
 from .cells import word_count
 from .labelled_data import LabelledData
 from .labels import label_kind
 from .labels.label_kind import LabelSummary
+from .texts import Example
+from .unlabelled import UNLABELLED
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +23,7 @@ class DataSummary(LabelSummary):
     """What a dry run understood of the data. It is a plain dict.
 
     Attributes:
-        rows: The number of rows in each split.
+        rows: The number of rows in each split, and under "unlabelled" that of any texts without a label.
         columns: The columns that were chosen, under "text", "pair" and "labels".
         problem_type: "single-label", "multi-label" or "regression".
         words: The "least", "median" and "most" words in a training text.
@@ -48,8 +51,13 @@ def summarize(data: LabelledData) -> DataSummary:
     """Logs a summary of the data, and returns it."""
     rows = {split: len(table) for split, table in data.splits.items()}
     label_summary, label_sentence = label_kind(data.task.problem_type).summarize(data.references("train"), data.task)
-    words, length_sentence = _summarize_lengths(data)
-    first_text = next(data.examples("train")).text[:_CHARACTERS_SHOWN]
+    sample = data.sample(_LENGTH_SAMPLE)
+    if not sample:
+        raise GraphpoolError("No row has a text. Check the file, or name the right column.")
+    if data.unlabelled is not None:
+        rows[UNLABELLED] = len(data.unlabelled)
+    words, length_sentence = _summarize_lengths(sample, is_whole=len(sample) == rows["train"] + rows.get(UNLABELLED, 0))
+    first_text = sample[0].text[:_CHARACTERS_SHOWN]
 
     row_counts = ", ".join(f"{count:,} {split}" for split, count in rows.items())
     logger.info(f"Rows: {row_counts}.\n{label_sentence}\n{length_sentence}\nThe first text begins {first_text!r}.")
@@ -70,6 +78,8 @@ def summarize(data: LabelledData) -> DataSummary:
 def report_groups(data: LabelledData) -> None:
     """Says how many near-copies and groups the training split has, and warns where they cannot be kept together."""
     train = data.splits["train"]
+    if not len(train):
+        return
     grouping = data.grouping("train")
     message = f"Near-copies: {grouping.near_copies:,} of the {len(train):,} training texts repeat another."
     if grouping.group_count < len(train):
@@ -84,12 +94,11 @@ def report_groups(data: LabelledData) -> None:
         logger.warning(warning)
 
 
-def _summarize_lengths(data: LabelledData) -> tuple[dict[str, int], str]:
+def _summarize_lengths(sample: list[Example], is_whole: bool) -> tuple[dict[str, int], str]:
     """Returns the least, median and most words in a sample of the training texts, and a sentence that says so."""
-    step = max(1, len(data.splits["train"]) // _LENGTH_SAMPLE)
-    counts = [round(word_count(f"{example.text} {example.pair or ''}")) for example in data.examples("train", step)]
+    counts = [round(word_count(f"{example.text} {example.pair or ''}")) for example in sample]
     words = {"least": min(counts), "median": statistics.median_low(counts), "most": max(counts)}
     sentence = "Lengths: from {least:,} to {most:,} words, with a median of {median:,}".format(**words)
-    if step > 1:
+    if not is_whole:
         sentence += f", in {len(counts):,} sampled texts"
     return words, f"{sentence}."

@@ -35,11 +35,13 @@ class ReadOptions:
     trained_on: dict[str, Any] = field(default_factory=dict)
     # Whether a text file that looks like a table is one, where it could also be a document.
     prefers_table: bool = False
+    # The labels that the user listed. By them, the label column is told from the others.
+    listed_labels: Sequence[str] = ()
 
     @classmethod
     def keywords(cls) -> set[str]:
         """Returns the names of the options that a user may give."""
-        return cls.__dataclass_fields__.keys() - {"trained_on", "prefers_table"}
+        return cls.__dataclass_fields__.keys() - {"trained_on", "prefers_table", "listed_labels"}
 
     @classmethod
     def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:

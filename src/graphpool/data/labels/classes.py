@@ -13,6 +13,7 @@ from ...task import Task
 from ...task.problem_type import Answers
 from ..cells import as_mark, as_number, as_text, as_whole
 from ..split_reading import Split, first_split
+from .given import Descriptions
 from .label_kind import EncodedLabels, LabelKind, LabelSummary
 from .names import NamedRow, final_spellings, refuse_list_remains, report_missing_markers, report_unseen, sort_names
 
@@ -33,7 +34,7 @@ class Classes(LabelKind):
     def read_column(self, split: Split, column: str) -> list[list[str]]:
         """Returns the names, as typed, in each of the label rows of a split that has only this label column."""
 
-    def check_rows(self, rows: list[NamedRow], is_training: bool) -> None:
+    def check_rows(self, rows: list[NamedRow]) -> None:
         """Refuses a row that has too few names or too many."""
 
     @abstractmethod
@@ -43,12 +44,14 @@ class Classes(LabelKind):
     def trains_on_minus_one(self, training: Split) -> bool:
         return not training.table.class_names and any(as_number(cell) == -1 for cell in training.label_cells())
 
-    def encode(self, splits: dict[str, Split], model: Task | None, is_stated: bool) -> EncodedLabels:
-        typed = {name: self._read_rows(split, is_training=model is None) for name, split in splits.items()}
-        typed_rows = list(chain.from_iterable(typed.values()))
+    def encode(
+        self, splits: dict[str, Split], model: Task | None, is_stated: bool, listed: Descriptions
+    ) -> EncodedLabels:
+        typed = {name: self._read_rows(split) for name, split in splits.items()}
+        typed_rows = [NamedRow(option("labels"), list(listed), copies=0), *chain.from_iterable(typed.values())]
         first = first_split(splits)
         # A ClassLabel column declares its names and their order.
-        declared = first.table.class_names.get(first.columns.labels[0], [])
+        declared = first.table.class_names.get(first.columns.labels[0], []) if first.columns.labels else []
 
         if model:
             spelling = _spell_as_model(typed_rows, model, first.table.name)
@@ -59,6 +62,7 @@ class Classes(LabelKind):
                 report_missing_markers(typed_rows)
             spelling = final_spellings(typed_rows, declared)
         named = {name: [row.respelled(spelling) for row in rows] for name, rows in typed.items()}
+        descriptions = {spelling[name]: description for name, description in listed.items()}
 
         first_rows, *other_rows = named.values()
         if model:
@@ -66,6 +70,8 @@ class Classes(LabelKind):
             unseen = report_unseen(first_rows, trained)
         else:
             present = {name for row in first_rows for name in row.names}
+            self._check_listed(descriptions, present)
+            present |= descriptions.keys()
             trained = _choose_classes(present, declared, first.table.name)
             without_examples = report_unseen(list(chain.from_iterable(other_rows)), present)
             unseen = [name for name in without_examples if name not in trained]
@@ -75,11 +81,29 @@ class Classes(LabelKind):
             split: [self.stored_value([number_of[name] for name in row.names]) for row in rows]
             for split, rows in named.items()
         }
-        return EncodedLabels(values, trained, unseen)
+        return EncodedLabels(values, trained, unseen, descriptions)
 
-    def _read_rows(self, split: Split, is_training: bool) -> list[NamedRow]:
+    def _check_listed(self, listed: Descriptions, present: set[str]) -> None:
+        """Compares the labels that the user listed with those that are present in the training rows."""
+        without_examples = [name for name in listed if name not in present]
+        if without_examples and self.needs_examples:
+            raise GraphpoolError(
+                f"{option('labels')} names {listing(without_examples)}, which no row has. Only a single-label model "
+                "can learn a label without examples. Label some rows, or leave it out."
+            )
+        unlisted = sort_names(present - listed.keys())
+        # A short list only adds to the data's labels. Beside a nearly complete one, the others may be typos.
+        if unlisted and len(unlisted) < len(listed):
+            logger.warning(
+                f"The data also has {listing(unlisted)}, which {option('labels')} does not name. "
+                "Each is learnt as a label of its own, so correct any that is a typo."
+            )
+
+    def _read_rows(self, split: Split) -> list[NamedRow]:
         """Returns the names in each of the split's label rows, as they were typed."""
         columns = split.columns.labels
+        if not split.label_rows:
+            return []
         if len(columns) == 1:
             names = self.read_column(split, columns[0])
         elif _columns_hold_marks(split):
@@ -90,7 +114,7 @@ class Classes(LabelKind):
         rows = [
             NamedRow(row.place, row_names, row.copies) for row, row_names in zip(split.label_rows, names, strict=True)
         ]
-        self.check_rows(rows, is_training)
+        self.check_rows(rows)
         return rows
 
     def summarize(self, references: Answers, task: Task) -> tuple[LabelSummary, str]:
@@ -182,9 +206,10 @@ def _choose_classes(present: set[str], declared: list[str], source: str) -> list
         found = f"only the label {listing(present)}" if present else "no label in any row"
         raise GraphpoolError(
             f"{source} has {found}, and a classifier needs at least two classes. "
-            f"Add examples of another class, or name the right column with {option('label_column')}."
+            f"Add examples of another class, name the classes with {option('labels')}, or name the right column with "
+            f"{option('label_column')}."
         )
-    classes = declared if declared else sort_names(present)
+    classes = [*declared, *sort_names(present - set(declared))]
     if len(classes) > MOST_LABELS:
         raise GraphpoolError(
             f"{source} has {len(classes):,} labels, and the limit is {MOST_LABELS:,}. "

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...configuration.errors import GraphpoolError
 from ...readers.table import is_empty
@@ -12,6 +14,7 @@ from ...task import Task
 from ...task.problem_type import Answers
 from ..cells import as_number
 from ..split_reading import Split, missing_values
+from .given import Descriptions
 
 
 class EncodedLabels(NamedTuple):
@@ -20,6 +23,7 @@ class EncodedLabels(NamedTuple):
     values: dict[str, list[Any]]  # by split, with one value for each of its `label_rows`
     trained: list[str]  # the labels that the model has, in the order of its outputs
     unseen: list[str]  # the labels that it lacks, which are numbered after those
+    descriptions: Descriptions = {}  # noqa: RUF012  # of the labels that the caller listed, as the model spells them
 
 
 class LabelSummary(TypedDict, total=False):
@@ -33,6 +37,7 @@ class LabelKind(ABC):
     """The labels of one problem type: how they are read from cells, checked, stored and summarised."""
 
     arrow_type: pa.DataType  # of one text's stored label
+    needs_examples: bool = True  # if false, a label that the user lists may have no example
 
     # Reading
 
@@ -56,16 +61,26 @@ class LabelKind(ABC):
         """Returns whether a cell gives a text's answer, right or wrong."""
         return not is_empty(cell)
 
+    def lacks_label(self, training: Split) -> NDArray[np.bool_]:
+        """Returns whether [label rows] each row of the training data is one that nobody has labelled."""
+        if len(training.columns.labels) != 1:
+            return np.full(len(training.label_rows), not training.columns.labels)
+        has_declared_classes = training.columns.labels[0] in training.table.class_names
+        cells = training.label_cells()
+        return np.array([not self.is_answer(cell) or (has_declared_classes and cell == -1) for cell in cells])
+
     def without_hidden_labels(self, split: Split) -> Split:
         """Returns the split without the rows in which -1 stands for a hidden label."""
         return split
 
     @abstractmethod
-    def encode(self, splits: dict[str, Split], model: Task | None, is_stated: bool) -> EncodedLabels:
+    def encode(
+        self, splits: dict[str, Split], model: Task | None, is_stated: bool, listed: Descriptions
+    ) -> EncodedLabels:
         """Returns the checked labels of all splits.
 
         They are numbered as a trained `model` has them, or else from the first split, which is the training data.
-        `is_stated` says that the user named the problem type.
+        `is_stated` says that the user named the problem type. `listed` holds the labels that the user listed.
         """
 
     # Using what is stored
@@ -87,6 +102,6 @@ class LabelKind(ABC):
         """Returns a summary of the training labels [texts, ...], and a sentence that says the same."""
 
 
-def missing_labels(places: Sequence[str], count: int, other_fix: str = "") -> GraphpoolError:
+def missing_labels(places: Sequence[str], count: int) -> GraphpoolError:
     """Returns the error for `count` rows without a label, the first of which are at `places`."""
-    return missing_values("label", places, count, f"Fill it in or remove the row.{other_fix}")
+    return missing_values("label", places, count, "Fill it in or remove the row.")

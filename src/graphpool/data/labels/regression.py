@@ -14,6 +14,7 @@ from ...task import Task
 from ...task.problem_type import Answers
 from ..cells import as_number, as_text
 from ..split_reading import Split
+from .given import Descriptions
 from .label_kind import EncodedLabels, LabelKind, LabelSummary, missing_labels
 
 # A larger number does not fit float32.
@@ -29,7 +30,11 @@ class Targets(LabelKind):
         if len(columns) > 1:
             raise GraphpoolError(f"Regression takes one target column. Name it with {option('label_column')}.")
 
-    def encode(self, splits: dict[str, Split], model: Task | None, is_stated: bool) -> EncodedLabels:
+    def encode(
+        self, splits: dict[str, Split], model: Task | None, is_stated: bool, listed: Descriptions
+    ) -> EncodedLabels:
+        if listed:
+            raise GraphpoolError(f"A regression has numbers and no labels. Leave {option('labels')} out.")
         targets = {name: _read_targets(split) for name, split in splits.items()}
         first = next(iter(splits))
         if model is None and len(set(targets[first])) < 2:

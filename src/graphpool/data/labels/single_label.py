@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from ...configuration.errors import GraphpoolError
 from ...readers.table import listing
-from ...runtime.messages import option
 from ..cells import as_number
 from ..split_reading import Split
 from .classes import Classes, names_in_column
@@ -23,6 +22,7 @@ class SingleLabels(Classes):
     """Each cell is one name, whatever separators it holds, and is stored as its class number."""
 
     arrow_type = pa.int64()
+    needs_examples = False
     takes_any_name_when_stated = True
 
     def without_hidden_labels(self, split: Split) -> Split:
@@ -39,13 +39,10 @@ class SingleLabels(Classes):
     def read_column(self, split: Split, column: str) -> list[list[str]]:
         return names_in_column(split, column)
 
-    def check_rows(self, rows: list[NamedRow], is_training: bool) -> None:
+    def check_rows(self, rows: list[NamedRow]) -> None:
         empty = [row for row in rows if not row.names]
         if empty:
-            other_fix = ""
-            if is_training:
-                other_fix = f" If a text may have no label, pass {option('problem_type', 'multi-label')}."
-            raise missing_labels([row.place for row in empty], sum(row.copies for row in empty), other_fix)
+            raise missing_labels([row.place for row in empty], sum(row.copies for row in empty))
         for row in rows:
             if len(row.names) > 1:
                 raise GraphpoolError(
