@@ -11,7 +11,7 @@ from ..configuration.errors import GraphpoolError
 from .label_attention import LabelAttention
 from .mean_terms import StandardMeans, mean_embedding_shares
 from .node_layout import NodeLayout
-from .prototypes import Prototypes
+from .prototypes import Prototypes, SpreadPrototypes
 from .term_module import (
     EMBEDDINGS,
     EncoderSizes,
@@ -26,7 +26,7 @@ from .term_module import (
 from .token_terms import NGrams
 
 # Stored classifiers have their columns in this order, after the graph's. A new module goes last.
-TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams, Prototypes]
+TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams, Prototypes, SpreadPrototypes]
 
 
 class BlendHead(nn.Module):

@@ -124,6 +124,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
         if blend:
             nodes = self._blend_nodes(restore(_joined_layers(encoded, blend.layers)), inputs["input_ids"], mask)
         pooled, weights = self.pre_classifier(nodes, mask)
+        has_graph = not blend or bool(blend.node_layers)
 
         hidden_states = None
         if output_hidden_states and encoded.get("hidden_states"):
@@ -136,7 +137,7 @@ class VISPoolModel(VISPoolPreTrainedModel):
             pooler_output=pooled,
             hidden_states=hidden_states,
             attentions=attentions,
-            graphs=(weights,) if output_graphs else None,
+            graphs=(weights,) if output_graphs and has_graph else None,
         )
 
     def read_layers(

@@ -1,9 +1,9 @@
-"""The term that compares a text with one prototype for each output."""
+"""The terms that compare a text with one prototype for each output."""
 
 from typing import Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..configuration.configuration_graphpool import BlendShape
 from .term_module import EMBEDDINGS, EncoderSizes, MeanSource, TermInputs, TermModule
@@ -13,20 +13,28 @@ from .term_module import EMBEDDINGS, EncoderSizes, MeanSource, TermInputs, TermM
 _SOFTENING = 0.0625
 
 
+def whitened_direction(vectors: Tensor, mean: Tensor, whitening: Tensor) -> Tensor:
+    """Returns z = (x - mean) W at a length of about 1, for x [batch, dim], mean [dim] and W [dim, dim]."""
+    whitened = (vectors - mean).to(whitening.dtype) @ whitening
+    return whitened / ((whitened * whitened).sum(dim=1, keepdim=True) + _SOFTENING).sqrt()
+
+
 class Prototypes(TermModule):
-    """Computes the cosine between z = (x - mean) W and each prototype, where x is a mean vector and W whitens it."""
+    """Gives the whitened direction of a text's mean vector. The classifier's rows hold the prototypes.
+
+    So each logit gets a cosine, and the model grows only in proportion to the number of labels.
+    """
 
     name = "prototypes"
     mean: Tensor
     whitening: Tensor
 
-    def __init__(self, source: MeanSource, size: int, outputs: int) -> None:
+    def __init__(self, source: MeanSource, size: int) -> None:
         super().__init__()
         self.source = source
-        self.out_size = outputs
+        self.out_size = size
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("whitening", torch.zeros(size, size))
-        self.directions = nn.Parameter(torch.zeros(outputs, size))
 
     @classmethod
     def build(cls, shape: BlendShape, sizes: EncoderSizes) -> Self | None:
@@ -34,16 +42,16 @@ class Prototypes(TermModule):
         if fields is None:
             return None
         source = EMBEDDINGS if fields.get("embeddings") else fields["mean_layers"][0]
-        return cls(source, sizes.of(source), shape.outputs)
+        return cls(source, sizes.of(source))
 
     def forward(self, inputs: TermInputs) -> Tensor:
-        return self.cosines(inputs.means[self.source])
-
-    def cosines(self, vectors: Tensor) -> Tensor:
-        """Returns the cosines [batch, outputs] of mean vectors [batch, dim]."""
-        whitened = (vectors - self.mean).to(self.whitening.dtype) @ self.whitening
-        lengths = ((whitened * whitened).sum(dim=1, keepdim=True) + _SOFTENING).sqrt()
-        return whitened @ self.directions.T / lengths
+        return whitened_direction(inputs.means[self.source], self.mean, self.whitening)
 
     def training_means(self) -> dict[MeanSource, Tensor]:
         return {self.source: self.mean}
+
+
+class SpreadPrototypes(Prototypes):
+    """The same, for prototypes that unlabelled texts helped to make."""
+
+    name = "spread_prototypes"

@@ -11,7 +11,6 @@ from graphpool.runtime.storage import write_record
 from tests import tiny
 
 ROWS = tiny.labelled_rows(20)
-MANY_LABELS = [{"text": f"blue river {number}", "label": f"class {number % 1001}"} for number in range(2002)]
 TWO_TEXTS = [{"first": row["text"], "second": row["text"], "label": row["label"]} for row in ROWS]
 
 # The options of each mistake, and words from its message. Paths are those of the fixture `folders`.
@@ -30,7 +29,7 @@ MISTAKES = {
     "unknown metric": ({"metric_for_best_model": "beauty"}, "beauty"),
     "unknown schedule": ({"lr_scheduler_type": "wavy"}, "wavy"),
     "unknown recipe": ({"recipe": "fastest"}, "fastest"),
-    "too many labels": ({"data": MANY_LABELS, "recipe": "fast"}, "at most 1,000 labels"),
+    "label that nothing describes": ({"labels": ["P1"]}, "Nothing can be learnt of 'P1'"),
     "folder that holds no encoder": ({"encoder": "./full"}, "full"),
     "output is a file": ({"output": "file"}, "is a file"),
     "output is under a file": ({"output": "file/model"}, "is not a folder"),

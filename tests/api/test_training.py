@@ -116,7 +116,7 @@ def test_an_option_is_named_as_the_caller_types_it(train, encoder):
     assert not [
         path
         for path in (ROOT / "src" / "graphpool").rglob("*.py")
-        if re.search(r"\s--(?!multi_gpu|num_processes)[a-z]", path.read_text())
+        if re.search(r"\s--(?!multi_gpu|num_processes|convert-to)[a-z]", path.read_text())
     ]
 
 

@@ -84,7 +84,7 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
         ngrams = tfidf / tfidf.norm() @ table.table[table.rows] - table.offset
         nodes, sizes, mask = seen["nodes"].batch([row], "cpu")
         inputs = TermInputs(graph.node_scale(nodes), sizes, mask, {}, {})
-        cosines = prototypes.module.cosines(means[0][None])[0]
+        cosines = prototypes.fit.cosines(means[0][None])[0]
         node_terms = [graph.network(inputs)[0], attention.network(inputs)[0]]
         outputs = torch.stack([*node_terms, linear[0], cosines, linear[1], ngrams])
         expected.append(fixed_mix(outputs[:, None]).logits(outputs[:, None])[0])

@@ -6,7 +6,7 @@ import torch
 from sklearn.covariance import ShrunkCovariance
 from sklearn.preprocessing import normalize
 
-from graphpool.blending.terms.prototypes import fit_prototypes
+from graphpool.blending.prototype_fit import Examples, fit_prototypes
 from graphpool.novelty.clusters import fit_clusters
 from graphpool.novelty.measure import fit_measure, load_novelty, save_novelty
 from graphpool.novelty.sampling import sample_rows
@@ -21,7 +21,8 @@ def around(topics):
 def test_the_term_is_the_cosine_to_each_labels_mean_under_the_shrunk_covariance():
     labels = torch.arange(60) % 4
     vectors, new = around(labels), around(labels[:8])
-    found = fit_prototypes(1, vectors, torch.eye(4)[labels]).cosines(new).detach().numpy()
+    found = fit_prototypes(Examples(vectors, labels, 4)).cosines(new).numpy()
+    assert fit_prototypes(Examples(vectors, torch.eye(4)[labels], 4)).cosines(new) == pytest.approx(found, abs=1e-4)
 
     mean = vectors.mean(dim=0).numpy()
     units = normalize(vectors.numpy() - mean)

@@ -66,8 +66,8 @@ def test_the_other_setting_keywords_are_the_fields_of_the_settings():
 
 
 def accepted_training_arguments():
-    # No value of parallelism_config can be written in a recipe.
-    left_out = {*RESERVED, *REPLACED_BY_OPTION, "seed", "parallelism_config"}
+    # No value of parallelism_config can be written in a recipe, and label_names is a setting of the blend.
+    left_out = {*RESERVED, *REPLACED_BY_OPTION, "seed", "parallelism_config", "label_names"}
     fields = dataclasses.fields(transformers.TrainingArguments)
     return {field.name: alternatives(field.type) for field in fields if field.init and field.name not in left_out}
 
@@ -88,4 +88,4 @@ def test_only_the_experiments_take_the_plain_keywords_of_train_from_the_dict():
     plain = set(inspect.signature(graphpool.train).parameters)
     assert not plain & typed(keywords.TrainingKeywords).keys()
     added = typed(keywords.ExperimentKeywords).keys() - typed(keywords.TrainingKeywords).keys()
-    assert added == {"model", "encoder", "recipe", "epochs", "freeze_encoder"} <= plain
+    assert added == {"labels", "unlabelled", "model", "encoder", "recipe", "epochs", "freeze_encoder"} <= plain

@@ -7,13 +7,11 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
-from ..data.texts import Example
 from ..encoding.backends import BACKENDS, TORCH
 from ..encoding.features import Featurizer, length_of
 from ..families import FAMILIES, HIPOOL, VISPOOL, Family, family_of
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
-from ..settings.blend_settings import BlendSettings
 from ..settings.field_types import coerce
 from ..settings.names import check_model_name
 from ..settings.recipe_files import load_recipe
@@ -50,7 +48,6 @@ def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = 
     if earlier is not None:
         settings = _following_earlier(settings, request, earlier)
     _check_backend(settings)
-    _check_label_count(settings, data)
     if request.stated("encoder"):
         warn_of_lost_labels(settings.encoder, data)
     warn_of_unused(request, _unused_settings(settings, data))
@@ -78,10 +75,6 @@ def _lacks_layers(earlier: PreTrainedConfig | None) -> bool:
     return earlier is not None and earlier.blend_shape is not None and not earlier.blend_shape.layers
 
 
-def _sample(data: LabelledData, size: int) -> list[Example]:
-    return list(data.examples("train", step=max(1, len(data.splits["train"]) // size)))
-
-
 def _tokenizer_and_config(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
     config = encoder_config(encoder)
     with explaining_load_errors(encoder):
@@ -93,7 +86,7 @@ def _family_for_lengths(request: Request, data: LabelledData) -> Family:
     limit = min(tokenizer.model_max_length, _LONG_TOKENS)
     # One token more than the limit shows which texts are over it.
     tokenizer.model_max_length = limit + 1
-    sample = _sample(data, _TEXTS_TO_JUDGE_LENGTH)
+    sample = data.sample(_TEXTS_TO_JUDGE_LENGTH)
     long_share = sum(length_of(features) > limit for features in Featurizer(tokenizer, config)(sample)) / len(sample)
     family = HIPOOL if long_share > _LONG_SHARE else VISPOOL
     logger.info(
@@ -125,14 +118,12 @@ def _blend_suits(request: Request, family: Family, data: LabelledData) -> bool:
             "in place of the blend."
         )
         return False
-    if len(data.task.labels) > BlendSettings.most_labels:
-        logger.info(f"Chose the {family.name} recipe, as a blend takes at most {BlendSettings.most_labels:,} labels.")
-        return False
 
     asks_for_frozen = "freeze_encoder" in request.values or "backend" in request.values
     has_many_pairs = data.task.pairs and len(data.splits["train"]) >= FEWEST_PAIRS_TO_FINE_TUNE
     # Fine-tuning on whole documents would take too long to be a default.
-    if has_many_pairs and not asks_for_frozen and not family.reads_in_chunks:
+    needs_names = data.lacks_examples().any()
+    if has_many_pairs and not asks_for_frozen and not needs_names and not family.reads_in_chunks:
         logger.info(
             f"Chose to fine-tune the encoder, which measured better than the blend from {FEWEST_PAIRS_TO_FINE_TUNE:,} "
             f"pairs on. {option('recipe', 'blend')} overrides this."
@@ -174,15 +165,6 @@ def _check_backend(settings: Settings) -> None:
         raise GraphpoolError("The fast recipe runs no layer and no graph, so it takes no backend. Leave that out.")
 
 
-def _check_label_count(settings: Settings, data: LabelledData) -> None:
-    count = len(data.task.labels)
-    if settings.most_labels is not None and count > settings.most_labels:
-        raise GraphpoolError(
-            f"{settings.title} takes at most {settings.most_labels:,} labels, not {count:,}. "
-            f"Pass {option('recipe', settings.model)}."
-        )
-
-
 def _unused_settings(settings: Settings, data: LabelledData) -> dict[str, str]:
     """Returns the settings that have no effect on this data, each with the reason."""
     unused = settings.unused()
@@ -193,7 +175,7 @@ def _unused_settings(settings: Settings, data: LabelledData) -> dict[str, str]:
 
 def _with_suitable_encoder(settings: Settings, request: Request, data: LabelledData) -> Settings:
     """Replaces a default encoder that would read the texts badly, and warns of a named one that would."""
-    sample = _sample(data, _TEXTS_TO_JUDGE_LANGUAGE)
+    sample = data.sample(_TEXTS_TO_JUDGE_LANGUAGE)
 
     def problem_of(encoder: str) -> str | None:
         tokenizer, _ = _tokenizer_and_config(encoder)

@@ -9,7 +9,7 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..data.labelled_data import LabelledData
+from ..data.labelled_data import LabelledData, examples_of
 from ..encoding.backends import TORCH
 from ..evaluation.scoring import Evaluation
 from ..novelty.measure import Novelty
@@ -27,23 +27,27 @@ class Fit:
     tokenizer: PreTrainedTokenizerBase
     best_epoch: float
     evaluations: dict[str, Evaluation]  # by split
-    held_out: dict[str, Evaluation]  # of rows that were not trained on, for the "full" path and any "fast" one
+    held_out: dict[str, Evaluation]  # of rows that were not trained on, by path; empty for an unchecked model
     training_seconds: float
     prediction_seconds: dict[str, float]  # by split
     terms: list[dict[str, Any]] = field(default_factory=list)  # a blend's, each with its name, score and weight
     # Given a term's name and a split, this returns a blend's answers once its weights are refitted without that term.
     without: Callable[[str, str], Evaluation] | None = None
     fit_novelty: Callable[[], Novelty] = dict
+    unlabelled_texts: int = 0  # how many of those it learnt from
+    warnings: list[str] = field(default_factory=list)  # what the method has to say of this model
 
     @cached_property
     def novelty(self) -> Novelty:
         """The model's measures of novelty. They are fitted only when asked for, as a trial or a fold needs none."""
         return self.fit_novelty()
 
-    def evaluation_to_report(self) -> tuple[str, Evaluation]:
-        """Returns the name and the evaluation of the test split, or of the validation split if there is none."""
-        split = "test" if "test" in self.evaluations else "validation"
-        return split, self.evaluations[split]
+    def evaluation_to_report(self) -> tuple[str, Evaluation] | None:
+        """Returns the name and the evaluation of the test split, or else of the validation split if there is one."""
+        for split in ("test", "validation"):
+            if split in self.evaluations:
+                return split, self.evaluations[split]
+        return None
 
 
 def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[str, Any]:
@@ -66,4 +70,9 @@ def _data_digest(data: LabelledData) -> str:
             values = [split, row["text"], row.get("text_pair"), row["label"]]
             values += [{name: row[name]} for name in ("group", "time") if name in row]
             digest.update(json.dumps(values).encode())
+    if data.unlabelled is not None:
+        for example in examples_of(data.unlabelled):
+            digest.update(json.dumps([example.text, example.pair]).encode())
+    if data.descriptions:
+        digest.update(json.dumps(data.descriptions, sort_keys=True).encode())
     return digest.hexdigest()

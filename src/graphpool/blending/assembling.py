@@ -16,11 +16,11 @@ from .terms.term import Readout
 
 
 @torch.no_grad()
-def assemble(start: PreTrainedModel, terms: list[Term], full: MixedTerms, fast: MixedTerms) -> PreTrainedModel:
-    """Returns a model on `start`'s encoder that gives the mix `full`, and on its fast path the mix `fast`."""
-    kept = _kept_terms(terms, full, fast)
+def assemble(start: PreTrainedModel, terms: list[Term], full: MixedTerms, fast: MixedTerms | None) -> PreTrainedModel:
+    """Returns a model on `start`'s encoder that gives the mix `full`, and on its fast path any mix `fast`."""
+    kept = _kept_terms(terms, [full] if fast is None else [full, fast])
     reads_layers = not all(term.is_cheap for term in terms)
-    shape = BlendShape(outputs=len(full.mix.bias), fast_path=reads_layers)
+    shape = BlendShape(outputs=len(full.mix.bias), fast_path=fast is not None)
     for term in kept:
         term.add_to_shape(shape)
 
@@ -34,18 +34,18 @@ def assemble(start: PreTrainedModel, terms: list[Term], full: MixedTerms, fast: 
     head = model.base_model.pre_classifier
     readouts = {term: term.install(head) for term in kept}
     _write_layer(model.classifier.weight, model.classifier.bias, head.columns, readouts, full)
-    if shape.fast_path:
+    if fast is not None:
         readouts = {term: term.fast_readout() for term in kept if term.is_cheap}
         _write_layer(head.fast_weight, head.fast_bias, head.layout.share_columns, readouts, fast)
     return model.requires_grad_().to(start.device).eval()
 
 
-def _kept_terms(terms: list[Term], full: MixedTerms, fast: MixedTerms) -> list[Term]:
-    """Returns the terms that the model holds. One that neither mix uses is left out."""
-    used = [term for term in terms if full.scale_of(term) or fast.scale_of(term)]
+def _kept_terms(terms: list[Term], mixes: list[MixedTerms]) -> list[Term]:
+    """Returns the terms that the model holds. One that no mix uses is left out."""
+    used = [term for term in terms if any(mixed.scales_of(term).any() for mixed in mixes)]
     if not used:
         # The texts said nothing about the labels, but a classifier needs some columns.
-        used = [next(term for term in terms if term.is_cheap)]
+        used = [next((term for term in terms if term.is_cheap), terms[0])]
     return [term for term in terms if term in used or term.is_always_kept]
 
 
@@ -56,9 +56,9 @@ def _write_layer(
     weight.zero_()
     total_bias = mixed.mix.bias
     for term, readout in readouts.items():
-        scale = mixed.scale_of(term)
-        weight[:, columns[readout.module]][:, readout.part] = scale * readout.weight
-        total_bias = total_bias + scale * readout.bias
+        scales = mixed.scales_of(term)
+        weight[:, columns[readout.module]][:, readout.part] = scales[:, None] * readout.weight
+        total_bias = total_bias + scales * readout.bias
     bias.copy_(total_bias)
 
 

@@ -24,6 +24,8 @@ _FOLDS = 5
 # Beyond this many distinct texts, one fold is enough to weigh the terms, and the cost stays linear.
 _MOST_CROSS_VALIDATED = 4000
 _MOST_SCORED = 2 * _MOST_CROSS_VALIDATED
+# With over 1,000 labels fewer rows are scored, so that their outputs stay within this number.
+_MOST_SCORED_OUTPUTS = 1000 * _MOST_SCORED
 # That one fold is made larger, up to a fifth of the rows, until it holds so many groups.
 _LEAST_HELD_GROUPS = 500
 # Blocks of time start after these shares of the rows. A fit on fewer rows would say little of the final one.
@@ -79,6 +81,7 @@ def training_folds(data: LabelledData, features: Iterable[Features], seed: int) 
         groups=data.groups("train"),
         times=data.times("train"),
         near_copies=_near_copies_beside_groups(data, "train"),
+        most_scored=min(_MOST_SCORED, max(_MOST_SCORED_OUTPUTS // max(len(data.task.labels), 1), _LEAST_HELD_GROUPS)),
     )
     if data.task.problem_type.has_labels and "group" in data.splits["train"].column_names:
         _warn_of_labels_in_one_group(labels, folds.group, data.label_names)
@@ -110,11 +113,13 @@ def make_folds(
     groups: NDArray[np.int64] | None = None,
     times: NDArray[np.float64] | None = None,
     near_copies: NDArray[np.int64] | None = None,
+    most_scored: int = _MOST_SCORED,
 ) -> Folds:
     """Returns folds that keep groups [rows] whole, and either follow times [rows] or are alike in strata [rows].
 
     Rows with equal keys are copies. The groups are taken for near-copies, unless near_copies [rows] gives those apart
     because the user named groups too. With `holds_all`, every fold is held out in turn, however many texts there are.
+    Otherwise at most `most_scored` rows are answered.
     """
     _, distinct, copy_of = np.unique(np.fromiter(keys, "S16"), return_index=True, return_inverse=True)
     if len(distinct) < 2:
@@ -136,8 +141,8 @@ def make_folds(
 
     def scored_rows(is_answered: NDArray[np.bool_]) -> NDArray[np.int64]:
         rows = np.flatnonzero(is_answered)
-        if len(rows) > _MOST_SCORED and not holds_all:
-            return np.sort(random.choice(rows, _MOST_SCORED, replace=False))
+        if len(rows) > most_scored and not holds_all:
+            return np.sort(random.choice(rows, most_scored, replace=False))
         return rows
 
     if times is not None and _has_order(times):

@@ -1,6 +1,6 @@
 """The mean vectors of a sample of the training texts, in memory, and the novelty measures that they give."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,16 @@ class MeanSample:
             answered: NDArray[Any] = is_held[self._folds.scored]
             if is_learnt[self.rows].any():
                 yield is_learnt[self.rows], answered, self._scored_vectors[answered]
+
+    def held_out(self, answer: Callable[[NDArray[Any], Tensor], Tensor], outputs: int) -> Tensor:
+        """Returns out-of-fold outputs [scored rows, outputs].
+
+        `answer` takes a mask [texts] of the texts to learn from and vectors [held, dim], and gives [held, outputs].
+        """
+        held_out = torch.zeros(len(self._scored_vectors), outputs, dtype=torch.float64)
+        for is_learnt, answered, vectors in self.splits():
+            held_out[answered] = answer(is_learnt, vectors).double()
+        return held_out
 
 
 def blend_novelty(texts: TrainingTexts) -> Novelty:

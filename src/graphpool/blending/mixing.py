@@ -18,7 +18,7 @@ _PULL_ON_BIAS = 1.0
 # On easy data the loss stays small however many rows there are, so past so many the pull to the prior is faded too.
 _FEW_ROWS = 160
 # What the weights add up to when the data says nothing.
-_USUAL_TOTAL = 1.0
+_USUAL_TOTAL = 0.5
 _SMALLEST_WEIGHT = 1e-3
 
 
@@ -26,12 +26,26 @@ class Mix(NamedTuple):
     """The logits are the bias plus the sum over terms of scale * outputs."""
 
     weights: Tensor  # [terms], for outputs with a spread of 1, so that they can be compared
-    scales: Tensor  # [terms]
+    scales: Tensor  # [terms], or [terms, outputs] where the outputs differ in them
     bias: Tensor  # [outputs]
 
     def logits(self, outputs: Tensor) -> Tensor:
         """Returns the logits [rows, outputs] for the terms' outputs [terms, rows, outputs]."""
-        return torch.tensordot(self.scales, outputs, dims=1) + self.bias
+        return torch.einsum("to,tro->ro", self.scales_by_output, outputs) + self.bias
+
+    @property
+    def scales_by_output(self) -> Tensor:
+        """The scales as [terms, outputs]."""
+        return self.scales.reshape(len(self.weights), -1).expand(-1, len(self.bias))
+
+    def with_outputs_of(self, other: "Mix", is_replaced: Tensor, outputs: Tensor) -> "Mix":
+        """Returns this mix with another's logits for the outputs that is_replaced [outputs] marks.
+
+        They are shifted to the level of the remaining logits, as the terms' outputs [terms, rows, outputs] show it.
+        """
+        shift = (self.logits(outputs) - other.logits(outputs))[:, ~is_replaced].mean()
+        scales = torch.where(is_replaced, other.scales_by_output, self.scales_by_output)
+        return Mix(self.weights, scales, torch.where(is_replaced, other.bias + shift, self.bias))
 
     def in_units(self, scale: TargetScale) -> "Mix":
         """Returns the mix that predicts in the user's units, where this one was fitted to standardised targets."""
@@ -44,16 +58,18 @@ def fit_mix(
     problem_type: ProblemType,
     class_weights: Tensor | None = None,
     priors: Tensor | None = None,
+    has_bias: bool = True,
 ) -> Mix:
     """Fits weights of at least 0 for outputs [terms, rows, outputs], under the task's own loss on targets [rows, ...].
 
-    With few rows, the weights stay near the proportions of priors [terms], or else near even ones.
+    With few rows, the weights stay near the proportions of priors [terms], or else near even ones. Unless it
+    `has_bias`, the mix favours no output, however often each occurs in the targets.
     """
     terms, rows, width = outputs.shape
     pull_to_prior = _PULL_TO_PRIOR * min(_FEW_ROWS / rows, 1) ** 2
     proportions = torch.full((terms,), 1 / terms) if priors is None else priors / priors.sum()
 
-    means = outputs.mean(dim=1)
+    means = outputs.mean(dim=1) * has_bias
     centred = problem_type.without_free_shift(outputs - means[:, None])
     spreads = centred.square().mean(dim=(1, 2)).sqrt()
     factors = torch.where(spreads > 1e-9, 1 / spreads, 0)
@@ -63,7 +79,7 @@ def fit_mix(
         targets = targets.double()
     if class_weights is not None:
         class_weights = class_weights.double()
-    prior_logits = problem_type.prior_logits(targets, width)
+    prior_logits = problem_type.prior_logits(targets, width) * has_bias
 
     @torch.enable_grad()
     def loss_and_gradient(values: NDArray[Any]) -> tuple[float, NDArray[Any]]:
@@ -77,7 +93,7 @@ def fit_mix(
         return loss.item(), torch.autograd.grad(loss, parameters)[0].numpy()
 
     start = np.concatenate([_USUAL_TOTAL * proportions.numpy(), np.zeros(width)])
-    bounds = [(0, None)] * terms + [(None, None)] * width
+    bounds = [(0, None)] * terms + [(None, None) if has_bias else (0, 0)] * width
     best = torch.from_numpy(optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B").x)
     weights, shift = best[:terms], best[terms:]
     weights = torch.where((weights < _SMALLEST_WEIGHT) | (factors == 0), 0, weights)

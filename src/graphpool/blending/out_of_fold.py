@@ -45,9 +45,11 @@ class MixedTerms(NamedTuple):
     mix: Mix
     logits: Tensor  # [scored rows, outputs], out of fold
 
-    def scale_of(self, term: Term) -> float:
-        """Returns the factor of a term's outputs in the logits. It is 0 for a term that is not in this mix."""
-        return float(self.mix.scales[self.terms.index(term)]) if term in self.terms else 0.0
+    def scales_of(self, term: Term) -> Tensor:
+        """Returns the factors [outputs] of a term's outputs in the logits. They are 0 for a term of another mix."""
+        if term not in self.terms:
+            return torch.zeros_like(self.mix.bias)
+        return self.mix.scales_by_output[self.terms.index(term)]
 
 
 class OutOfFold:
@@ -68,15 +70,19 @@ class OutOfFold:
             self._class_weights = data.task.problem_type.balanced_weights(counted_targets, len(data.task.labels))
         self._references = data.references("train")[folds.scored]
         self._tunes_thresholds = data.task.problem_type.has_thresholds and settings.tune_thresholds
+        self._lacks_examples = torch.from_numpy(data.lacks_examples())
         self._mixes: dict[tuple[Term, ...], Mix] = {}
 
     def whole(self) -> MixedTerms:
         """Returns the mix of all the terms."""
         return self._mixed(self._terms)
 
-    def cheap(self) -> MixedTerms:
-        """Returns the mix of the terms that need no layer of the encoder."""
-        return self._mixed([term for term in self._terms if term.is_cheap])
+    def fast(self) -> MixedTerms | None:
+        """Returns the mix of the terms that need no layer, or None if those are all the terms or cannot stand alone."""
+        cheap = [term for term in self._terms if term.is_cheap]
+        if len(cheap) in (0, len(self._terms)) or self._lacks_examples.any():
+            return None
+        return self._mixed(cheap)
 
     def without(self, name: str) -> MixedTerms:
         """Returns the mix of all the terms but one."""
@@ -95,22 +101,35 @@ class OutOfFold:
         described = []
         for term, weight in zip(self._terms, whole.mix.weights.tolist(), strict=True):
             alone = self.evaluate(self._mixed([term]).logits, config)
-            others = self.evaluate((self.without(term.name) if weight else whole).logits, config)
-            described.append(
-                {"name": term.name, "score": alone.main_score(), "weight": weight, "without": others.main_score()}
-            )
+            without = None
+            if len(self._terms) > 1:
+                without = self.evaluate((self.without(term.name) if weight else whole).logits, config).main_score()
+            described.append({"name": term.name, "score": alone.main_score(), "weight": weight, "without": without})
         return described
 
     def _mixed(self, terms: list[Term]) -> MixedTerms:
         key = tuple(terms)
         outputs = torch.stack([term.held_out for term in terms])
         if key not in self._mixes:
-            # The cheap terms' priors are small only beside the encoder's. By themselves, they start even.
-            priors = None
-            if not all(term.is_cheap for term in terms):
-                priors = torch.tensor([term.prior for term in terms])
-            targets = self._targets.values[self._rows[self._counted]]
-            mix = fit_mix(outputs[:, self._counted], targets, self._data.task.problem_type, self._class_weights, priors)
-            self._mixes[key] = mix.in_units(self._targets.scale)
+            self._mixes[key] = self._fit(terms, outputs[:, self._counted]).in_units(self._targets.scale)
         mix = self._mixes[key]
         return MixedTerms(key, mix, mix.logits(outputs).float())
+
+    def _fit(self, terms: list[Term], outputs: Tensor) -> Mix:
+        """Returns the mix of some terms, from their outputs [terms, counted rows, outputs]."""
+        # The cheap terms' priors are small only beside the encoder's. By themselves, they start even.
+        are_cheap = all(term.is_cheap for term in terms)
+        priors = torch.tensor([1.0 if are_cheap else term.prior for term in terms])
+        targets = self._targets.values[self._rows[self._counted]]
+        problem_type = self._data.task.problem_type
+        knows_names = torch.tensor([not term.needs_examples for term in terms])
+        if not self._lacks_examples.any() or not knows_names.any():
+            return fit_mix(outputs, targets, problem_type, self._class_weights, priors)
+
+        # No row has a label that lacks examples, so an ordinary mix would learn never to give it.
+        known_outputs = outputs * knows_names[:, None, None]
+        unbiased = fit_mix(known_outputs, targets, problem_type, self._class_weights, priors * knows_names, False)
+        if knows_names.all():
+            return unbiased
+        ordinary = fit_mix(outputs, targets, problem_type, self._class_weights, priors)
+        return ordinary.with_outputs_of(unbiased, self._lacks_examples, outputs)

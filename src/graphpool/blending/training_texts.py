@@ -18,9 +18,10 @@ from ..encoding.frozen_pass import FrozenPass
 from ..encoding.node_packing import TextVectors
 from ..encoding.stored_tokens import StoredTokens, in_slices
 from ..modeling.length_groups import group_by_length, ungroup
-from ..modeling.term_module import Tokens
+from ..modeling.term_module import EMBEDDINGS, MeanSource, Tokens
 from ..task import ProblemType, Task
 from .folds import Folds
+from .hints import MOST_LABELS_FOR_ALL_TERMS, Hints
 from .ridge import RidgeTargets
 
 _NODES_PER_PASS = 4096
@@ -70,6 +71,7 @@ class TrainingTexts:
     targets: Tensor  # class numbers [rows] or floats [rows, outputs], as the problem type's loss takes them
     folds: Folds
     seed: int
+    hints: Hints
 
     @property
     def outputs(self) -> int:
@@ -88,6 +90,17 @@ class TrainingTexts:
     def node_layers(self) -> list[int]:
         """The layers in which each node's own vector is stored."""
         return self.encoded.frozen.node_layers if self.encoded else []
+
+    @property
+    def prototype_source(self) -> MeanSource:
+        """Prototypes read the mean of the last layer, or of the input embeddings where no layer is run."""
+        return self.layers[-1] if self.layers else EMBEDDINGS
+
+    @property
+    def allows_only_prototypes(self) -> bool:
+        """This is true where the labels are too many for the other terms, or most of them have no example."""
+        lacks_examples = self.hints.lacks_examples
+        return self.outputs > MOST_LABELS_FOR_ALL_TERMS or 2 * int(lacks_examples.sum()) > len(lacks_examples)
 
     @cached_property
     def ridge_targets(self) -> RidgeTargets:

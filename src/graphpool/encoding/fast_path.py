@@ -53,6 +53,11 @@ def check_fast_path(model: PreTrainedModel) -> None:
     fast_path = getattr(model.config, "fast_path", None)
     if fast_path and fast_path["classifier"] == classifier_checksum(model):
         return
+    if not fast_path and getattr(model.config, "blend", None):
+        raise GraphpoolError(
+            f"This blend has no fast path, as only its encoder knows some of its labels. "
+            f"Leave {option('fast', True)} out."
+        )
     cause = "was trained further after its threshold was set" if fast_path else "is not one"
     raise GraphpoolError(
         f"{option('fast', True)} is for a blend as `train` made it, and this model {cause}. "

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
-from ..data.labelled_data import LabelledData
+from ..data.labelled_data import LabelledData, examples_of
 from ..families import encoder_of
 from ..modeling.encoders import hidden_layers
 from ..runtime.processes import is_launched, process_group
@@ -61,7 +62,9 @@ class FrozenPass:
         self._packing = packing_for(model.config, self.layers, self.node_layers)
         self._store = VectorStore(cache, self._store_name())
 
-    def share_out(self, data: LabelledData, tokenizer: PreTrainedTokenizerBase) -> None:
+    def share_out(
+        self, data: LabelledData, tokenizer: PreTrainedTokenizerBase, unlabelled: pa.Table | None = None
+    ) -> None:
         """Has each of several processes encode its share of the texts. What another's disk holds is encoded again."""
         if not is_launched():
             return
@@ -69,6 +72,10 @@ class FrozenPass:
         for split in data.splits:
             examples = data.examples(split, group.num_processes, group.process_index)
             self._locate(StoredTokens(Featurizer(tokenizer, self._config), examples), f"{split} texts")
+        if unlabelled is not None:
+            examples = examples_of(unlabelled, group.num_processes, group.process_index)
+            features = StoredTokens(Featurizer(tokenizer, self._config), examples)
+            self._locate(features, "unlabelled texts", keeps_mean_only=True)
         group.wait_for_everyone()
         self._store.refresh()
 
@@ -79,8 +86,7 @@ class FrozenPass:
         hidden_size = self._config.text_config.hidden_size
 
         def vectors(row: int) -> TextVectors:
-            values = torch.from_numpy(self._store.read(locations[row].tolist()))
-            return self._packing.unpack(values.view(-1, hidden_size), length_of(features[row]))
+            return self._unpack(self._store.read(locations[row].tolist()), features[row])
 
         if self._max_chunks:
             # The store may hold a whole text, of which this model would have encoded only the start.
@@ -88,9 +94,22 @@ class FrozenPass:
             seconds = seconds * (used_bytes / locations[:, _LENGTH]).clip(max=1)
         return LazySequence(len(features), vectors), float(seconds.sum())
 
+    def last_layer_means(self, features: Sequence[Features], subject: str) -> Tensor:
+        """Returns each text's mean vector [texts, dim] in the last layer. The store keeps nothing else of them."""
+        locations, _ = self._locate(features, subject, keeps_mean_only=True)
+        means = np.empty((len(features), self._config.text_config.hidden_size), np.float32)
+        for row, location in enumerate(locations.tolist()):
+            means[row] = self._store.read(location)
+        self._store.trim()
+        return torch.from_numpy(means)
+
     def graph_nodes(self, text: TextVectors) -> Tensor:
         """Returns the nodes [n, node layers * dim] that a blend's graph reads."""
         return self._packing.graph_nodes(text)
+
+    def _unpack(self, array: NDArray[Any], features: Features) -> TextVectors:
+        rows = torch.from_numpy(array).view(-1, self._config.text_config.hidden_size)
+        return self._packing.unpack(rows, length_of(features))
 
     def _autocasting(self) -> AbstractContextManager[Any]:
         return torch.autocast(self._model.device.type, self._autocast, enabled=self._autocast is not None)
@@ -111,9 +130,14 @@ class FrozenPass:
         # The vectors of a whole text serve any max_chunks.
         return self._store.get(key) or self._store.get(self._stored_key(key))
 
-    def _locate(self, features: Sequence[Features], subject: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _mean_key(self, features: Features) -> bytes:
+        return digest(self._stored_key(text_key(features)) + b"mean")
+
+    def _locate(
+        self, features: Sequence[Features], subject: str, keeps_mean_only: bool = False
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Returns where each text's vectors are [texts, 3], and the seconds [texts] that they took, 0 for a copy."""
-        keys = np.fromiter(map(text_key, features), "V16", len(features))
+        keys = np.fromiter(map(self._mean_key if keeps_mean_only else text_key, features), "V16", len(features))
         _, distinct, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         locations = np.zeros((len(keys), 3), np.int64)
         seconds = np.zeros(len(keys))
@@ -133,12 +157,14 @@ class FrozenPass:
             if len(missing) < len(distinct):
                 message += f" {len(distinct) - len(missing):,} are in the cache."
             logger.info(message)
-            self._encode_into_store(features, missing, keys)
+            self._encode_into_store(features, missing, keys, keeps_mean_only)
             if len(look_up(missing)):
                 raise GraphpoolError("The cache folder lost vectors while they were being written. Try again.")
         return locations[distinct[copy_of]], seconds
 
-    def _encode_into_store(self, features: Sequence[Features], rows: NDArray[Any], keys: NDArray[Any]) -> None:
+    def _encode_into_store(
+        self, features: Sequence[Features], rows: NDArray[Any], keys: NDArray[Any], keeps_mean_only: bool
+    ) -> None:
         """Encodes some rows, and stores each batch as it comes, so that a stopped run loses little."""
         with TextProgress("Encoding", len(rows)) as progress:
             for slice_rows, slice_features in in_slices(features, rows):
@@ -149,7 +175,10 @@ class FrozenPass:
                     started = now
                     for position, array in zip(positions, arrays, strict=True):
                         key = self._stored_key(keys[slice_rows[position]].tobytes())
-                        self._store.put(key, Entry(array, seconds_each))
+                        kept = array
+                        if keeps_mean_only:
+                            kept = self._unpack(array, slice_features[position]).layer_means()[-1].half().numpy()
+                        self._store.put(key, Entry(kept, seconds_each))
                     tokens = sum(length_of(slice_features[position]) for position in positions)
                     progress.advance(len(positions), tokens)
 

@@ -22,6 +22,10 @@ NOT_CALIBRATED = (
     "The scores are not calibrated, as balanced class weights make rare labels look likelier than they are. "
     "For scores that are probabilities, run `calibrate` on held-out rows, or train without class_weights."
 )
+NOT_CHECKED = (
+    "The scores are unchecked and not calibrated, as too few rows are labelled to test the model. Read some of its "
+    "answers before you rely on them. To check it, label the rows that graphpool suggests, and train again."
+)
 
 
 def find_weaknesses(evaluation: Evaluation, split: str, is_balanced: bool) -> list[str]:
@@ -37,17 +41,27 @@ def find_weaknesses(evaluation: Evaluation, split: str, is_balanced: bool) -> li
 
     labels = evaluation.data.task.labels
     times_predicted = evaluation.problem_type.label_counts(evaluation.predictions, len(labels))
-    never = _list_labels(labels, times_predicted == 0)
+    has_examples = ~evaluation.data.lacks_examples()
+    is_never_predicted = (times_predicted == 0) & has_examples
+    never = _list_labels(labels, is_never_predicted)
     if never:
-        first_missing = labels[times_predicted.argmin()]
+        first_missing = labels[is_never_predicted.argmax()]
         weaknesses.append(
             f"The model never predicts {never} on the {split} texts. Add examples, or predict with "
             f"{_min_recall_for(first_missing)}, which marks the texts that may have such a label for review."
         )
     times_true = evaluation.problem_type.label_counts(evaluation.references, len(labels))
-    rare = _list_labels(labels, times_true < _FEWEST_TO_SCORE)
+    rare = _list_labels(labels, (times_true < _FEWEST_TO_SCORE) & has_examples)
     if rare:
         weaknesses.append(f"Too rare to score, with under {_FEWEST_TO_SCORE} {split} texts each: {rare}. Add examples.")
+    lacking = _list_labels(labels, ~has_examples)
+    if lacking:
+        weaknesses.append(
+            f"Only a name or a description stands for {lacking}. No training row shows how well those labels are "
+            "given, so the validation scores and the promises do not cover them. Label some of their texts."
+        )
+    if evaluation.data.was_suggested and evaluation.split == "train":
+        weaknesses.append("Suggested rows are harder than most, so these scores may understate the model.")
     if is_balanced:
         weaknesses.append(NOT_CALIBRATED)
     return weaknesses

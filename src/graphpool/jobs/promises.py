@@ -234,6 +234,11 @@ class Reviewer:
                 f"{asked} rests on held-out scores of other weights: this model was trained further, or its "
                 f"thresholds were changed. {_CALIBRATE}."
             )
+        if (options.min_accuracy is not None or options.recalls()) and not stored["paths"]:
+            raise GraphpoolError(
+                f"{asked} rests on labelled texts that were held out, and this model was trained on too few to have "
+                f"any. {_CALIBRATE}, or train it on more."
+            )
         if options.recalls() and "recall" not in stored["paths"]["full"]:
             raise GraphpoolError(f"{option('min_recall')} needs scores that this model does not store. {_CALIBRATE}.")
         if stored["has_novelty"] and self.novelty:

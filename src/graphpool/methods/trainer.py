@@ -8,6 +8,7 @@ from transformers import TrainingArguments
 from ..assembly.runs import Fit
 from ..data.holdout import complete_splits
 from ..data.labelled_data import LabelledData
+from ..runtime.messages import option
 from ..settings.run_settings import Settings
 from ..settings.trainer_settings import TrainerSettings
 from .method import Method
@@ -29,6 +30,7 @@ class TrainerMethod(Method[TrainerSettings]):
     cross_validates = False
 
     def complete_splits(self, data: LabelledData, settings: TrainerSettings) -> LabelledData:
+        _check_needs_no_blend(data)
         if "validation" in data.splits and "validation_fraction" in settings.model_fields_set:
             logger.warning("validation_fraction has no effect, as the data has a validation split.")
         return complete_splits(data, settings.validation_fraction, settings.data_seed)
@@ -57,3 +59,12 @@ class TrainerMethod(Method[TrainerSettings]):
 
     def baseline_settings(self, settings: TrainerSettings) -> Settings:
         return settings
+
+
+def _check_needs_no_blend(data: LabelledData) -> None:
+    """Refuses labels without examples, and warns of the other things that only a blend learns from."""
+    data.require_examples("Trainer")
+    if data.unlabelled is not None:
+        logger.warning(f"The {len(data.unlabelled):,} unlabelled texts are not used, as only a blend learns from them.")
+    if any(data.descriptions.values()):
+        logger.warning(f"The descriptions in {option('labels')} are not used, as only a blend learns from them.")

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# The covariance moves this far towards a multiple of the identity, as few texts estimate it badly.
-_SHRINKAGE = 0.8
+# By default, the covariance moves this far towards a multiple of the identity, as few texts estimate it badly.
+USUAL_SHRINKAGE = 0.8
 
 
 def unit_deviations(vectors: Tensor, mean: Tensor) -> Tensor:
@@ -13,7 +13,7 @@ def unit_deviations(vectors: Tensor, mean: Tensor) -> Tensor:
     return F.normalize(vectors - mean, dim=1)
 
 
-def whitening_matrix(residuals: Tensor) -> Tensor:
+def whitening_matrix(residuals: Tensor, shrinkage: float = USUAL_SHRINKAGE) -> Tensor:
     """Returns W [dim, dim] with W^T C W = I, where C is the shrunk covariance of residuals [texts, dim].
 
     A residual is what is left of a text's unit vector when its label or cluster is accounted for.
@@ -21,7 +21,7 @@ def whitening_matrix(residuals: Tensor) -> Tensor:
     covariance = (residuals.T @ residuals).double()
     # Only the proportions matter. Without any residual, the result is a multiple of the identity.
     covariance /= covariance.diagonal().mean().clamp(min=1e-6)
-    shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * torch.eye(len(covariance))
+    shrunk = (1 - shrinkage) * covariance + shrinkage * torch.eye(len(covariance))
     # With C = L L^T, the transposed inverse of L whitens.
     lower = torch.linalg.cholesky(shrunk)
     identity = torch.eye(len(lower), dtype=lower.dtype)

@@ -33,9 +33,8 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
         # A script trained this model, so all that is known of it is how it was calibrated.
         metadata = ModelCardData(library_name="transformers", pipeline_tag="text-classification", tags=["graphpool"])
         return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n# A calibrated text classifier\n\n{calibration_section}")
-    uses_layers = record["settings"].get("use_layers", True)
     text = _template("model_card").render(
-        title=family.title if uses_layers else "N-grams and mean embeddings",
+        title=_title(record, config),
         family=family,
         task=Task.of(config),
         backend=getattr(config, "backend", None),
@@ -46,6 +45,16 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
     )
     metadata = _metadata(record, family, repository)
     return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")
+
+
+def _title(record: dict[str, Any], config: PreTrainedConfig) -> str:
+    """Returns what the model is. It has its family's name only if it has that family's graph."""
+    shape = getattr(config, "blend_shape", None)
+    if shape is None or shape.node_layers:
+        return family_of(config).title
+    if record["settings"].get("use_layers", True) or not (shape.buckets or shape.embeddings):
+        return "Prototypes"
+    return "N-grams and mean embeddings"
 
 
 def _metadata(record: dict[str, Any], family: Family, repository: str | None) -> ModelCardData:
@@ -70,7 +79,7 @@ def _metadata(record: dict[str, Any], family: Family, repository: str | None) ->
     return ModelCardData(
         base_model=record["base_model"],
         datasets=[dataset] if dataset else None,
-        eval_results=results,
+        eval_results=results or None,
         library_name="transformers",
         model_name=repository or f"{family.name}-classifier",
         pipeline_tag="text-classification",

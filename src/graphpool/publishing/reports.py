@@ -76,6 +76,11 @@ class Reports:
             write_text(self._html, page)
             logger.info(f"Wrote the report to {self._html}.")
 
+    def skip(self, reason: str) -> None:
+        """Warns that the report page, if one was asked for, is not written."""
+        if self._html:
+            logger.warning(f"No report is written, as {reason}. `evaluate` takes {option('html')} too.")
+
     def _write_mistakes(self, evaluation: Evaluation, path: Path) -> None:
         rows = mistakes(evaluation)
         if self._table_format == "xlsx":

@@ -14,7 +14,7 @@ from ..encoding.features import Featurizer
 from ..encoding.fingerprint import answers_checksum
 from ..evaluation.review import STANDARD_ERRORS, coverage_curve, describe_support
 from ..evaluation.scoring import Evaluation
-from ..evaluation.usefulness import NOT_CALIBRATED, find_weaknesses
+from ..evaluation.usefulness import NOT_CALIBRATED, NOT_CHECKED, find_weaknesses
 from ..novelty.measure import Novelty
 from ..settings.run_settings import Settings
 
@@ -23,7 +23,13 @@ def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: 
     """Returns the content of training.json."""
     token_limit = Featurizer(fitted.tokenizer, fitted.model.config).limit
     text_counts = {split: len(evaluation.references) for split, evaluation in fitted.evaluations.items()}
-    reported_split, reported = fitted.evaluation_to_report()
+    if fitted.unlabelled_texts:
+        text_counts["unlabelled"] = fitted.unlabelled_texts
+    warnings = list(fitted.warnings)
+    reported = fitted.evaluation_to_report()
+    if reported is not None and fitted.held_out:
+        split, evaluation = reported
+        warnings += find_weaknesses(evaluation, split, settings.class_weights == "balanced")
     return {
         "settings": without_paths(settings.as_recipe()),
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
@@ -33,9 +39,9 @@ def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: 
         "best_epoch": fitted.best_epoch,
         "scores": {split: evaluation.scores() for split, evaluation in fitted.evaluations.items()},
         "terms": fitted.terms,
-        "warnings": find_weaknesses(reported, reported_split, settings.class_weights == "balanced"),
-        **_describe_held_out(fitted.model, fitted.held_out, fitted.novelty),
-        "cross_validated": "validation" not in data.splits,
+        "warnings": warnings,
+        **_describe_held_out(fitted.model, fitted.held_out, fitted.novelty, fitted.unlabelled_texts),
+        "cross_validated": bool(fitted.held_out) and "validation" not in data.splits,
         "versions": {package: version(package) for package in ("graphpool", "transformers", "torch")},
         "identity": without_paths(identity),
     }
@@ -55,7 +61,7 @@ def describe_calibration(
     """
     record = {name: value for name, value in earlier.items() if name not in ("format_version", "files")}
     if "warnings" in record:
-        record["warnings"] = [warning for warning in record["warnings"] if warning != NOT_CALIBRATED]
+        record["warnings"] = [warning for warning in record["warnings"] if warning not in (NOT_CALIBRATED, NOT_CHECKED)]
     texts = len(before.data.splits[before.split])
     record["calibration"] = {"texts": texts, "before": before.scores(), "after": after["full"].scores()}
     return record | _describe_held_out(model, after, novelty)
@@ -75,16 +81,21 @@ def _public_value(name: str, value: Any) -> Any:
     return value
 
 
-def _describe_held_out(model: PreTrainedModel, held_out: dict[str, Evaluation], novelty: Novelty) -> dict[str, Any]:
-    """Returns the fields on which review rests, from the held-out answers of the "full" path and any "fast" one."""
-    with_labels = held_out if held_out["full"].problem_type.has_labels else {}
+def _describe_held_out(
+    model: PreTrainedModel, held_out: dict[str, Evaluation], novelty: Novelty, unlabelled_texts: int = 0
+) -> dict[str, Any]:
+    """Returns the fields on which review rests, from the held-out answers of the "full" path and any "fast" one.
+
+    A model without such answers has measured its novelty on its unlabelled texts.
+    """
+    with_labels = {path: answers for path, answers in held_out.items() if answers.problem_type.has_labels}
     return {
         "held_out": {
             path: coverage_curve(answers.confidences(), answers.is_right()) for path, answers in with_labels.items()
         },
         "promises": {
             "checksum": answers_checksum(model),
-            "texts": len(held_out["full"].references),
+            "texts": len(held_out["full"].references) if held_out else unlabelled_texts,
             "standard_errors": STANDARD_ERRORS,
             "has_novelty": bool(novelty),
             "paths": {path: describe_support(answers) for path, answers in with_labels.items()},

@@ -22,7 +22,6 @@ class BlendSettings(Settings, frozen=True):
 
     title: ClassVar[str] = "A blend"
     continues_checkpoints: ClassVar[bool] = False
-    most_labels: ClassVar[int] = 1000
 
     # It has no default, so that `as_recipe` always names it.
     method: Literal["blend"]

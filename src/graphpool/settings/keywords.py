@@ -5,7 +5,7 @@ The calls that take them check each value again when they run. The manual says w
 
 from typing import Any, Literal, TypedDict
 
-from ..keywords import BackendName, PathName, ReadingKeywords
+from ..keywords import BackendName, Data, Labels, PathName, ReadingKeywords
 
 ModelName = Literal["hipool", "vispool", "plain"]
 Recipe = PathName | dict[str, Any]  # a packaged recipe's name, a TOML or JSON file, or the settings themselves
@@ -175,6 +175,8 @@ class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
 
     # The blend
     use_layers: bool
+    label_names: bool
+    most_unlabelled: int
 
     # Trainer
     lora: bool
@@ -191,8 +193,10 @@ class TrainingKeywords(SettingKeywords, ReadingKeywords, total=False):
 
 
 class ExperimentKeywords(TrainingKeywords, total=False):
-    """`compare`, `tune` and `audit` take these, and choose the model in the way that `train` does."""
+    """`compare`, `tune`, `audit` and `suggest` take these, and choose the model in the way that `train` does."""
 
+    labels: Labels | None
+    unlabelled: Data | None
     model: ModelName | None
     encoder: PathName | None
     recipe: Recipe | None

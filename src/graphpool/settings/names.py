@@ -17,7 +17,12 @@ from .keywords import ConfigKeywords, ModelName, SettingKeywords, TrainerKeyword
 # A setting that starts with this is a field of the encoder's config.
 ENCODER_PREFIX = "text_config."
 
-TRAINING_ARGUMENT_TYPES = {field.name: field.type for field in dataclasses.fields(TrainingArguments) if field.init}
+# Trainer's own `label_names` is never set. A blend has a setting of that name.
+TRAINING_ARGUMENT_TYPES = {
+    field.name: field.type
+    for field in dataclasses.fields(TrainingArguments)
+    if field.init and field.name != "label_names"
+}
 
 # These fields of TrainingArguments and of the configs cannot be set, because an option of the call does their job.
 REPLACED_BY_OPTION = {
@@ -37,7 +42,7 @@ RESERVED = {
     "enable_jit_checkpoint": "a run always saves a checkpoint when it is told to stop",
     "load_best_model_at_end": "the best epoch by metric_for_best_model is always kept",
     "save_strategy": "checkpoints follow each evaluation, save_steps and checkpoint_seconds",
-    **dict.fromkeys(("num_labels", "id2label", "label2id", "label_names"), "the labels come from the data"),
+    **dict.fromkeys(("num_labels", "id2label", "label2id"), "the labels come from the data"),
     **dict.fromkeys(
         ("do_train", "do_eval", "do_predict", "remove_unused_columns", "prediction_loss_only", "batch_eval_metrics"),
         "training needs its own value",

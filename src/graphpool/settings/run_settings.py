@@ -60,7 +60,6 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     title: ClassVar[str]  # names the method at the start of a message
     # If true, the method goes on from the weights of a checkpoint's graph. If not, it fits a new graph every time.
     continues_checkpoints: ClassVar[bool]
-    most_labels: ClassVar[int | None] = None
 
     model: ModelName
     encoder: str
@@ -70,6 +69,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     backend: BackendName | None = None
     # False leaves a blend only the terms that need no layer of the encoder.
     use_layers: bool = True
+    # False keeps a blend from taking the labels' names as examples. Descriptions are still used.
+    label_names: bool = True
+    # A blend draws a sample from more unlabelled texts than this.
+    most_unlabelled: PositiveInt = 20_000
     # The encoder expects these words before every text.
     prefix: str | None = None
     # VISPool and plain truncate texts to this many tokens. The default is the encoder's limit.

@@ -61,6 +61,8 @@ class TrainerSettings(Settings, frozen=True):
 
     def unused(self) -> dict[str, str]:
         unused = super().unused()
+        unused["label_names"] = "only a blend learns from the labels' names"
+        unused["most_unlabelled"] = "only a blend learns from unlabelled texts"
         if self.training.get("max_steps", -1) > 0:
             for name in ("num_train_epochs", "min_steps"):
                 unused[name] = "max_steps says how long to train"

@@ -24,7 +24,13 @@ _MOST_TEXTS = 32_000
 _EPOCHS = 4
 _BATCH_SIZE = 16
 _LARGEST_BATCH_SIZE = 128
-# With few texts, epochs are added until a fit has this many steps.
+# With fewer texts than this for each output, the networks learn little that the other terms do not. They then get a
+# short schedule, and less weight from the start.
+_FEW_TEXTS_PER_OUTPUT = 12
+_SHORT_EPOCHS = 2
+_SHORT_BATCH_SIZE = 32
+_SHORT_PRIOR_FACTOR = 0.2
+# With somewhat more texts, epochs are added until a fit has this many steps.
 _LEAST_STEPS = 50
 # With many texts, batches grow and then epochs shrink, so that a fit stays within these two.
 _MOST_STEPS = 150
@@ -43,6 +49,8 @@ class NodeTerm(Term):
 
     def __init__(self, texts: TrainingTexts) -> None:
         self._node_layers = texts.node_layers
+        if _has_few_examples(texts):
+            self.prior *= _SHORT_PRIOR_FACTOR
 
     @classmethod
     def for_texts(cls, texts: TrainingTexts) -> list[Self]:
@@ -113,6 +121,8 @@ class _NodeTrainer:
         self.scored = sample.searchsorted(texts.folds.scored)
         self._weights = texts.folds.evidence.weights[sample]
         self.schedule = _choose_schedule(math.ceil(self._weights.sum()))
+        if _has_few_examples(texts):
+            self.schedule = _Schedule(_SHORT_EPOCHS, max(_SHORT_BATCH_SIZE, self.schedule.batch_size))
         self._targets = texts.targets[sample]
         self._nodes = texts.encoded.nodes(sample)
         self._lengths = np.array([len(sizes) for sizes in self._nodes.sizes])
@@ -165,6 +175,12 @@ class _NodeTrainer:
             logits = joint(*self._nodes.batch(rows, self._device)).flatten(0, 1)
             targets = torch.cat([self._targets[rows]] * len(self._terms)).to(self._device)
             (problem_type.total_loss(logits, targets) / len(batch)).backward()
+
+
+def _has_few_examples(texts: TrainingTexts) -> bool:
+    """Says whether each class has only a handful of examples. Labels that go together, and numbers, are not judged."""
+    rows = texts.folds.evidence.weights.sum()
+    return texts.problem_type.has_exclusive_labels and bool(rows < _FEW_TEXTS_PER_OUTPUT * texts.outputs)
 
 
 def _choose_schedule(rows: int) -> _Schedule:

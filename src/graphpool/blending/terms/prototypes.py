@@ -1,84 +1,107 @@
-"""The term that gives each label the cosine between a text and the mean of that label's texts."""
+"""The terms that give each label the cosine between a text and that label's prototype."""
 
-from typing import Self
+from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ...configuration.configuration_graphpool import BlendShape
 from ...modeling.blend_head import BlendHead
 from ...modeling.prototypes import Prototypes
 from ...modeling.term_module import EMBEDDINGS, MeanSource
-from ...novelty.whitening import unit_deviations, whitening_matrix
 from ..mean_sample import MeanSample
+from ..mixing import fit_mix
+from ..prototype_fit import EXAMPLES_PER_NAME, Examples, PrototypeFit, fit_prototypes
 from ..training_texts import TrainingTexts
 from .term import Readout, Term
 
 _MOST_TEXTS = 20_000
-# This only keeps a label without texts from making the equations singular.
-_PENALTY = 1e-6
+# With very many labels, the sample grows so that it can hold this many texts of each.
+_TEXTS_PER_LABEL = 20
+# The prototype of a label with one example would be that text's own vector. Where other terms can learn the label,
+# that is not stored.
+_FEWEST_EXAMPLES = 2
+# Names are left out where they raise the summed out-of-fold loss by more than this.
+_LOSS_OF_MISLEADING_NAMES = 2.0
 
 
 class PrototypeTerm(Term):
-    """It reads the last layer, or the input embeddings in a blend that runs no layer. It needs very few examples."""
+    """Its prototypes are the mean of each label's texts and name. It needs very few examples.
+
+    It reads the last layer, or the input embeddings in a blend that runs no layer.
+
+    Attributes:
+        names: The unit vectors [labels, dim] of the names that it uses, or None if it uses none.
+    """
 
     name = "prototypes"
     prior = 1.0
-    module: Prototypes
+    needs_examples = False
+    module: ClassVar[type[Prototypes]] = Prototypes
+    fit: PrototypeFit
 
     def __init__(self, source: MeanSource) -> None:
         self._source = source
         self.is_cheap = source == EMBEDDINGS
+        self.names: Tensor | None = None
 
     @classmethod
     def for_texts(cls, texts: TrainingTexts) -> list[Self]:
-        return [cls(texts.layers[-1] if texts.layers else EMBEDDINGS)]
+        return [cls(texts.prototype_source)]
 
     @staticmethod
     def fit_together(terms: list["PrototypeTerm"], texts: TrainingTexts) -> None:
+        sample = MeanSample(texts, texts.prototype_source, max(_MOST_TEXTS, _TEXTS_PER_LABEL * texts.outputs))
+        examples = Examples(sample.vectors, texts.targets[sample.rows], texts.outputs)
+        # A later term may build on the first one's results.
         for term in terms:
-            term._fit(texts)
+            term.fit_sample(texts, sample, examples, terms[0])
 
     def add_to_shape(self, shape: BlendShape) -> None:
         fields = {"embeddings": True} if self._source == EMBEDDINGS else {"mean_layers": [self._source]}
-        shape.further_terms[Prototypes.name] = fields
+        shape.further_terms[self.module.name] = fields
 
     def install(self, head: BlendHead) -> Readout:
-        head.get_submodule(Prototypes.name).load_state_dict(self.module.state_dict())
-        return Readout.identity(Prototypes.name, self.module.out_size)
+        head.get_submodule(self.module.name).load_state_dict({"mean": self.fit.mean, "whitening": self.fit.whitening})
+        return Readout(self.module.name, self.fit.directions)
 
-    @torch.no_grad()
-    def _fit(self, texts: TrainingTexts) -> None:
-        sample = MeanSample(texts, self._source, _MOST_TEXTS)
-        targets = texts.targets[sample.rows]
-        if targets.ndim == 1:
-            targets = F.one_hot(targets, texts.outputs).float()
-        self.held_out = torch.zeros(len(texts.folds.scored), texts.outputs, dtype=torch.float64)
-        for learnt, answered, held_vectors in sample.splits():
-            module = fit_prototypes(self._source, sample.vectors[learnt], targets[learnt])
-            self.held_out[answered] = module.cosines(held_vectors).double()
-        self.module = fit_prototypes(self._source, sample.vectors, targets)
-        # The prototype of a label with one example would be that text's own vector, which is never stored.
-        self.module.directions[targets.count_nonzero(dim=0) < 2] = 0
+    def fit_sample(self, texts: TrainingTexts, sample: MeanSample, examples: Examples, first: "PrototypeTerm") -> None:
+        """Fits the term on the sample's examples, and sets `held_out`. `first` is the first term that reads them."""
+        self.names = texts.hints.names
+        self.held_out = _held_out(sample, examples, self.names)
+        if self.names is not None:
+            without_names = _held_out(sample, examples, self._needed_names(texts))
+            if _loss(self.held_out, texts) > _loss(without_names, texts) + _LOSS_OF_MISLEADING_NAMES:
+                self.names = self._needed_names(texts)
+                self.held_out = without_names
+        fewest_examples = 1 if texts.allows_only_prototypes else _FEWEST_EXAMPLES
+        self.fit = fit_prototypes(examples, _weighted(self.names), fewest_examples=fewest_examples)
+
+    def _needed_names(self, texts: TrainingTexts) -> Tensor | None:
+        """Returns the names [labels, dim] with zeros for all but the labels that have nothing else, if any has."""
+        if self.names is None or not texts.hints.lacks_examples.any():
+            return None
+        return self.names * texts.hints.lacks_examples[:, None]
 
 
-@torch.no_grad()
-def fit_prototypes(source: MeanSource, vectors: Tensor, targets: Tensor) -> Prototypes:
-    """Returns the module for vectors [texts, dim] with targets [texts, outputs].
+def _weighted(names: Tensor | None) -> Tensor | None:
+    return None if names is None else EXAMPLES_PER_NAME * names
 
-    An output's prototype is the sum of the texts' unit vectors, each times its target. For 0/1 marks that is the
-    direction of the label's mean. For a standardised number it points from the low texts to the high ones.
-    """
-    mean = vectors.mean(dim=0)
-    units = unit_deviations(vectors, mean)
-    sums = targets.T @ units
-    # The residuals of a least-squares fit to the targets. For classes, they are the differences from the class's mean.
-    gram = (targets.T @ targets).double() + _PENALTY * torch.eye(targets.shape[1])
-    whitening = whitening_matrix(units - targets @ torch.linalg.solve(gram, sums.double()).float())
-    # The module expects whitened vectors to have a length of about 1.
-    whitening /= ((vectors - mean) @ whitening).square().sum(dim=1).mean().sqrt().clamp(min=1e-6)
 
-    module = Prototypes(source, size=len(mean), outputs=targets.shape[1])
-    module.load_state_dict({"mean": mean, "whitening": whitening, "directions": F.normalize(sums @ whitening, dim=1)})
-    return module
+def _held_out(sample: MeanSample, examples: Examples, names: Tensor | None) -> Tensor:
+    """Returns the out-of-fold cosines [scored rows, outputs], with the names' unit vectors [labels, dim] or none."""
+
+    def fit(is_learnt: np.ndarray) -> PrototypeFit:
+        return fit_prototypes(examples.only(is_learnt), _weighted(names))
+
+    return sample.held_out(lambda is_learnt, vectors: fit(is_learnt).cosines(vectors), examples.outputs)
+
+
+def _loss(held_out: Tensor, texts: TrainingTexts) -> float:
+    """Returns the summed loss of out-of-fold outputs [scored rows, outputs], once they are calibrated."""
+    counted = torch.from_numpy(texts.folds.evidence.counted_among(texts.folds.scored))
+    outputs = held_out[None, counted]
+    targets = texts.targets[texts.folds.scored][counted]
+    logits = fit_mix(outputs, targets, texts.problem_type).logits(outputs)
+    return float(texts.problem_type.total_loss(logits.float(), targets))

@@ -32,6 +32,7 @@ class Term(ABC):
     prior: float  # its weight beside the other terms' until the data says otherwise
     is_cheap: bool = False  # if true, it needs no layer of the encoder, and has a `fast_readout`
     is_always_kept: bool = False  # if false, a model leaves it out when it gets no weight
+    needs_examples: bool = True  # if false, it can learn a label from its name, and takes any number of labels
     epochs: int = 0  # its passes over the training texts, if it takes gradient steps
     held_out: Tensor  # float64 [scored rows, outputs], each from a fit that did not see the row; set by fitting
 
