@@ -18,7 +18,7 @@ from .modeling.tokenization import load_tokenizer
 from .modeling.visibility import visibility_graph
 
 if TYPE_CHECKING:
-    from .api import audit, compare, init, train, tune
+    from .api import audit, compare, init, suggest, train, tune
     from .data.loading import load_data
     from .evaluation.evaluate_modules import load_metric
     from .experiments.comparison_table import Comparison
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         Scores,
         Search,
         SpanRecord,
+        Suggestion,
     )
     from .serving.listening import serve
 
@@ -66,6 +67,7 @@ __all__ = [
     "Search",
     "Span",
     "SpanRecord",
+    "Suggestion",
     "VISPoolConfig",
     "VISPoolForSequenceClassification",
     "VISPoolModel",
@@ -77,6 +79,7 @@ __all__ = [
     "load_metric",
     "load_tokenizer",
     "serve",
+    "suggest",
     "train",
     "tune",
     "visibility_graph",
@@ -96,7 +99,7 @@ _LOADED_ON_FIRST_USE = {
     "GraphPlotCallback": ".finetuning.graph_plot",
     "explain": ".predictor",
     "Predictor": ".predictor",
-    **dict.fromkeys(("train", "compare", "tune", "audit", "init"), ".api"),
+    **dict.fromkeys(("train", "compare", "tune", "audit", "suggest", "init"), ".api"),
     "serve": ".serving.listening",
     "load_data": ".data.loading",
     "load_metric": ".evaluation.evaluate_modules",
@@ -116,6 +119,7 @@ _LOADED_ON_FIRST_USE = {
     "Scores": ".results",
     "Search": ".results",
     "SpanRecord": ".results",
+    "Suggestion": ".results",
 }
 
 

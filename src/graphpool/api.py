@@ -1,13 +1,14 @@
-"""The calls that train, compare, tune and audit models, and that save an untrained one.
+"""The calls that train, compare, tune and audit models, that suggest rows to label, and that save an untrained one.
 
 Each call reads from top to bottom as a list of steps. The steps themselves follow at the end of the file.
 """
 
 import difflib
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Unpack, cast, overload
+from functools import partial
+from typing import Any, Literal, Unpack, cast, overload
 
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import Fit, run_identity
@@ -19,7 +20,10 @@ from .data.summary import report_groups, summarize
 from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
-from .keywords import PathName
+from .keywords import Data, Labels, PathName
+from .labelling.partly_labelled import read_partly_labelled
+from .labelling.sheet import write_sheet
+from .labelling.suggesting import MOST_SUGGESTED, choose_rows
 from .methods import method_of
 from .migrations import data_for_run, may_upload_as_stored, settings_for_run, with_origin
 from .predictor import Predictor
@@ -36,10 +40,11 @@ from .publishing.output_folder import (
 from .publishing.reports import Reports
 from .publishing.run_record import describe_run, without_paths
 from .readers.table import ReadOptions
-from .results import AuditRecord, DataSummary, Records, Search
+from .results import AuditRecord, DataSummary, Records, Search, Suggestion
 from .runtime.isolation import isolated
 from .runtime.messages import option, reporting, require_counts
 from .runtime.processes import is_main_process, on_main, process_count, require_one_process
+from .runtime.storage import cache_folder
 from .settings.keywords import ExperimentKeywords, InitKeywords, ModelName, Recipe, TrainingKeywords
 from .settings.request import Request, starting_settings
 from .settings.run_settings import Settings
@@ -48,18 +53,12 @@ from .writers.records import Output, choose_format, write_records
 logger = logging.getLogger(__name__)
 
 
-class _Indexable(Protocol):
-    def __getitem__(self, key: Any, /) -> Any: ...
-
-
-# A path or a Hub id, or data in memory. Frames and datasets are known by what they can do, as none need be installed.
-Data = PathName | Iterable[Any] | _Indexable
-
-
 class RunKeywords(TrainingKeywords, total=False):
     """The keywords of `train`, apart from `dry_run` and the three that choose the model."""
 
     output: PathName | None
+    labels: Labels | None
+    unlabelled: Data | None
     epochs: float | None
     freeze_encoder: bool | None
     push_to_hub: str | None
@@ -90,6 +89,8 @@ def train(
     data: Data,
     *,
     output: PathName | None = None,
+    labels: Labels | None = None,
+    unlabelled: Data | None = None,
     model: ModelName | None = None,
     encoder: PathName | None = None,
     recipe: Recipe | None = None,
@@ -108,7 +109,11 @@ def train(
 
     Args:
         data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
+            Rows whose label cell is empty are unlabelled texts, except in multi-label data.
         output: A folder to save the model in. Without one, a stopped run cannot resume.
+        labels: The labels' names, a dict of their descriptions, or a table with the columns label and description. A
+            label needs no example, and `data` may be texts without any label.
+        unlabelled: Further texts without labels to learn from, in any form that `predict` takes.
         model: "hipool", "vispool" or "plain". By default, the length of the texts decides.
         encoder: The Hub id or folder of a pretrained encoder, or of a trained model to go on from.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
@@ -143,7 +148,7 @@ def train(
     if output is None and html is None:
         _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
-    run = _plan_run(data, reading, request, folder)
+    run = _plan_run(partial(read_training_data, data, reading, labels, unlabelled), request, folder)
 
     if dry_run:
         _check_work(run)
@@ -151,7 +156,7 @@ def train(
 
     with folder.in_use():
         if run.is_finished:
-            _warn_of_unwritten_report(html)
+            reports.skip("nothing was trained")
             predictor = _load_finished(folder)
         else:
             predictor = _fit_and_save(run, repository, reports, cache)
@@ -195,14 +200,14 @@ def compare(
     """
     require_one_process("compare")
     require_counts(seeds=seeds, trials=trials)
-    reading, values = _split_options("compare", options)
+    read, values = _labelled_reader("compare", data, options)
     request = Request.of(**values)
     if output is None:
         _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     finished = folder.check(COMPARISON_FILE)
     resumed = folder.resumed_run(COMPARISON_FILE)
-    labelled = data_for_run(read_training_data(data, reading), resumed)
+    labelled = data_for_run(read(), resumed)
     report_groups(labelled)
     settings = settings_for_run(request, labelled, resumed)
     with folder.in_use():
@@ -245,14 +250,14 @@ def tune(
 
     require_one_process("tune")
     require_counts(trials=trials)
-    reading, values = _split_options("tune", options)
+    read, values = _labelled_reader("tune", data, options)
     request = Request.of(**values)
     if output is None:
         _warn_of_options_for_output(overwrite=overwrite)
     folder = choose_folder(output, resume, overwrite, cache)
     folder.check()
     resumed = folder.resumed_run(SEARCH_FILE)
-    labelled = data_for_run(read_training_data(data, reading), resumed)
+    labelled = data_for_run(read(), resumed)
     report_groups(labelled)
     settings = settings_for_run(request, labelled, resumed, needs_trainer=True)
     with folder.in_use():
@@ -291,13 +296,13 @@ def audit(
             print(record["row"], record["label"], record["suggested"])
     """
     require_one_process("audit")
-    reading, values = _split_options("audit", options)
+    read, values = _labelled_reader("audit", data, options)
     request = Request.of(**values)
     file_format = choose_format(output, format, overwrite)
     if output is None:
         _warn_of_options_for_output(format=format, overwrite=overwrite)
     folder = choose_folder(None, resume=False, overwrite=False, cache=cache)
-    labelled = read_training_data(data, reading)
+    labelled = read()
     report_groups(labelled)
     settings = settings_for_run(request, labelled, resumed=None)
     with folder.in_use():
@@ -305,6 +310,58 @@ def audit(
     if output is not None:
         write_records(records, output, file_format)
     return Records(cast(list[AuditRecord], records))
+
+
+@reporting()
+@isolated()
+def suggest(
+    data: Data,
+    *,
+    count: int = 20,
+    output: Output | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    cache: PathName | None = None,
+    **options: Unpack[ExperimentKeywords],
+) -> Records[Suggestion]:
+    """Picks the unlabelled rows that are most worth labelling, and says whether the last labels still helped.
+
+    The rows are uncertain and varied, no two are near-copies, and they cover the labels that have no example.
+
+    Args:
+        data: Texts in any form that `train` takes, of which some or all have no label.
+        count: The number of rows to pick.
+        output: A file or an open stream to write the whole table to, with those rows first. Each has its guess in the
+            added column `suggested`. Fill in their labels, and call this again on that file.
+        format: "jsonl", "csv", "xlsx" or "parquet". By default, the extension of `output` decides.
+        overwrite: Replace the file `output` if it exists. It may be the file that is read.
+        cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
+        **options: The keywords of `train` that list the labels, choose the encoder and read the data.
+
+    Returns:
+        One record for each row that was picked, the most useful first. Each has its `row`, the `suggested` label and
+        that guess's `score`.
+
+    Example:
+        graphpool.suggest("tickets.xlsx", labels=["billing", "delivery", "refund"], output="next.xlsx")
+    """
+    require_one_process("suggest")
+    require_counts(count=count)
+    if count > MOST_SUGGESTED:
+        raise GraphpoolError(f"{option('count')} may be at most {MOST_SUGGESTED:,}. Label that many, and ask again.")
+    reading, values = _split_options("suggest", options)
+    labels = values.pop("labels", None)
+    unlabelled = values.pop("unlabelled", None)
+    request = Request.of(**values)
+    file_format = choose_format(output, format, overwrite)
+    if output is None:
+        _warn_of_options_for_output(format=format, overwrite=overwrite)
+    sheet = read_partly_labelled(data, reading, labels, unlabelled)
+    settings = settings_for_run(request, sheet.data, resumed=None)
+    choices = choose_rows(sheet, settings, count, cache_folder(cache))
+    if output is not None:
+        write_sheet(sheet, choices, data, reading, output, file_format)
+    return Records([choice.as_record() for choice in choices])
 
 
 @reporting()
@@ -361,6 +418,22 @@ def _split_options(call: str, options: Mapping[str, Any]) -> tuple[ReadOptions, 
     return reading, values
 
 
+def _labelled_reader(
+    call: str, data: Data, options: Mapping[str, Any]
+) -> tuple[Callable[[], LabelledData], dict[str, Any]]:
+    """Returns a function that reads the data of a call that scores models, and the options that are settings."""
+    reading, values = _split_options(call, options)
+    labels = values.pop("labels", None)
+    unlabelled = values.pop("unlabelled", None)
+
+    def read() -> LabelledData:
+        labelled = read_training_data(data, reading, labels, unlabelled)
+        labelled.require_examples(call)
+        return labelled
+
+    return read, values
+
+
 def _refuse_options_of_other_calls(call: str, options: Mapping[str, Any]) -> None:
     """Refuses any of `train`'s own options that reached `options`, as the call does not list it in its signature."""
     for name in ("push_to_hub", "private", "resume", "cache", "dry_run", "html"):
@@ -405,11 +478,11 @@ class _Run:
         return files_to_write(self.settings.model, trained=True)
 
 
-def _plan_run(data: Data, reading: ReadOptions, request: Request, folder: OutputFolder) -> _Run:
+def _plan_run(read: Callable[[], LabelledData], request: Request, folder: OutputFolder) -> _Run:
     """Checks the folder, reads the data and chooses the settings. It writes nothing."""
     finished = on_main(lambda: folder.check(RECORD_FILE))
     resumed = on_main(lambda: folder.resumed_run(RECORD_FILE))
-    labelled = data_for_run(read_training_data(data, reading), resumed)
+    labelled = data_for_run(read(), resumed)
     summary = summarize(labelled)
     settings = settings_for_run(request, labelled, resumed)
     labelled = method_of(settings).complete_splits(labelled, settings)
@@ -431,11 +504,6 @@ def _check_work(run: _Run) -> None:
     method_of(run.settings).check(run.data, run.settings)
 
 
-def _warn_of_unwritten_report(html: PathName | None) -> None:
-    if html:
-        logger.warning(f"No report is written, as nothing was trained. `evaluate` takes {option('html')} too.")
-
-
 def _load_finished(folder: OutputFolder) -> Predictor | None:
     """Returns the model of a run that had already finished. Of several processes, all but the main one get None."""
     if not is_main_process():
@@ -455,7 +523,7 @@ def _fit_and_save(run: _Run, repository: str | None, reports: Reports, cache: Pa
             fitted.model, fitted.tokenizer, _record_run(run, fitted), cache=cache, novelty=fitted.novelty
         )
         _save(fitted, predictor.training, folder, repository)
-        _write_report(reports, fitted, predictor.training)
+        _write_report(reports, fitted, predictor.training, folder)
     return predictor
 
 
@@ -478,11 +546,15 @@ def _save(fitted: Fit, record: dict[str, Any], folder: OutputFolder, repository:
         logger.info(f"Saved the model in {folder.path}.")
 
 
-def _write_report(reports: Reports, fitted: Fit, record: dict[str, Any]) -> None:
-    split, evaluation = fitted.evaluation_to_report()
+def _write_report(reports: Reports, fitted: Fit, record: dict[str, Any], folder: OutputFolder) -> None:
+    reported = fitted.evaluation_to_report()
+    if reported is None:
+        reports.skip("there are no labelled texts to score")
+        return
+    split, evaluation = reported
     # A blend's validation scores are those of its training texts, each from the fold that held it out.
     subject = f"{split} texts" if evaluation.split == split else "held-out texts"
-    reports.write(evaluation, record, subject)
+    reports.write(evaluation, record, subject, model=None if folder.is_scratch else folder.path.name)
 
 
 def _upload(predictor: Predictor, folder: OutputFolder, repository: str, private: bool) -> None:

@@ -142,6 +142,30 @@ class AuditRecord(TypedDict):
     split: str
 
 
+class Suggestion(TypedDict):
+    """A row that `suggest` finds worth labelling.
+
+    Attributes:
+        id: The row's id, or its number if it has none.
+        row: The row's number in its source. For data in memory, that is its position, from 0.
+        split: "train", or "unlabelled" for a text of that option.
+        suggested: The guess, which is a label or a number. It is None while fewer than two labels are known.
+        score: How sure a guessed label is, from 0 to 1. It is not calibrated. Any other guess has None.
+        text: The row's text.
+
+    Example:
+        for record in graphpool.suggest(frame, count=20):
+            print(record["row"], record["suggested"], record["text"])
+    """
+
+    id: str | int
+    row: int
+    split: str
+    suggested: str | float | None
+    score: float | None
+    text: str
+
+
 class Records(list[Record]):
     """A list with one record for each text. A notebook shows it as a table.
 

@@ -109,6 +109,9 @@ REVIEW = (
 _PANEL = "Reading the data"
 ID_COLUMN = Flag("id_column", str, "The column to carry into the results.", "NAME", panel=_PANEL)
 SPLIT = Flag("split", str, "The split to read; by default test, else validation.", "NAME", panel=_PANEL)
+_PLAIN_TEXT = Flag(
+    "plain_text", Literal["document", "lines"], "Read a text file as one document, or as one text a line.", panel=_PANEL
+)
 _READING = (
     Flag(
         "text_column", list[str], "The column of texts, or several to join, with commas between.", "NAME", panel=_PANEL
@@ -125,6 +128,7 @@ _READING = (
         "DIR",
         panel=_PANEL,
     ),
+    _PLAIN_TEXT,
     switch("skip_unreadable", "Leave out documents that cannot be read.", panel=_PANEL),
 )
 READING_LABELLED_DATA = (
@@ -139,12 +143,6 @@ READING_TEXTS = (
     ID_COLUMN,
     Flag("keep_columns", list[str], "Input columns to copy to the results, with commas between.", "NAME", panel=_PANEL),
     SPLIT,
-    Flag(
-        "plain_text",
-        Literal["document", "lines"],
-        "Read the input as one document, or as one text a line.",
-        panel=_PANEL,
-    ),
 )
 
 # Training
@@ -166,6 +164,9 @@ TRAINING = (
     switch("lora", "Fine-tune low-rank adapters, and save them merged."),
     RECIPE,
     BACKEND,
+    Flag("labels", str, "The labels, with commas between, or a table of labels and descriptions.", "NAMES|FILE"),
+    Flag("unlabelled", str, "Further texts without labels to learn from.", "DATA"),
+    Flag("label_names", bool, "Whether a label's name counts as an example of it, which is the default."),
     PREFIX,
     SET,
     OVERWRITE,

@@ -22,6 +22,7 @@ for function in (
     running.embed,
     running.serve,
     running.export,
+    training.suggest,
     training.audit,
     training.compare,
     training.tune,

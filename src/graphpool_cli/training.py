@@ -87,6 +87,14 @@ def audit(data: flags.Data, output: flags.OutputFile = None, **options: Any) -> 
     graphpool.audit(data, output=output or sys.stdout, **options)
 
 
+@command(count("count", "How many rows to pick; by default 20."), flags.FORMAT, *flags.TRAINING, flags.ID_COLUMN)
+def suggest(data: flags.Data, output: flags.OutputFile = None, **options: Any) -> None:
+    """Write the table again with the rows that are most worth labelling first."""
+    import graphpool
+
+    graphpool.suggest(data, output=output or sys.stdout, **options)
+
+
 @command(
     Flag("model", Literal["hipool", "vispool"], "The graph to put on it."),
     flags.RECIPE,

@@ -23,10 +23,10 @@ class Csv(TextFormat):
     def write_stream(self, table: RecordTable, stream: TextIO) -> None:
         # Every text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside one.
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerows(map(_escape_formula, row) for row in table.rows())
+        writer.writerows(map(escape_formula, row) for row in table.rows())
 
 
-def _escape_formula(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """Puts an apostrophe before a text that a spreadsheet would run as a formula."""
     if isinstance(cell, str) and _FORMULA_START.match(cell) and not _PLAIN_NEGATIVE_NUMBER.fullmatch(cell):
         return f"'{cell}"

@@ -52,7 +52,7 @@ def _cells(sheet: "WriteOnlyWorksheet", row: list[object], row_number: int) -> l
         # A spreadsheet would round a longer number.
         is_long_number = isinstance(value, int) and abs(value) >= 10**_MAX_EXACT_DIGITS
         if isinstance(value, str) or is_long_number:
-            cell = WriteOnlyCell(sheet, _cell_text(str(value), row_number))
+            cell = WriteOnlyCell(sheet, cell_text(str(value), row_number))
             cell.data_type = "s"
             cells.append(cell)
         else:
@@ -60,7 +60,7 @@ def _cells(sheet: "WriteOnlyWorksheet", row: list[object], row_number: int) -> l
     return cells
 
 
-def _cell_text(text: str, row_number: int) -> str:
+def cell_text(text: str, row_number: int) -> str:
     """Returns the text as a workbook stores it. Refuses one that is too long for a cell."""
     escaped = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(escaped) > _MAX_CELL_CHARACTERS:

@@ -56,13 +56,24 @@ class Delimited(TextTableFormat):
     def read(self, raw: RawFile, reading: Reading) -> Table:
         options = reading.options
         named = options.named_columns()
-        dialect = _find_dialect(raw, options)
-        if dialect.delimiter == "\t" and dialect.quotes == "double" and not options.quotes:
-            dialect = _choose_tsv_quotes(dialect, named)
+        dialect = _dialect_to_read(raw, options)
         advice = partial(_advice_on_quotes, dialect, named)
         table = grid_table(raw.name, partial(dialect.records, advice=advice), options, advice)
         table = _watching_for_swallowed_rows(table, dialect.delimiter)
         return _parsed_once(table, raw, reading)
+
+
+def read_grid(raw: RawFile, options: ReadOptions) -> tuple[str, Iterator[Record]]:
+    """Returns a file's delimiter and all its rows, those above the header too, numbered as its table has them."""
+    dialect = _dialect_to_read(raw, options)
+    return dialect.delimiter if dialect.delimiter in _DELIMITERS else ",", dialect.records()
+
+
+def _dialect_to_read(raw: RawFile, options: ReadOptions) -> "_Dialect":
+    dialect = _find_dialect(raw, options)
+    if dialect.delimiter == "\t" and dialect.quotes == "double" and not options.quotes:
+        return _choose_tsv_quotes(dialect, options.named_columns())
+    return dialect
 
 
 def _parsed_once(table: Table, raw: RawFile, reading: Reading) -> Table:
