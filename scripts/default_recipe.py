@@ -14,6 +14,9 @@ audit         Checks whether `audit` finds flipped labels, and compares with cle
 int8          Measures how far the probabilities in float32 are from those in int8.
 copies        Adds near-copies of half the training rows, and compares the reported score and the test score.
 prototypes    Scores the blend with and without its prototype term.
+names         Adds the labels' names and unlabelled texts to a few examples or to none, with and without their graph.
+harm          Adds unlabelled texts that are from another source, partly of no label, or skewed.
+suggested     Labels the rows that `suggest` picks, and as many random ones.
 outside       Measures how well novelty finds texts that fit no label.
 promises      Tries min_accuracy and min_recall on 20 random draws.
 calibrated    Calibrates on 200 test rows, and scores on the others.
@@ -32,7 +35,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from studies import accuracy, checking, trust
+from studies import accuracy, checking, few_labels, trust
 
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import read_json, write_json
@@ -53,6 +56,15 @@ _ALTERNATIVES = [f"{name}@{peer}" for name in _DATASETS_FOR_PEERS for peer in ac
 _FEW = [f"{name}@{size}" for size in (8, 32, 128) for name in ("glue-sst2", "hyperpartisan")]
 _SHORT = [f"glue-{name}@{size}" for size in (250, 1000) for name in ("mrpc", "stsb", "rte")]
 _INTENTS = [f"{name}{size}@{name}" for size in ("-5", "") for name in ("banking77", "clinc150")]
+_FEW_LABELS = [
+    "banking77@banking77-5",
+    "clinc150@clinc150-5",
+    "sst5:3000:2210@8",
+    "20newsgroups:1600:1000@8",
+    "banking77@0",
+    "20newsgroups:1600:1000@0",
+]
+_SUGGESTED = ["banking77@4000@77", "clinc150@5000@150", "20newsgroups:1600:1000@1400@20", "sst5:3000:2210@2000@20"]
 _PROMISES = [
     "screening/AtypicalAntipsychotics@blend@1120@included",
     "glue-sst2@blend@900@0",
@@ -80,6 +92,9 @@ STUDIES = {
     "int8": Study(accuracy.int8, ["hyperpartisan"]),
     "copies": Study(trust.copies, ["banking77:1500:1500", "sst5:1000:1000", "20newsgroups:400:400"]),
     "prototypes": Study(trust.prototypes, _INTENTS),
+    "names": Study(few_labels.names, _FEW_LABELS),
+    "harm": Study(few_labels.harm, ["banking77@banking77-5@clinc150"]),
+    "suggested": Study(few_labels.suggested, _SUGGESTED),
     "outside": Study(trust.outside, ["clinc150-5@clinc150@clinc150-outside"]),
     "promises": Study(trust.promises, _PROMISES),
     "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
