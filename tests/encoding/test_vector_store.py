@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -119,3 +120,42 @@ def test_past_its_size_it_drops_what_was_used_longest_ago(cache, monkeypatch):
     assert (VectorStore(cache, "a").get(key).values == values).all()
     VectorStore(cache, "d").trim()
     assert [bool(VectorStore(cache, name).get(key)) for name in "abc"] == [True, False, True]
+
+
+def numbered(number):
+    return number.to_bytes(16, "little"), Entry(np.full(50, number, np.float16), 1.0)
+
+
+@pytest.mark.parametrize("other_encoder", ["a", "b"])
+def test_a_run_keeps_its_vectors_while_another_trims_the_cache(other_encoder, cache, monkeypatch):
+    # Each segment holds two entries, and the cache ten.
+    monkeypatch.setenv("GRAPHPOOL_CACHE_GB", "1e-6")
+    VectorStore(cache, "a").put(*numbered(0))
+    run = VectorStore(cache, "a")
+    earlier = run.get(numbered(0)[0]).location
+    for number in range(1, 40):
+        run.put(*numbered(number))
+        with monkeypatch.context() as patch:
+            patch.setenv("GRAPHPOOL_CACHE_GB", "1e-9")
+            VectorStore(cache, other_encoder).trim()
+        if number % 7 == 0:
+            run.refresh()
+    assert run.read(earlier).tolist() == [0] * 50
+    assert all(run.get(numbered(number)[0]).values.tolist() == [number] * 50 for number in range(1, 40))
+    if os.name == "posix":
+        assert not list(cache.glob("vectors/*/*"))
+
+
+def test_the_vectors_of_many_earlier_runs_hold_no_file_open(cache):
+    for number in range(300):
+        earlier = VectorStore(cache, f"run-{number}")
+        earlier.put(*numbered(number))
+    del earlier
+    (cache / "vectors" / "all").mkdir()
+    for path in list(cache.glob("vectors/run-*/*")):
+        path.rename(cache / "vectors" / "all" / path.name)
+    store = VectorStore(cache, "all")
+    entries = [store.get(numbered(number)[0]) for number in range(300)]
+    assert [entry.values[0] for entry in entries] == list(range(300))
+    if os.name == "posix":
+        assert not [file for file in psutil.Process().open_files() if cache.name in file.path]

@@ -2,19 +2,24 @@
 
 Each writer appends to segments of its own, so processes and machines share a folder without locks. A segment is a
 .vectors file, and an .index file with one record for each array.
+
+Any process may remove any segment to keep the folder within its limit. So a run holds on to the segments that it uses:
+the one that it writes is open, and the others are mapped. The system keeps their content until the run ends.
 """
 
 import logging
 import mmap
 import os
 import uuid
+import weakref
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from ..configuration.errors import GraphpoolError
@@ -30,7 +35,6 @@ _MOST_UNSORTED = 100_000
 _DEFAULT_GIGABYTES = 10
 # This stands for a segment's number in the location of an array that could not be written.
 _IN_MEMORY = -1
-_NO_VALUES = np.zeros(0, np.float16)
 
 
 class Entry(NamedTuple):
@@ -50,6 +54,50 @@ def size_limit() -> float:
         raise GraphpoolError(f"GRAPHPOOL_CACHE_GB takes a number of gigabytes, or 0, not {gigabytes!r}.") from None
 
 
+def _map(segment: Path) -> NDArray[np.uint8]:
+    """Returns a file's bytes, mapped copy-on-write. Python's mmap would keep the file open, and macOS allows 256."""
+    try:
+        return torch.from_file(str(segment), shared=False, size=segment.stat().st_size, dtype=torch.uint8).numpy()
+    except RuntimeError as error:
+        raise OSError(f"Cannot map {segment}.") from error
+
+
+def _close_quietly(files: ExitStack) -> None:
+    # Closing tries again to write what a full disk has refused.
+    with suppress(OSError):
+        files.close()
+
+
+class _OpenSegment:
+    """The segment that a run appends to."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path = folder / f"{uuid.uuid4().hex}.vectors"
+        self.size = 0
+        files = ExitStack()
+        self.close = weakref.finalize(self, _close_quietly, files)
+        self._vectors = files.enter_context(self.path.open("x+b"))
+        self._index = files.enter_context(self.path.with_suffix(".index").open("xb"))
+
+    def append(self, key: bytes, content: bytes, seconds: float) -> bytes:
+        """Writes an array and then its record, and returns the record."""
+        fields = np.frombuffer(key, "<i8"), self.size, len(content), zlib.crc32(content, zlib.crc32(key)), seconds
+        record = np.array(fields, _RECORD).tobytes()
+        for file, part in ((self._vectors, content), (self._index, record)):
+            file.write(part)
+            file.flush()
+        self.size += len(content)
+        return record
+
+    def map(self) -> NDArray[np.uint8]:
+        """Returns the bytes so far, even if another process has removed the file."""
+        try:
+            return _map(self.path)
+        except OSError:
+            return np.frombuffer(mmap.mmap(self._vectors.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+
+
 class VectorStore:
     """Holds the arrays of one encoder and one way of reading, which `name` stands for."""
 
@@ -58,25 +106,34 @@ class VectorStore:
         self._limit = size_limit()
         self._segment_numbers: dict[Path, int] = {}
         self._segment_paths: list[Path] = []
-        self._mapped: dict[Path, mmap.mmap] = {}
-        self._added: dict[bytes, Entry] = {}  # since the index was read, without their values
+        self._mapped: dict[Path, NDArray[np.uint8]] = {}
+        self._written: set[int] = set()  # the numbers of this run's own segments
+        self._records = np.zeros(0, _RECORD)
+        self._segments = np.zeros(0, np.int32)  # the number of each record's segment
+        self._added: dict[bytes, tuple[int, bytes]] = {}  # the segment and the record of each key since the last sort
         self._in_memory: dict[bytes, Entry] = {}
         self._unsaved: list[NDArray[np.float16]] = []
         self._is_writable = self._limit > 0
-        self._segment: Path | None = None
+        self._open: _OpenSegment | None = None
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the indexes again, to learn what other processes have added."""
-        records = [np.zeros(0, _RECORD)]
-        segments = [np.zeros(0, np.int32)]
+        # This run's own records come from memory, as another process may have removed their files.
+        is_own = np.isin(self._segments, list(self._written))
+        added = self._added.values()
+        records = [self._records[is_own], np.frombuffer(b"".join(record for _, record in added), _RECORD)]
+        segments = [self._segments[is_own], np.array([segment for segment, _ in added], np.int32)]
         indexes = self._folder.glob("*.index") if self._limit else ()
         for index in indexes:
+            number = self._number(index.with_suffix(".vectors"))
+            if number in self._written:
+                continue
             with suppress(OSError):
                 content = index.read_bytes()
                 # A killed run may have left half a record.
                 records.append(np.frombuffer(content, _RECORD, len(content) // _RECORD.itemsize))
-                segments.append(np.full(len(records[-1]), self._number(index.with_suffix(".vectors")), np.int32))
+                segments.append(np.full(len(records[-1]), number, np.int32))
         joined = np.concatenate(records)
         # Records are found by the first half of their key, and the checksum covers the rest.
         order = joined["key"][:, 0].argsort()
@@ -87,14 +144,9 @@ class VectorStore:
 
     def get(self, key: bytes) -> Entry | None:
         """Returns the entry of a key, or None if its array is absent or damaged."""
-        added = self._added.get(key)
-        if added is not None:
-            with suppress(OSError, ValueError):
-                return added._replace(values=self.read(added.location))
-        first_half = int.from_bytes(key[:8], "little", signed=True)
-        for index in range(self._keys.searchsorted(first_half), self._keys.searchsorted(first_half, "right")):
-            _, offset, length, checksum, seconds = self._records[index].item()
-            location = (int(self._segments[index]), offset, length)
+        for segment, record in self._candidates(key):
+            _, offset, length, checksum, seconds = record.item()
+            location = (segment, offset, length)
             with suppress(OSError, ValueError, OverflowError):
                 values = self.read(location)
                 if zlib.crc32(values.data, zlib.crc32(key)) == checksum:
@@ -106,7 +158,7 @@ class VectorStore:
         segment, offset, length = location
         if segment == _IN_MEMORY:
             return self._unsaved[offset]
-        return np.frombuffer(self._map(self._segment_paths[segment], offset + length), "<f2", length // 2, offset)
+        return np.frombuffer(self._bytes_of(self._segment_paths[segment], offset + length), "<f2", length // 2, offset)
 
     def put(self, key: bytes, entry: Entry) -> None:
         """Stores an entry on disk or, where that cannot be done, in memory."""
@@ -137,20 +189,26 @@ class VectorStore:
                         path.with_suffix(".index").unlink(missing_ok=True)
                         excess -= found[path].st_size
 
+    def _candidates(self, key: bytes) -> Iterator[tuple[int, np.void]]:
+        """Yields the segment and the record of each array that may be the key's."""
+        if key in self._added:
+            segment, record = self._added[key]
+            yield segment, np.frombuffer(record, _RECORD)[0]
+        first_half = int.from_bytes(key[:8], "little", signed=True)
+        for index in range(self._keys.searchsorted(first_half), self._keys.searchsorted(first_half, "right")):
+            yield int(self._segments[index]), self._records[index]
+
     def _append(self, key: bytes, content: bytes, seconds: float) -> None:
-        if self._segment is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._segment = self._folder / f"{uuid.uuid4().hex}.vectors"
-        segment = self._segment
-        with segment.open("ab") as file:
-            offset = file.tell()
-            file.write(content)
-        record = np.frombuffer(key, "<i8"), offset, len(content), zlib.crc32(content, zlib.crc32(key)), seconds
-        with segment.with_suffix(".index").open("ab") as file:
-            file.write(np.array(record, _RECORD).tobytes())
-        self._added[key] = Entry(_NO_VALUES, seconds, (self._number(segment), offset, len(content)))
-        if offset + len(content) >= min(_SEGMENT_BYTES, self._limit / 8):
-            self._segment = None
+        if self._open is None:
+            self._open = _OpenSegment(self._folder)
+        segment = self._open
+        number = self._number(segment.path)
+        self._written.add(number)
+        self._added[key] = number, segment.append(key, content, seconds)
+        if segment.size >= min(_SEGMENT_BYTES, self._limit / 8):
+            self._mapped[segment.path] = segment.map()
+            segment.close()
+            self._open = None
         if len(self._added) > max(_MOST_UNSORTED, len(self._keys) // 8):
             self.refresh()
 
@@ -160,11 +218,13 @@ class VectorStore:
             self._segment_paths.append(segment)
         return self._segment_numbers[segment]
 
-    def _map(self, segment: Path, size: int) -> mmap.mmap:
-        if segment not in self._mapped or len(self._mapped[segment]) < size:
-            with segment.open("rb") as file:
-                # Copy-on-write, as torch takes no read-only array.
-                self._mapped[segment] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    def _bytes_of(self, segment: Path, least_size: int) -> NDArray[np.uint8]:
+        """Returns a segment's bytes. It is mapped again if it may have grown to that size."""
+        if segment not in self._mapped or len(self._mapped[segment]) < least_size:
+            if self._open is not None and segment == self._open.path:
+                self._mapped[segment] = self._open.map()
+            else:
+                self._mapped[segment] = _map(segment)
             with suppress(OSError):
-                segment.touch()
+                os.utime(segment)
         return self._mapped[segment]
