@@ -1,15 +1,18 @@
 """`reporting` and `isolated`, which wrap every public call."""
 
 import inspect
+import logging
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
+from transformers.utils.logging import set_tqdm_hook
 
 from graphpool.runtime.isolation import isolated
-from graphpool.runtime.messages import reporting
+from graphpool.runtime.messages import at_level, reporting
 
 
 def draw():
@@ -54,3 +57,20 @@ def test_a_failed_call_leaves_the_process_as_it_was(monkeypatch):
     assert os.environ["ACCELERATE_KEPT"] == "before"
     assert "ACCELERATE_ADDED" not in os.environ
     assert not torch.backends.cudnn.deterministic
+
+
+def test_calls_that_overlap_in_threads_all_print_and_leave_logging_as_it_was(monkeypatch, capsys):
+    logger = logging.getLogger("graphpool")
+    monkeypatch.setattr(logger, "propagate", False)
+    first, second, quiet = reporting(), reporting(), at_level("graphpool", logging.WARNING)
+    with ThreadPoolExecutor(1) as other_thread:
+        first.__enter__()
+        quiet.__enter__()
+        other_thread.submit(second.__enter__).result()
+        logger.warning("once")
+        quiet.__exit__(None, None, None)
+        first.__exit__(None, None, None)
+        other_thread.submit(logger.info, "still shown").result()
+        other_thread.submit(second.__exit__, None, None, None).result()
+    assert capsys.readouterr().err == "Warning: once\nstill shown\n"
+    assert (logger.level, logger.handlers, set_tqdm_hook(None)) == (logging.NOTSET, [], None)

@@ -5,8 +5,10 @@ import numbers
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import partial
+from operator import itemgetter
 
 from tqdm import tqdm
 from transformers.utils import logging as transformers_logging
@@ -14,6 +16,7 @@ from transformers.utils import logging as transformers_logging
 from ..configuration.errors import GraphpoolError
 from .processes import is_main_process
 from .progress import in_notebook, one_notebook_bar
+from .shared_settings import SharedSetting
 
 # A warning names this many labels, and counts the others.
 FEW_LABELS = 5
@@ -85,27 +88,57 @@ def warnings_so_far() -> list[str]:
 
 
 @contextmanager
-def _recording_warnings(logger: logging.Logger) -> Iterator[None]:
-    recorder = _WarningRecorder()
+def _recording_warnings() -> Iterator[None]:
     token = _call_warnings.set({})
-    logger.addHandler(recorder)
     try:
-        yield
+        with _recorder_is_attached.changed_to(True):
+            yield
     finally:
-        logger.removeHandler(recorder)
         _call_warnings.reset(token)
+
+
+def _attach(handler: logging.Handler, is_wanted: bool) -> bool:
+    """Adds the handler to the library's logger or removes it, and returns whether it was there."""
+    was_attached = handler in _logger.handlers
+    if is_wanted:
+        _logger.addHandler(handler)
+    else:
+        _logger.removeHandler(handler)
+    return was_attached
+
+
+def _swap_level(name: str, level: int) -> int:
+    logger = logging.getLogger(name)
+    level_before = logger.level
+    logger.setLevel(level)
+    return level_before
+
+
+_logger = logging.getLogger("graphpool")
+_printer = _StandardErrorHandler()
+_recorder = _WarningRecorder()
+_printer_is_attached = SharedSetting[bool](partial(_attach, _printer), choose=any)
+_recorder_is_attached = SharedSetting[bool](partial(_attach, _recorder), choose=any)
+_progress_hook = SharedSetting[object](transformers_logging.set_tqdm_hook, choose=itemgetter(-1))
+_levels: dict[str, SharedSetting[int]] = {}
+
+
+def _level_of(name: str) -> SharedSetting[int]:
+    return _levels.setdefault(name, SharedSetting(partial(_swap_level, name), choose=max))
 
 
 @contextmanager
 def at_level(name: str, level: int) -> Iterator[None]:
-    """Sets the level of the named logger for the block, and then restores it."""
-    logger = logging.getLogger(name)
-    level_before = logger.level
-    logger.setLevel(level)
-    try:
+    """Sets the level of the named logger for the block. Where blocks overlap, the highest level holds."""
+    with _level_of(name).changed_to(level):
         yield
-    finally:
-        logger.setLevel(level_before)
+
+
+def _program_has_handlers() -> bool:
+    """Returns whether the library's messages reach a handler that is not its own."""
+    if set(_logger.handlers) - {_printer, _recorder}:
+        return True
+    return _logger.propagate and logging.getLogger().hasHandlers()
 
 
 @contextmanager
@@ -118,24 +151,17 @@ def reporting(always: bool = False) -> Iterator[None]:
     Args:
         always: Shows the messages even if the program has set up logging.
     """
-    logger = logging.getLogger("graphpool")
-    handler = _StandardErrorHandler()
-    adds_handler = always or not logger.hasHandlers()
-    level = logger.level
-    # Some notebooks set up logging before their user does, so a handler there says nothing of the user's wishes.
-    if level == logging.NOTSET and (adds_handler or in_notebook()):
-        level = logging.INFO if is_main_process() else logging.ERROR
-
-    if adds_handler:
-        logger.addHandler(handler)
-    # This hides the bars for loading and saving weights. The bars for downloads stay.
-    hook_before = transformers_logging.set_tqdm_hook(_invisible_bar)
-    try:
-        with at_level("graphpool", level), one_notebook_bar(), _recording_warnings(logger):
+    prints = always or not _program_has_handlers()
+    own_level = _level_of(_logger.name).own_value(lambda: _logger.level)
+    with ExitStack() as changes:
+        # Some notebooks set up logging before their user does, so a handler there says nothing of the user's wishes.
+        if own_level == logging.NOTSET and (prints or in_notebook()):
+            changes.enter_context(at_level(_logger.name, logging.INFO if is_main_process() else logging.ERROR))
+        changes.enter_context(_printer_is_attached.changed_to(prints))
+        # This hides the bars for loading and saving weights. The bars for downloads stay.
+        changes.enter_context(_progress_hook.changed_to(_invisible_bar))
+        with one_notebook_bar(), _recording_warnings():
             yield
-    finally:
-        transformers_logging.set_tqdm_hook(hook_before)
-        logger.removeHandler(handler)
 
 
 def _invisible_bar(_factory: object, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
