@@ -34,7 +34,9 @@ def count_ngrams(tokens: Tokens, buckets: int) -> tuple[NGramCounts, Tensor]:
     ngrams = torch.stack([tokens.ids, previous * _PAIRING + tokens.ids], dim=1)
     hashed = ngrams % _PRIME * _MIXING % _PRIME % buckets
     keys = (tokens.texts[:, None] * buckets + hashed).flatten()
-    distinct, positions, counts = keys.unique(return_inverse=True, return_counts=True)
+    # On Apple's GPUs, `unique` can give wrong positions for keys over 2**24.
+    counted = (keys.cpu() if keys.is_mps else keys).unique(return_inverse=True, return_counts=True)
+    distinct, positions, counts = (part.to(keys.device) for part in counted)
     return NGramCounts(distinct // buckets, distinct % buckets, counts), positions
 
 

@@ -12,9 +12,11 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 import graphpool
 from graphpool.finetuning import trainer
+from graphpool.modeling import token_terms
 from graphpool.modeling.replay import RandomState
+from graphpool.modeling.term_module import Tokens
 from tests import tiny
-from tests.processes import GRAPHPOOL, run
+from tests.processes import GRAPHPOOL, run, run_python
 
 ROWS = tiny.labelled_rows(12)
 _watched = []
@@ -57,6 +59,45 @@ def test_output_is_utf_8_whatever_the_code_page(trained, tmp_path):
         [*GRAPHPOOL, "predict", trained, data, "--format=csv"], env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8"
     )
     assert '"中文"' in done.stdout
+
+
+FORK_POOL = """
+import multiprocessing, sys, torch, graphpool
+
+def inherited(texts):
+    return predictor.predict_proba(texts)
+
+torch.set_num_threads(2)
+texts = [f"red green {'blue ' * length}" for length in range(60)]
+predictor = graphpool.Predictor.from_pretrained(sys.argv[1])
+expected = predictor.predict_proba(texts)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    for function in (predictor.predict_proba, inherited):
+        torch.testing.assert_close(pool.apply_async(function, [texts]).get(120), expected, atol=1e-5, rtol=0)
+print(torch.get_num_threads())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its pools")
+@pytest.mark.slow
+def test_a_predictor_works_in_a_fork_pool_after_its_parent_used_two_threads(trained):
+    assert run_python(FORK_POOL, trained, env={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}).stdout == "2\n"
+
+
+def test_keys_on_apples_gpus_are_counted_on_the_cpu():
+    class OnApplesGpu(torch.Tensor):
+        is_mps = True
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        def unique(self, **options):
+            raise AssertionError("Apple's GPUs confuse keys over 2**24.")
+
+    ids, texts, starts = torch.tensor([5, 6, 5, 6, 7]), torch.tensor([0, 900, 900, 900, 900]), torch.tensor([0, 1])
+    expected = token_terms.count_ngrams(Tokens(ids, texts, starts), 2**20)
+    found = token_terms.count_ngrams(Tokens(ids.as_subclass(OnApplesGpu), texts, starts), 2**20)
+    torch.testing.assert_close(found, expected)
 
 
 def test_replay_needs_only_the_functions_that_apples_module_has(monkeypatch):

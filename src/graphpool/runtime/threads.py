@@ -1,5 +1,6 @@
 """Runs work on other threads, and gives the results in order."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -53,3 +54,9 @@ def _use_one_core() -> None:
     # torch sets a thread up on its first call, and that would undo a limit that was set before.
     torch.get_num_threads()
     torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked process lacks its parent's OpenMP threads, and an operation on several cores would wait for them for
+    # ever. torch's own data loader keeps its workers on one core too.
+    os.register_at_fork(after_in_child=_use_one_core)
