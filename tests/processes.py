@@ -25,13 +25,12 @@ def environment(**variables):
 
 
 def run(command, cwd=None, check=True, env=None, **options):
-    options = {"stdin": subprocess.DEVNULL} | options
+    options = {"stdin": subprocess.DEVNULL, "encoding": "utf-8"} | options
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
         env=environment(**env or {}),
         capture_output=True,
-        text=True,
         timeout=400,
         **options,
     )

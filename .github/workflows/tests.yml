@@ -19,10 +19,9 @@ jobs:
     env:
       # The tests compare with results on a CPU.
       ACCELERATE_USE_CPU: "true"
-      PYTHONUTF8: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip

@@ -1,7 +1,6 @@
 """Stopping real processes, and what is left when a write fails."""
 
 import json
-import resource
 import shutil
 import signal
 import subprocess
@@ -125,6 +124,8 @@ def test_a_damaged_checkpoint_is_passed_over_or_named(train, snapshots, tmp_path
 
 @pytest.mark.slow
 def test_a_full_disk_leaves_no_model_and_the_run_resumes(train, tmp_path):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on the size of files")
+
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
 
