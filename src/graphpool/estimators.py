@@ -9,8 +9,14 @@ from typing import Any, ClassVar, Self, TypeVar, Unpack, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -36,10 +42,12 @@ _TARGET_COLUMN = "__target__"
 _GROUP_COLUMN = "__group__"
 
 
-class _TextEstimator(TransformerMixin, BaseEstimator):
+class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Holds what the classifier and the regressor share: their parameters, training, and `transform`."""
 
     predictor_: Predictor
+    # An estimator that an earlier release pickled has no value of its own.
+    random_state: int | np.random.RandomState | None = None
     # Where scikit-learn routes groups to a splitter, they reach `fit` only after `set_fit_request(groups=True)`.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
@@ -49,12 +57,14 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
         encoder: PathName | None = None,
         recipe: Recipe | None = None,
         verbose: bool = False,
+        random_state: int | np.random.RandomState | None = None,
         **options: Unpack[RunKeywords],
     ) -> None:
         self.model = model
         self.encoder = encoder
         self.recipe = recipe
         self.verbose = verbose
+        self.random_state = random_state
         self._options: dict[str, Any] = dict(options)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -102,6 +112,11 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
         """
         return self._run(Predictor.embed, X)
 
+    @property
+    def _n_features_out(self) -> int:
+        """The width of the vectors, for scikit-learn's `get_feature_names_out`."""
+        return self.predictor_.model.config.get_text_config().hidden_size
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
@@ -114,7 +129,11 @@ class _TextEstimator(TransformerMixin, BaseEstimator):
     ) -> Self:
         """Trains on one target for each text: a class number, a list of those, or a number to predict."""
         options = self.get_params()
-        del options["verbose"]
+        del options["verbose"], options["random_state"]
+        if self.random_state is not None:
+            if options.get("seed") is not None:
+                raise GraphpoolError("Both random_state and seed are set, and they do the same. Leave one out.")
+            options["seed"] = _as_seed(self.random_state)
         for name in ("label_column", "problem_type"):
             if name in options:
                 raise GraphpoolError(f"{type(self).__name__} takes no {name}, as y decides that. Leave it out.")
@@ -167,6 +186,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         encoder: The Hub id or folder of a pretrained encoder.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
         verbose: Show all messages, and not only warnings.
+        random_state: The `seed` of `graphpool.train`, or a NumPy RandomState to draw one from at each fit.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
             `group_column` and `time_column` name columns of a frame X, which are then not read as text.
 
@@ -256,6 +276,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         encoder: The Hub id or folder of a pretrained encoder.
         recipe: A packaged recipe's name, a TOML or JSON file, or a dict of settings.
         verbose: Show all messages, and not only warnings.
+        random_state: The `seed` of `graphpool.train`, or a NumPy RandomState to draw one from at each fit.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
             `group_column` and `time_column` name columns of a frame X, which are then not read as text.
 
@@ -300,6 +321,14 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         """
         records = self._run(Predictor.predict, X)
         return np.array([record["score"] for record in records])
+
+
+def _as_seed(random_state: int | np.random.RandomState) -> int:
+    """Returns a whole number as it is, and draws one from a generator."""
+    generator = check_random_state(random_state)
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(generator.randint(np.iinfo(np.int32).max))
 
 
 def _read(X: Data) -> Table:

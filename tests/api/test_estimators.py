@@ -125,3 +125,28 @@ def test_groups_that_are_routed_to_a_splitter_reach_fit_only_on_request(kind, mo
             parameters = {"groups": np.arange(60) // 6}
             cross_val_score(estimator, TEXTS, CLASSES, cv=GroupKFold(2), params=parameters, scoring=lambda *_: 0)
     assert [arguments[-1] is not None for arguments in received] == [False, False, True, True]
+
+
+def test_transform_names_its_columns_and_gives_a_frame(options):
+    frame = pd.DataFrame({"text": TEXTS}, index=range(100, 160))
+    estimator = TextClassifier(recipe="fast", chunk_length=12, **options)
+    with pytest.raises(NotFittedError):
+        estimator.get_feature_names_out()
+    pipeline = make_pipeline(estimator, LogisticRegression()).set_output(transform="pandas").fit(frame, CLASSES)
+    vectors = estimator.predictor_.embed(frame)
+    names = [f"textclassifier{column}" for column in range(vectors.shape[1])]
+    pd.testing.assert_frame_equal(estimator.transform(frame), pd.DataFrame(vectors, frame.index, names))
+    assert pipeline[-1].feature_names_in_.tolist() == names
+
+
+def test_random_state_is_the_seed(options):
+    def seed_of(random_state):
+        fitted = TextRegressor(recipe="fast", chunk_length=12, random_state=random_state, **options).fit(
+            TEXTS[:12], CLASSES[:12]
+        )
+        return fitted.predictor_.training["settings"]["seed"]
+
+    assert seed_of(np.int64(7)) == 7
+    assert seed_of(np.random.RandomState(3)) == np.random.RandomState(3).randint(2**31 - 1)
+    with pytest.raises(GraphpoolError, match="Both random_state and seed"):
+        TextClassifier(random_state=1, seed=2).fit(TEXTS, CLASSES)
