@@ -1,7 +1,10 @@
 """Stand-ins for what these machines lack: Windows, Apple's GPUs, several GPUs and flash attention."""
 
+import errno
+import gzip
 import os
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -82,6 +85,26 @@ print(torch.get_num_threads())
 @pytest.mark.slow
 def test_a_predictor_works_in_a_fork_pool_after_its_parent_used_two_threads(trained):
     assert run_python(FORK_POOL, trained, env={"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2"}).stdout == "2\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+def test_a_full_temporary_folder_is_named_when_a_file_is_unpacked(tmp_path, monkeypatch):
+    data = tmp_path / "data.csv.gz"
+    data.write_bytes(gzip.compress(b"text,label\n" + b"red,a\nblue,b\n" * 20))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b", buffering=0))  # noqa: SIM115
+    with pytest.raises(graphpool.GraphpoolError, match=f"No space left.*{tmp_path}.*TMPDIR"):
+        graphpool.train(data, dry_run=True)
+
+
+def test_a_full_disk_is_not_taken_for_an_encoder_that_does_not_convert(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    predictor = graphpool.Predictor(tiny.model("hipool"), tiny.tokenizer(), backend="int8")
+    with pytest.raises(graphpool.GraphpoolError, match="TMPDIR"):
+        predictor.predict("blue")
 
 
 def test_keys_on_apples_gpus_are_counted_on_the_cpu():

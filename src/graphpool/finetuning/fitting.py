@@ -6,6 +6,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from safetensors import SafetensorError
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
@@ -19,7 +20,7 @@ from ..evaluation.thresholds import tune_thresholds
 from ..families import family_of
 from ..modeling.encoders import unmapped
 from ..runtime.processes import is_main_process, on_main
-from ..runtime.storage import read_json
+from ..runtime.storage import read_json, write_failed
 from ..settings.trainer_settings import TrainerSettings
 from ..task import Task
 from ..task.target_scale import TargetScale
@@ -116,7 +117,11 @@ def _load_model(checkpoint: Path, settings: TrainerSettings) -> PreTrainedModel:
 def _load_merged_model(checkpoint: Path, adapted: PreTrainedModel, settings: TrainerSettings) -> PreTrainedModel:
     """Returns an ordinary model in which the adapters of a checkpoint of `adapted` are merged into the encoder."""
     with tempfile.TemporaryDirectory() as merged:
-        merge_lora(adapted, checkpoint / "model.safetensors").save_pretrained(merged)
+        model = merge_lora(adapted, checkpoint / "model.safetensors")
+        try:
+            model.save_pretrained(merged)
+        except SafetensorError as error:
+            raise write_failed(Path(merged).parent, error, "try again; TMPDIR names another folder") from error
         return _load_model(Path(merged), settings)
 
 

@@ -1,9 +1,11 @@
 """The library's messages: how they name an option, and how they reach standard error."""
 
+import errno
 import logging
 import numbers
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -57,6 +59,25 @@ def first_line(error: BaseException) -> str:
     """Returns the first line of an error's message, or the name of its class if it has no message."""
     line, _, _ = str(error).strip().partition("\n")
     return line or type(error).__name__
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Returns whether a write failed for lack of space, on the disk or in the user's quota."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def _explaining_a_full_disk() -> Iterator[None]:
+    """Names the temporary folder when a disk is full. Outputs and the cache have messages of their own."""
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        raise GraphpoolError(
+            f"Cannot write {error.filename or 'a file'} ({error.strerror}). Temporary files go to "
+            f"{tempfile.gettempdir()}. Free some disk space or name another folder in TMPDIR, then try again."
+        ) from error
 
 
 class _StandardErrorHandler(logging.Handler):
@@ -160,7 +181,7 @@ def reporting(always: bool = False) -> Iterator[None]:
         changes.enter_context(_printer_is_attached.changed_to(prints))
         # This hides the bars for loading and saving weights. The bars for downloads stay.
         changes.enter_context(_progress_hook.changed_to(_invisible_bar))
-        with one_notebook_bar(), _recording_warnings():
+        with one_notebook_bar(), _recording_warnings(), _explaining_a_full_disk():
             yield
 
 

@@ -17,7 +17,7 @@ from ...configuration.errors import GraphpoolError
 from ...modeling.encoders import hidden_layers, position_limit, takes_token_types
 from ...modeling.length_groups import group_by_length
 from ...onnx.graphs import eager_attention, open_session, quantize, trace
-from ...runtime.messages import first_line, option
+from ...runtime.messages import first_line, is_disk_full, option
 from ...runtime.storage import whole_file
 from ..fingerprint import fingerprint
 from .backend import Backend, RoundingBackend, StandInEncoder
@@ -97,6 +97,8 @@ class Int8Backend(RoundingBackend):
             converted = Int8Encoder(encoder, self, graph)
             _check_agreement(encoder, converted)
         except Exception as error:  # Tracing and ONNX Runtime raise many unrelated types.
+            if is_disk_full(error):
+                raise
             logger.warning(
                 f"This encoder does not convert to int8 ({first_line(error)}), so it runs in torch, which is slower."
             )
