@@ -17,7 +17,7 @@ from ..families import family_of, reads_layers
 from ..onnx.graphs import eager_attention, open_session, quantize
 from ..onnx.joining import join_parts
 from ..onnx.traced_parts import TracedReader
-from ..runtime.messages import first_line, option
+from ..runtime.messages import first_line, is_disk_full, option
 from ..runtime.storage import write_record
 from ..task import Task
 from ..task.multi_label import label_thresholds
@@ -42,6 +42,8 @@ def build_export(
     try:
         graph = _checked_graph(model, samples, backend, pairs)
     except Exception as error:  # Tracing and ONNX Runtime raise many unrelated types.
+        if is_disk_full(error):
+            raise
         fix = f"Leave {option('backend')} out" if backend == "int8" else "Use an encoder such as BERT or RoBERTa"
         raise GraphpoolError(f"This model does not export to ONNX ({first_line(error)}). {fix}.") from error
 
