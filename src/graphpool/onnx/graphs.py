@@ -1,11 +1,13 @@
 """Modules as ONNX graphs, in float32 or int8."""
 
+import inspect
 import io
 import logging
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +21,57 @@ def trace(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | Non
 
     Tracing takes seconds, but can mistake a length for a constant. So callers check the graph on other lengths.
     """
-    graph = io.BytesIO()
+    export = _with_torchscript if has_torchscript_exporter() else _with_torch_export
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(
-            module.eval(),
-            tuple(inputs.values()),
-            graph,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=17,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_axes={name: {1: "nodes" if name == "nodes" else "length"} for name, x in inputs.items() if x.ndim},
-        )
+        return export(module.eval(), inputs, outputs)
+
+
+def has_torchscript_exporter() -> bool:
+    """Says whether torch still has its deprecated exporter, which is several times as quick as its successor."""
+    if "dynamo" not in inspect.signature(torch.onnx.export).parameters:
+        return False
+    return find_spec("torch.onnx._internal.torchscript_exporter") is not None
+
+
+def _with_torchscript(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | None) -> bytes:
+    graph = io.BytesIO()
+    torch.onnx.export(
+        module,
+        tuple(inputs.values()),
+        graph,  # type: ignore[arg-type]
+        dynamo=False,
+        opset_version=17,
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamic_axes={name: {1: "nodes" if name == "nodes" else "length"} for name, x in inputs.items() if x.ndim},
+    )
     return graph.getvalue()
+
+
+def _with_torch_export(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str] | None) -> bytes:
+    program = torch.onnx.export(
+        module,
+        tuple(inputs.values()),
+        opset_version=18,
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamic_shapes=tuple({1: torch.export.Dim.DYNAMIC} if x.ndim else None for x in inputs.values()),
+        verbose=False,
+    )
+    assert program is not None
+    graph = program.model_proto
+    # Each operator's notes hold its stack trace, and so local paths.
+    _remove_notes(graph.graph)
+    return graph.SerializeToString()
+
+
+def _remove_notes(graph: Any) -> None:
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info):
+        del part.metadata_props[:]
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _remove_notes(attribute.g)
 
 
 @contextmanager
