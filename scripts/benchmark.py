@@ -8,7 +8,7 @@ DATA holds the folders 20newsgroups, hyperpartisan, glue-cola and glue-mrpc, in 
 import argparse
 from pathlib import Path
 
-from benchmarks import hipool, reading, recipe, scale, serving, vispool
+from benchmarks import hipool, reading, recipe, scale, serving, sharing, vispool
 from benchmarks.measuring import Setup, describe_machine, in_new_process, print_rows
 
 from graphpool.runtime.storage import write_json
@@ -30,6 +30,7 @@ BENCHMARKS = {
     "matrix-rate": recipe.matrix_rate,
     "million-rows": scale.million_rows,
     "pdfs": scale.pdfs,
+    "processes": sharing.processes,
     "limits": scale.limits,
     "serving": serving.serving,
     "streaming": reading.streaming,

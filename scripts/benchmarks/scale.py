@@ -68,21 +68,27 @@ def million_rows(setup: Setup) -> list[Row]:
     return rows
 
 
+def write_pdfs(setup: Setup, folder: Path, count: int) -> list[Path]:
+    """Writes so many PDFs, which repeat a hundred news articles, and returns their paths."""
+    # The built-in font has only the characters of Latin-1.
+    texts = [text.encode("latin-1", "replace").decode("latin-1") for text in setup.texts("hyperpartisan")[:100]]
+    contents = []
+    for text in texts:
+        document = fpdf.FPDF()
+        document.add_page()
+        document.set_font("Helvetica")
+        document.multi_cell(0, 8, text)
+        contents.append(document.output())
+    paths = [folder / f"{number}.pdf" for number in range(count)]
+    for number, path in enumerate(paths):
+        path.write_bytes(contents[number % len(contents)])
+    return paths
+
+
 def pdfs(setup: Setup) -> list[Row]:
     """Times reading a folder of PDFs, beside extracting them one after another in this process."""
     with tempfile.TemporaryDirectory() as name:
-        # The built-in font has only the characters of Latin-1.
-        texts = [text.encode("latin-1", "replace").decode("latin-1") for text in setup.texts("hyperpartisan")[:100]]
-        contents = []
-        for text in texts:
-            document = fpdf.FPDF()
-            document.add_page()
-            document.set_font("Helvetica")
-            document.multi_cell(0, 8, text)
-            contents.append(document.output())
-        paths = [Path(name) / f"{number}.pdf" for number in range(_PDFS)]
-        for number, path in enumerate(paths):
-            path.write_bytes(contents[number % len(contents)])
+        paths = write_pdfs(setup, Path(name), _PDFS)
         graphpool.load_data(paths[0])
         ours = seconds(partial(graphpool.load_data, name))
         pages = sum(len(pypdfium2.PdfDocument(path)) for path in paths)

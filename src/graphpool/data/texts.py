@@ -3,12 +3,16 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, MutableSequence, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..configuration.errors import GraphpoolError
 from ..keywords import Column
+from ..readers.pieces import Piece, pieces_of, with_each_row
+from ..readers.sharing import share_out
 from ..readers.sources import open_source
 from ..readers.split_names import pick_split
 from ..readers.table import (
@@ -27,6 +31,7 @@ from ..readers.table import (
 from ..runtime.messages import option
 from .cells import as_text
 from .columns import Columns, choose_columns, given_columns
+from .shared_examples import SharedExamples
 from .unused_options import report_unused_label_column, report_unused_problem_type, without_group_and_time
 
 logger = logging.getLogger(__name__)
@@ -35,6 +40,8 @@ _WINDOW_TEXTS = 2048
 WINDOW_CHARACTERS = 1_000_000
 # This stands between the cells of a text that has several columns.
 _JOINER = "\n\n"
+# This starts a digest that is made from those of several pieces.
+_OF_PIECES = "pieces:"
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -48,6 +55,15 @@ class Example(NamedTuple):
     row: Row | None = None  # its source, for the number, the error and the cells that a result carries
     pages: Sequence[tuple[int, int | None]] = ()  # each page's first character in the text, and its number
 
+    def characters(self) -> int:
+        """Returns the length of the text, and of any second one."""
+        return len(self.text) + len(self.pair or "")
+
+
+def is_full_window(texts: int, characters: int, most_characters: int) -> bool:
+    """Returns whether a window ends once it holds so many texts and characters."""
+    return texts >= _WINDOW_TEXTS or characters >= most_characters
+
 
 def windows(examples: Iterable[Example], most_characters: int = WINDOW_CHARACTERS) -> Iterator[list[Example]]:
     """Yields runs of consecutive examples that are few and short enough to hold in memory."""
@@ -55,8 +71,8 @@ def windows(examples: Iterable[Example], most_characters: int = WINDOW_CHARACTER
     characters = 0
     for example in examples:
         window.append(example)
-        characters += len(example.text) + len(example.pair or "")
-        if len(window) >= _WINDOW_TEXTS or characters >= most_characters:
+        characters += example.characters()
+        if is_full_window(len(window), characters, most_characters):
             yield window
             window = []
             characters = 0
@@ -166,13 +182,20 @@ def without_unreadable(table: Table, options: ReadOptions, needs_text: bool) -> 
 class Texts(NamedTuple):
     """The rows that a model is to be run on."""
 
-    examples: Iterator[Example]
+    examples: Iterable[Example]  # to be read once
     id_name: str | None  # what a result calls its id
     kept: dict[str, str]  # the headers of the columns that are copied to the results, by key
     unreadable: int  # how many rows cannot be read
     total: int
     digest: str  # changes with anything in the rows that the results depend on
+    whole_digest: Callable[[], str]  # reads all the rows for a digest of them as one piece
     has_notes: bool = False  # some document's text may differ from what a person sees
+
+    def digest_like(self, stored: str | None) -> str:
+        """Returns the digest in the form that a stopped job has stored. Earlier releases knew no pieces."""
+        if stored and not stored.startswith(_OF_PIECES) and self.digest.startswith(_OF_PIECES):
+            return self.whole_digest()
+        return self.digest
 
 
 def stream_examples(
@@ -200,14 +223,12 @@ def stream_examples(
         check_pairing(table, columns, pairs)
     if table.columns.keys() - {"text", "text_pair"}:
         logger.info(f"Columns of {table.name}: {columns.describe(table)}.")
-    checked = _check_rows(table, columns, kept)
 
     id_name = columns.id
     id_is_file_name = columns.id is not None and columns.id in (*columns.text, columns.pair)
     if id_is_file_name and not options.id_column:
         id_name = "id"
-    examples = (to_example(row, columns) for row in table.rows())
-    return Texts(examples, id_name, kept, checked.unreadable, checked.total, checked.digest, checked.has_notes)
+    return _checked_texts(table, columns, kept, id_name, options.is_shared)
 
 
 def _with_errors_for_half_pairs(table: Table, keys: Sequence[str | None]) -> Table:
@@ -225,27 +246,66 @@ def _with_errors_for_half_pairs(table: Table, keys: Sequence[str | None]) -> Tab
                 row = row._replace(cells=row.cells | {key: mended}, error=row.error or str(error))
         return row
 
-    return replace(table, rows=lambda: map(checked, table.rows()))
+    return with_each_row(table, checked)
+
+
+def _checked_texts(table: Table, columns: Columns, kept: dict[str, str], id_name: str | None, is_shared: bool) -> Texts:
+    """Reads every row once, to refuse a bad one and to warn of those without a text. Processes share the pieces."""
+    pieces = pieces_of(table)
+    is_shared = is_shared and len(pieces) > 1
+    own_lengths = array("I")
+
+    def check(share: range) -> list[_CheckedRows]:
+        return [_check_rows(pieces[index], columns, kept, own_lengths if is_shared else None) for index in share]
+
+    checked = share_out(len(pieces), check, is_shared)
+    empty = sum(piece.empty for piece in checked)
+    unreadable = sum(piece.unreadable for piece in checked)
+    if empty:
+        logger.warning(f"{empty:,} row(s) of {table.name} have no text. Each still gets a result.")
+    if unreadable:
+        logger.warning(f"{unreadable:,} text(s) cannot be read. Their results have an error in place of scores.")
+
+    digest = "".join(piece.digest for piece in checked)
+    if len(pieces) > 1:
+        digest = _OF_PIECES + hashlib.sha256(digest.encode()).hexdigest()
+    sizes = [piece.total for piece in checked]
+    example_in = partial(to_example, columns=columns)
+    return Texts(
+        examples=SharedExamples(pieces, sizes, example_in, own_lengths) if is_shared else map(example_in, table.rows()),
+        id_name=id_name,
+        kept=kept,
+        unreadable=unreadable,
+        total=sum(sizes),
+        digest=digest,
+        whole_digest=lambda: _check_rows(table.rows, columns, kept).digest,
+        has_notes=any(piece.has_notes for piece in checked),
+    )
 
 
 class _CheckedRows(NamedTuple):
     total: int
+    empty: int
     unreadable: int
     digest: str
     has_notes: bool
 
 
-def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _CheckedRows:
-    """Reads every row once, to refuse a bad one and to warn of those without a text."""
+def _check_rows(
+    piece: Piece, columns: Columns, kept: dict[str, str], lengths: MutableSequence[int] | None = None
+) -> _CheckedRows:
+    """Refuses a piece that has a bad row. It adds the characters of each example to any `lengths`."""
     total = 0
     empty = 0
     unreadable = 0
     has_notes = False
     # A stopped job stores this digest, and resumes only if it is the same. So what goes into it must not change.
     digest = hashlib.sha256(repr((columns.id, kept)).encode())
-    for row in table.rows():
+    for row in piece():
         example = to_example(row, columns)
         total += 1
+        if lengths is not None:
+            lengths.append(example.characters())
         has_notes = has_notes or bool(row.notes())
         if row.error:
             unreadable += 1
@@ -256,8 +316,4 @@ def _check_rows(table: Table, columns: Columns, kept: dict[str, str]) -> _Checke
         for key in kept:
             check_saved(row, key)
             check_unicode(as_text(row.cells.get(key)), row.place)
-    if empty:
-        logger.warning(f"{empty:,} row(s) of {table.name} have no text. Each still gets a result.")
-    if unreadable:
-        logger.warning(f"{unreadable:,} text(s) cannot be read. Their results have an error in place of scores.")
-    return _CheckedRows(total, unreadable, digest.hexdigest(), has_notes)
+    return _CheckedRows(total, empty, unreadable, digest.hexdigest(), has_notes)

@@ -11,11 +11,12 @@ from typing import TypeVar
 from accelerate.utils import gather_object
 from transformers import PreTrainedModel
 
-from ..data.texts import WINDOW_CHARACTERS, Example, windows
+from ..data.texts import WINDOW_CHARACTERS, Example
 from ..encoding.features import length_of
-from ..runtime.processes import is_launched, process_count, process_group
+from ..runtime.processes import is_launched, process_count
 from ..runtime.progress import TextProgress
 from ..runtime.threads import read_ahead
+from .dealing import own_windows
 from .job import Block, Job, Result
 
 Item = TypeVar("Item")
@@ -45,15 +46,13 @@ def compute_own_blocks(
         job: The job to run.
         examples: All the texts of the job, in every process.
         total: How many texts there are.
-        finished: The blocks to skip: how many texts each has, by its number.
+        finished: For a job with a journal, the blocks to skip: how many texts each has, by its number. Without a
+            journal, the processes take the blocks in turn, as `gather_in_order` needs.
     """
+    in_turn = finished is None
     finished = finished or {}
     processes = process_count()
-    rank = process_group().process_index if is_launched() else 0
-
-    numbered = enumerate(windows(examples, job.block_characters))
-    remaining = ((number, window) for number, window in numbered if number not in finished)
-    own_share = islice(remaining, rank, None, processes)
+    own_share = own_windows(examples, job.block_characters, finished, in_turn)
     blocks = read_ahead((number, job.tokenize(window)) for number, window in own_share)
 
     texts_left = total - sum(finished.values())

@@ -13,6 +13,7 @@ from ..configuration.errors import GraphpoolError
 from ..data.texts import Texts
 from ..encoding.fingerprint import fingerprint
 from ..runtime.messages import option
+from ..runtime.processes import on_main
 from ..writers.output_format import FormatLimitError
 from ..writers.records import Output, choose_format
 from .blocks import compute_own_blocks, gather_in_order
@@ -68,7 +69,7 @@ class Destination:
         if self._file is None:
             job.write(_all_entries(job, texts, source), self.output, self.file_format, source)
         else:
-            identity = {"input": texts.digest, **model_identity(), "set of options": repr(job.identity())}
+            identity = {**on_main(model_identity), "set of options": repr(job.identity())}
             self._write_through_journal(self._file, job, texts, source, identity)
         return []
 
@@ -76,6 +77,7 @@ class Destination:
         self, file: Path, job: RecordJob[Any], texts: Texts, source: SourceFields, identity: dict[str, str]
     ) -> None:
         journal = Journal(file, _stopped_journal(file) if self._resume else None)
+        identity = {"input": texts.digest_like(journal.stopped_identity().get("input")), **identity}
         with journal.opened(identity, job.block_characters, self._resume) as start:
             # A stopped job keeps the blocks that it began with, also on a machine that would choose others.
             job.block_characters = start.block_characters

@@ -12,6 +12,7 @@ from ..data.texts import Texts, stream_examples
 from ..keywords import Column, ReadingKeywords
 from ..readers.sources import as_source
 from ..readers.table import ReadOptions
+from ..runtime.processes import is_launched
 from ..task import Task, trained_columns
 from .call_checks import warn_unused
 
@@ -71,4 +72,4 @@ def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywor
 
 def _read_options(config: PreTrainedConfig, keywords: ReadingKeywords) -> ReadOptions:
     options, _ = ReadOptions.split(dict(keywords))
-    return replace(options, trained_on=trained_columns(config))
+    return replace(options, trained_on=trained_columns(config), is_shared=is_launched())

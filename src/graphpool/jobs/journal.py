@@ -91,6 +91,10 @@ class Journal:
                 if self._is_published or not has_work:
                     shutil.rmtree(self._folder, ignore_errors=True)
 
+    def stopped_identity(self) -> dict[str, str]:
+        """Returns the identity of the stopped job, which is empty if there is none."""
+        return on_main(lambda: (read_record(self._job_file) or {}).get("identity", {}))
+
     def append(self, number: int, entries: list[dict[str, Any]]) -> None:
         """Adds the entries of a finished block to this process's log."""
         content = json.dumps(entries).encode()

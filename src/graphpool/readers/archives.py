@@ -6,8 +6,6 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from ..configuration.errors import GraphpoolError
@@ -15,6 +13,7 @@ from ..runtime.messages import first_line
 from .files import read_file
 from .folders import entries, read_folder
 from .formats.base import ArchiveFormat
+from .pieces import with_each_row
 from .raw_file import RawFile, check_expansion
 from .reading import Reading
 from .table import Row, Table, shorten
@@ -51,10 +50,10 @@ def _read_unpacked(folder: Path, reading: Reading) -> dict[str, Table]:
 def _keeping_alive(scratch: object, table: Table) -> Table:
     """Returns the same table, whose rows hold a reference to the temporary folder that they are read from."""
 
-    def rows(_scratch: object = scratch) -> Iterator[Row]:
-        yield from table.rows()
+    def same_row(row: Row, _scratch: object = scratch) -> Row:
+        return row
 
-    return replace(table, rows=rows)
+    return with_each_row(table, same_row)
 
 
 def _unpack(raw: RawFile, archive_format: ArchiveFormat, folder: Path) -> None:

@@ -5,8 +5,9 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
@@ -20,12 +21,13 @@ from .formats import has_table_extension
 from .mailboxes import MAILDIR_FOLDERS, is_maildir
 from .named_files import names_files
 from .parallel_files import check_not_parallel
+from .pieces import with_each_row
 from .raw_file import RawFile, extension, guess_notice
 from .reading import Reading
 from .row_store import RowStore
-from .shards import are_shards, check_shards, joined
+from .shards import are_shards, check_shards, read_shards
 from .split_names import pick_split, split_in_name, split_name, with_usual_names
-from .table import Row, Table, column_key, listing
+from .table import Table, column_key, listing
 
 logger = logging.getLogger(__name__)
 
@@ -233,7 +235,7 @@ def _read_unsplit_folder(folder: Path, reading: Reading) -> Table:
     is_partitioned = lower_tables and not lower_documents and all("=" in path.parent.name for path in lower_tables)
     if is_partitioned:
         _report_unread(folder, top_documents)
-        return joined([_read_partition(folder, path, reading) for path in lower_tables])
+        return read_shards(lower_tables, partial(_read_partition, folder), reading)
 
     # Tables further down are more likely the data than is a README above them.
     if top_documents and reading.allow_prose and len(documents) > len(lower_tables):
@@ -259,13 +261,13 @@ def _read_parts(paths: list[Path], reading: Reading) -> Table:
 def _read_and_join(paths: list[Path], reading: Reading) -> Table:
     # Spark writes a file even for a part without rows.
     filled_paths = [path for path in paths if not path.is_file() or path.stat().st_size > 0]
-    tables = []
-    for path in filled_paths or paths:
+
+    def read(path: Path, reading: Reading) -> Table:
         if len(paths) > _MOST_UNPACKED_FILES and path.suffix.casefold() == ".gz":
-            tables.append(_read_without_keeping(path, reading))
-        else:
-            tables.append(read_file(RawFile(path, reading.options.encoding), reading))
-    return joined(tables)
+            return _read_without_keeping(path, reading)
+        return read_file(RawFile(path, reading.options.encoding), reading)
+
+    return read_shards(filled_paths or paths, read, reading)
 
 
 def _read_without_keeping(path: Path, reading: Reading) -> Table:
@@ -316,12 +318,7 @@ def _read_partition(folder: Path, path: Path, reading: Reading) -> Table:
             header, _, value = unquote(name).partition("=")
             columns[column_key(header)] = header
             cells[column_key(header)] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-
-    def rows() -> Iterator[Row]:
-        for row in table.rows():
-            yield row._replace(cells=row.cells | cells)
-
-    return replace(table, columns=columns, rows=rows)
+    return with_each_row(replace(table, columns=columns), lambda row: row._replace(cells=row.cells | cells))
 
 
 def _report_labels_further_down(folder: Path, documents: list[Path]) -> None:

@@ -139,7 +139,7 @@ def with_named_files(table: Table, key: str, options: ReadOptions) -> Table:
     _refuse_files_outside(finder, missing)
     if not any(paths):
         raise _none_found(table, finder, missing[0])
-    documents = Documents(paths, options.encoding)
+    documents = Documents(paths, options)
 
     def rows() -> Iterator[Row]:
         for row, path, document in zip(table.rows(), paths, documents, strict=True):

@@ -5,39 +5,50 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from .pieces import pieces_of, with_each_row
+from .sharing import share_out
 from .table import Row, Table, as_names, check_width, column_key
 
 _SAMPLE_ROWS = 200
 _DEEPEST_LEVEL = 8
 
 
-def flattened(table: Table) -> Table:
-    """Returns a table in which each field of a column of records is a column of its own."""
+def flattened(table: Table, is_shared: bool) -> Table:
+    """Returns a table in which each field of a column of records is a column of its own.
+
+    If the reading `is_shared`, each process looks for the fields in its own pieces.
+    """
     sample = [row.cells for row in islice(table.rows(), _SAMPLE_ROWS)]
     if any(_is_label_studio_task(cells) for cells in sample):
         table = _with_label_studio_labels(table)
     nested_keys = {key for key in table.columns if _holds_only_records(sample, key)}
     if not nested_keys:
         return table
-    columns: dict[str, str] = {}
+    pieces = pieces_of(table)
 
-    def rows() -> Iterator[Row]:
-        for row in table.rows():
-            cells = {}
-            for key, header in table.columns.items():
-                cell = row.cells.get(key)
-                fields = _fields(header, cell) if key in nested_keys else [(header, cell)]
-                for name, value in fields:
-                    field_key = column_key(name)
-                    cells[field_key] = value
-                    columns.setdefault(field_key, name)
-            check_width(len(columns), table.name)
-            yield row._replace(cells=cells)
+    def fields(row: Row) -> Iterator[tuple[str, Any]]:
+        for key, header in table.columns.items():
+            cell = row.cells.get(key)
+            yield from _fields(header, cell) if key in nested_keys else [(header, cell)]
+
+    def find_names(share: range) -> list[str]:
+        names: dict[str, str] = {}
+        for index in share:
+            for row in pieces[index]():
+                for name, _ in fields(row):
+                    names.setdefault(column_key(name), name)
+                check_width(len(names), table.name)
+        return list(names.values())
+
+    def flat(row: Row) -> Row:
+        return row._replace(cells={column_key(name): value for name, value in fields(row)})
 
     # Any record may add a field, so the columns are known only after a whole pass.
-    for _ in rows():
-        pass
-    return replace(table, columns=columns, rows=rows)
+    columns: dict[str, str] = {}
+    for name in share_out(len(pieces), find_names, is_shared and len(pieces) > 1):
+        columns.setdefault(column_key(name), name)
+    check_width(len(columns), table.name)
+    return with_each_row(replace(table, columns=columns), flat)
 
 
 def _holds_only_records(sample: list[dict[str, Any]], key: str) -> bool:

@@ -3,13 +3,17 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import count, islice
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..configuration.errors import GraphpoolError
+from .pieces import RowsInPieces, pieces_of, with_each_row
+from .reading import Reading
+from .sharing import held_messages, share_out
 from .table import Row, Table, listing
 
 logger = logging.getLogger(__name__)
@@ -80,7 +84,42 @@ def _check_numbering(paths: list[Path]) -> None:
         )
 
 
-def joined(shards: list[Table]) -> Table:
+def read_shards(paths: list[Path], read: Callable[[Path, Reading], Table], reading: Reading) -> Table:
+    """Returns one table of all the files' rows. Processes that share the reading each open only their own now."""
+    is_shared = reading.options.is_shared and len(paths) > 1
+    # Whichever process opens a file does so alone.
+    alone = replace(reading, options=replace(reading.options, is_shared=False))
+    if not is_shared:
+        return _joined([read(path, alone) for path in paths])
+    opened: dict[Path, Table] = {}
+
+    def outline(share: range) -> list[tuple[Table, int, set[str]]]:
+        """Opens some files, and returns what the others must know of each: all but its rows, and how it was read."""
+        outlines = []
+        for path in paths[share.start : share.stop]:
+            table = opened[path] = read(path, alone)
+            outlines.append((replace(table, rows=RowsInPieces([])), len(pieces_of(table)), alone.used_options))
+        return outlines
+
+    def open_here(path: Path) -> Table:
+        if path not in opened:
+            # The process that first opened the file has given its messages.
+            with held_messages():
+                opened[path] = read(path, alone)
+        return opened[path]
+
+    def piece(path: Path, index: int) -> Iterator[Row]:
+        return pieces_of(open_here(path))[index]()
+
+    shards = []
+    for path, (table, pieces, used_options) in zip(paths, share_out(len(paths), outline, is_shared), strict=True):
+        reading.used_options.update(used_options)
+        shards.append(replace(table, rows=RowsInPieces([partial(piece, path, index) for index in range(pieces)])))
+    # Every process samples the first file. Its folder may be a temporary one, which each has of its own.
+    return _joined([open_here(paths[0]), *shards[1:]])
+
+
+def _joined(shards: list[Table]) -> Table:
     """Returns one table of all the shards' rows. The rows are numbered throughout, and classes are matched by name."""
     first = shards[0]
     if len(shards) == 1:
@@ -93,19 +132,25 @@ def joined(shards: list[Table]) -> Table:
         names = (name for shard in shards for name in shard.class_names[key])
         class_names[key] = list(dict.fromkeys(names))
 
-    def rows() -> Iterator[Row]:
-        numbers = count(1)
-        for shard in shards:
-            # By column: from a class's id in this shard to its id in the whole table.
-            new_ids = {
-                key: {old_id: class_names[key].index(name) for old_id, name in enumerate(names)}
-                for key, names in shard.class_names.items()
-            }
-            for row in shard.rows():
-                classes = {key: _renumbered(row.cells.get(key), ids) for key, ids in new_ids.items()}
-                yield row._replace(cells=row.cells | classes, number=next(numbers))
+    pieces = [piece for shard in shards for piece in pieces_of(_with_class_ids(shard, class_names))]
+    return replace(first, rows=RowsInPieces(pieces), class_names=class_names)
 
-    return replace(first, rows=rows, class_names=class_names)
+
+def _with_class_ids(shard: Table, class_names: dict[str, list[str]]) -> Table:
+    """Returns a shard whose classes have the ids that they have in the whole table."""
+    if not class_names:
+        return shard
+    # By column: from a class's id in this shard to its id in the whole table.
+    new_ids = {
+        key: {old_id: class_names[key].index(name) for old_id, name in enumerate(names)}
+        for key, names in shard.class_names.items()
+    }
+
+    def renumber(row: Row) -> Row:
+        classes = {key: _renumbered(row.cells.get(key), ids) for key, ids in new_ids.items()}
+        return row._replace(cells=row.cells | classes)
+
+    return with_each_row(shard, renumber)
 
 
 def _renumbered(cell: Any, new_ids: dict[int, int]) -> Any:

@@ -35,7 +35,7 @@ def open_source(source: Any, options: ReadOptions, allow_prose: bool) -> dict[st
     """
     check_values(options)
     reading = Reading(options, allow_prose)
-    tables = {split: flattened(table) for split, table in _open(source, reading).items()}
+    tables = {split: flattened(table, options.is_shared) for split, table in _open(source, reading).items()}
     report_unused(reading, tables.values())
     return tables
 

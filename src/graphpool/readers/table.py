@@ -37,11 +37,13 @@ class ReadOptions:
     prefers_table: bool = False
     # The labels that the user listed. By them, the label column is told from the others.
     listed_labels: Sequence[str] = ()
+    # Whether all the processes of a launcher are reading this source now, so that each can take a share.
+    is_shared: bool = False
 
     @classmethod
     def keywords(cls) -> set[str]:
         """Returns the names of the options that a user may give."""
-        return cls.__dataclass_fields__.keys() - {"trained_on", "prefers_table", "listed_labels"}
+        return cls.__dataclass_fields__.keys() - {"trained_on", "prefers_table", "listed_labels", "is_shared"}
 
     @classmethod
     def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
