@@ -32,6 +32,7 @@ from .jobs.inputs import TextKeywords, read_labelled, read_texts, reads_pairs
 from .jobs.logits import LogitsJob
 from .jobs.predict import PredictJob, PredictOptions
 from .jobs.promises import Reviewer, ReviewOptions
+from .jobs.source_fields import SourceFields
 from .keywords import BackendName, PathName, ReadingKeywords
 from .migrations import migrate_training_record, promises_of, read_training_record
 from .modeling.tokenization import load_tokenizer
@@ -216,7 +217,9 @@ class Predictor:
         with _evaluating(self.model):
             job = PredictJob(self.model, self._runner, self.tokenizer, options, rules)
             records = destination.deliver(job, source, self._identity)
-        return Records(cast(list[Prediction], records), source.unreadable, rules.unreachable() if rules else ())
+        notices = rules.unreachable() if rules else ()
+        schema = SourceFields(source, job.schema()).schema
+        return Records(cast(list[Prediction], records), source.unreadable, notices, schema=schema, ranked=bool(top_k))
 
     @reporting()
     @checked_keywords(_TEXT_KEYWORDS)

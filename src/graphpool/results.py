@@ -1,6 +1,7 @@
 """The public types of what calls give back. They are plain lists and dicts to a program, and tables in a notebook."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar, overload
 
 import numpy as np
@@ -14,6 +15,8 @@ from .pages.tables import html_table
 from .writers.table_rows import flatten_record
 
 if TYPE_CHECKING:
+    import pandas
+
     from .evaluation.scoring import Evaluation
 
 Record = TypeVar("Record", bound=Mapping[str, Any])
@@ -173,16 +176,56 @@ class Records(list[Record]):
         records: The records.
         unreadable: How many of them hold an error, as their document or row cannot be read.
         review_notices: For each promise that cannot be reached, a message that says so. All records then have `review`.
+        schema: A record with every field that these can have, which gives `to_pandas` its columns.
+        ranked: The `scores` are only the best few, from `top_k`.
 
     Example:
         records = predictor.predict("contracts/")
         print(len(records), records.unreadable)
     """
 
-    def __init__(self, records: Sequence[Record] = (), unreadable: int = 0, review_notices: Sequence[str] = ()) -> None:
+    # Records that an earlier release pickled have neither.
+    _schema: Mapping[str, Any] | None = None
+    _ranked = False
+
+    def __init__(
+        self,
+        records: Sequence[Record] = (),
+        unreadable: int = 0,
+        review_notices: Sequence[str] = (),
+        *,
+        schema: Mapping[str, Any] | None = None,
+        ranked: bool = False,
+    ) -> None:
         super().__init__(records)
         self.unreadable = unreadable
         self.review_notices = list(review_notices)
+        self._schema = schema
+        self._ranked = ranked
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Lays the records out as a flat table, with the columns that a Parquet file of them has.
+
+        Returns:
+            A frame with a row for each record, in order. Each label has a column such as "score:billing" or, with
+            `top_k`, each rank has "label:1" and "score:1". A list, such as `labels`, stays in one cell.
+
+        Example:
+            frame = predictor.predict(["I was charged twice.", "Where is my card?"]).to_pandas()
+            print(frame[["label", "score"]])
+        """
+        # pandas takes a while to import, which predicting should not wait for.
+        import pandas
+
+        header = flatten_record(self._schema or {}, self._ranked, keep_lists=True)
+        rows = [flatten_record(record, self._ranked, keep_lists=True) for record in self]
+        columns = {}
+        for name in dict.fromkeys(chain(header, *rows)):
+            cells = [row.get(name) for row in rows]
+            # Beside a missing cell, pandas would make whole numbers into floats, and so round a long id.
+            has_gap_in_integers = {type(cell) for cell in cells} == {int, type(None)}
+            columns[name] = pandas.Series(cells, dtype=object if has_gap_in_integers else None)
+        return pandas.DataFrame(columns)
 
     def _repr_html_(self) -> str:
         return html_table([flatten_record(dict(record)) for record in self])

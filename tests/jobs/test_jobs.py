@@ -11,7 +11,9 @@ from contextlib import suppress
 
 import pandas as pd
 import psutil
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from graphpool import GraphpoolError, Predictor
 from graphpool.jobs import destination, journal
@@ -58,6 +60,24 @@ def test_parquet_holds_what_json_lines_hold(model, tmp_path):
     cli("embed", *command, "-o", tmp_path / "e.parquet")
     vectors = [one["embedding"] for one in json_lines(cli("embed", *command).stdout)]
     assert [one.tolist() for one in pd.read_parquet(tmp_path / "e.parquet")["embedding"]] == vectors
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [({}, {"top_k": 2}), ({"problem_type": "multi_label_classification"}, {"evidence": 1}), ({"num_labels": 1}, {})],
+)
+def test_to_pandas_gives_the_table_that_parquet_holds(settings, options, tmp_path):
+    tiny.save_checkpoint(tmp_path / "model", "hipool", **settings)
+    predictor = Predictor.from_pretrained(tmp_path / "model")
+    # The first text cannot be read, so its record lacks most fields.
+    rows = [{"id": 2**60 + 1, "text": "half \ud83d"}, {"id": None, "text": "blue river"}, {"id": 3, "text": "stone"}]
+    frame = predictor.predict(rows, **options).to_pandas()
+    predictor.predict(rows, output=tmp_path / "out.parquet", **options)
+    written = parquet.read_table(tmp_path / "out.parquet")
+    assert list(frame) == written.column_names
+    assert pa.Table.from_pandas(frame).to_pylist() == written.to_pylist()
+    empty = predictor.predict({"id": [], "text": []}, **options).to_pandas()
+    assert empty.empty and list(empty) == [name for name in frame if name != "error"]
 
 
 def test_top_k_keeps_the_best_scores(model, data, tmp_path):
