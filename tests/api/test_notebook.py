@@ -60,7 +60,7 @@ def test_one_bar_tables_and_an_interrupt(execute, encoder, cache, tmp_path):
 
 
 def test_the_manuals_notebook(execute, tmp_path):
-    cells = json.loads((ROOT / "docs" / "tutorial.ipynb").read_text())["cells"]
+    cells = json.loads((ROOT / "docs" / "tutorial.ipynb").read_text(encoding="utf-8"))["cells"]
     for cell in (cell for cell in cells if cell["cell_type"] == "code"):
         messages = execute("".join(cell["source"]))
         assert not of_kind(messages, "error") and of_kind(messages, "execute_result")

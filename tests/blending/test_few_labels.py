@@ -54,7 +54,7 @@ def test_no_labelled_row_gives_an_ordinary_checkpoint(fit, kind, tmp_path, caplo
     found = pipeline("text-classification", model=str(tmp_path / "model"))(new[1]["text"])[0]
     assert (found["label"], found["score"]) == ("good", pytest.approx(usual["score"], abs=0.05))
 
-    stored = "".join(path.read_text() for path in (tmp_path / "model").glob("*.md"))
+    stored = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "model").glob("*.md"))
     assert "unchecked" in stored and "60 unlabelled texts" in stored and "superb" not in stored
     assert "superb" not in json.dumps(predictor.training)
     for options in ({"min_accuracy": 0.9}, {"min_recall": {"good": 0.9}}):

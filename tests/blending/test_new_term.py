@@ -105,7 +105,7 @@ def test_a_new_term_is_fitted_weighed_saved_loaded_explained_and_exported(regist
     trained = graphpool.train(rows, model=kind, encoder=encoder, output=tmp_path / "model", **tiny.SETTINGS[kind])
     heaviest = max(trained.training["terms"], key=lambda term: term["weight"])
     assert heaviest["name"] == "commas" and heaviest["score"] > 0.999
-    assert "| commas |" in (tmp_path / "model" / "README.md").read_text()
+    assert "| commas |" in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
 
     loaded = Predictor.from_pretrained(tmp_path / "model")
     texts = [with_commas(count, seed=100 + count) for count in range(6)]

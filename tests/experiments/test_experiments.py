@@ -35,7 +35,9 @@ def saved(tmp_path, name="comparison.json"):
 def test_compare_prints_and_saves_one_table(train, kind, problem_type, tmp_path):
     command = ["compare", *train(TASKS[problem_type], kind)[1:], "--epochs=1", "--seeds=2", "--trials=2"]
     table = cli(*command).stdout
-    assert table == (tmp_path / "model" / "comparison.md").read_text() == cli(*command, "--resume").stdout
+    assert (
+        table == (tmp_path / "model" / "comparison.md").read_text(encoding="utf-8") == cli(*command, "--resume").stdout
+    )
     names = {"vispool": ["Plain head"], "hipool": ["Linear head, first 64 tokens, frozen encoder", "Mean of chunks"]}[
         kind
     ]

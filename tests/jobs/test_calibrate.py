@@ -75,7 +75,7 @@ def test_it_mends_balanced_scores_and_saves_an_ordinary_checkpoint(encoder, tmp_
     )
     (answer,) = pipeline("text-classification", model=str(tmp_path))(new[0])
     assert answer["score"] == pytest.approx(calibrated.predict(new[0])[0]["score"], abs=1e-4)
-    card = (tmp_path / "README.md").read_text()
+    card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert "calibrated on 600 labelled texts" in card and "not calibrated" not in card
     with pytest.raises(GraphpoolError, match="overwrite"):
         balanced.calibrate(with_chances(chances, 600, 1000), output=tmp_path)
@@ -99,7 +99,9 @@ def test_a_model_that_a_script_made_gets_promises_that_do_not_flatter_it(variant
     predictor.calibrate(rows, output=tmp_path)
     records = Predictor.from_pretrained(tmp_path).predict(rows, min_accuracy=0.6)
     assert all(record["review"] and 0 <= record["novelty"] <= 1 for record in records)
-    assert "cannot be reached" in caplog.text and "calibrated on 80" in (tmp_path / "README.md").read_text()
+    assert "cannot be reached" in caplog.text and "calibrated on 80" in (tmp_path / "README.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_a_model_that_was_trained_further_loses_its_old_scores(encoder):

@@ -18,15 +18,15 @@ from tests.pages.samples import ARABIC_AFTER_LATIN, explanation, left_edges
     ],
 )
 def test_the_report_and_the_explanations_call_a_text_the_same(sheet, names, trained, show, tmp_path):
-    (tmp_path / "d.csv").write_text(sheet)
+    (tmp_path / "d.csv").write_text(sheet, encoding="utf-8")
     predictor = graphpool.Predictor.from_pretrained(trained)
     predictor.evaluate(tmp_path / "d.csv", html=tmp_path / "r.html")
     predictor.explain(tmp_path / "d.csv", html=tmp_path / "e.html", output=tmp_path / "e.jsonl")
     expected = {(names[0], "awful river"), (names[1], "awful stone")}
 
-    page = show((tmp_path / "r.html").read_text())
+    page = show((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert set(zip(*(page.locator(part).all_inner_texts() for part in (".place", ".excerpt")), strict=True)) == expected
-    page = show((tmp_path / "e.html").read_text())
+    page = show((tmp_path / "e.html").read_text(encoding="utf-8"))
     index = zip(*(page.locator(f"#index {part}").all_text_contents() for part in ("a", ".excerpt")), strict=True)
     assert {entry for entry in index if entry[1]} == expected
 

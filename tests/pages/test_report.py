@@ -35,7 +35,7 @@ def test_the_report_and_the_table_agree_with_the_predictions(trained, show, tmp_
     assert list(table["id"]) == [one["id"] for one in wrong] and len(wrong) >= 3
     assert list(table["text"]) == [rows[one["id"]]["text"] for one in wrong]
 
-    page = show((tmp_path / "r.html").read_text())
+    page = show((tmp_path / "r.html").read_text(encoding="utf-8"))
     name, score, interval = cells(page, "scores")[0]
     low, high = map(float, interval.split(" to "))
     assert (name, float(score)) == ("accuracy", scores["accuracy"]) and low < scores["accuracy"] < high
@@ -53,7 +53,7 @@ def test_the_report_names_its_run_and_repeats_its_warnings_without_any_folder(tr
     rows = [*ROWS[:5], {"text": "blue", "label": "novel"}]
     predictor = graphpool.Predictor.from_pretrained(trained)
     predictor.evaluate(tiny.write_jsonl(tmp_path / "march.jsonl", rows), html=tmp_path / "r.html")
-    html = (tmp_path / "r.html").read_text()
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert str(tmp_path) not in html and str(trained) not in html
 
     page = show(html)
@@ -62,7 +62,7 @@ def test_the_report_names_its_run_and_repeats_its_warnings_without_any_folder(tr
     assert (date.today() - date.fromisoformat(day)).days <= 1
     assert "'novel' in 1 row(s), first march.jsonl, row 6" in page.locator(".warning").inner_text()
     predictor.evaluate(ROWS[:5], html=tmp_path / "next.html")
-    assert "novel" not in (tmp_path / "next.html").read_text()
+    assert "novel" not in (tmp_path / "next.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_train_reports_on_every_problem_type_with_the_terms(label, plots, encode
     rows = [{"text": f"{MARKUP} {row['text']}"[-60:], "label": label(n), "id": MARKUP} for n, row in enumerate(ROWS)]
     stated = {"problem_type": "single-label"} if isinstance(rows[0]["label"], str) else {}
     predictor = graphpool.train(rows, encoder=encoder, model="vispool", html=tmp_path / "r.html", **stated)
-    page = show((tmp_path / "r.html").read_text())
+    page = show((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert str(encoder) not in page.locator("html").text_content()
     assert [row[0] for row in cells(page, "terms")] == [term["name"] for term in predictor.training["terms"]]
     assert page.locator("svg.plot").count() == plots and page.locator("#mistakes li").count() > 0
@@ -97,7 +97,7 @@ def test_the_report_compares_with_an_old_model_and_says_that_weighted_scores_are
     new = graphpool.train(rows_with({"bad": "poor", "good": "good"}), class_weights="balanced", **settings)
     change = new.evaluate(rows_with({"bad": MARKUP, "good": "good"}), against=old, html=tmp_path / "r.html")["against"]
 
-    page = show((tmp_path / "r.html").read_text())
+    page = show((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert cells(page, "against")[0][0] == "accuracy" and cells(page, "against")[0][-1] == "worse"
     assert float(cells(page, "against")[0][3]) == pytest.approx(change["difference"], abs=1e-3)
     assert page.locator("#broken li").count() == change["broken"] > 10

@@ -107,7 +107,7 @@ def test_the_manuals_program_runs_without_torch(options, backend, tolerance, enc
     ]
     predictor = graphpool.train(rows, encoder=encoder, output=tmp_path / "model", **options)
     cli("export", tmp_path / "model", "--output", tmp_path / "exported", "--backend", backend)
-    program = (ROOT / "docs" / "deploying.md").read_text().split("```python\n")[-1].split("```")[0]
+    program = (ROOT / "docs" / "deploying.md").read_text(encoding="utf-8").split("```python\n")[-1].split("```")[0]
     texts = ["", "superb", tiny.filler(40), tiny.filler(10_000) + " awful"]
     asking = "for text in json.loads(sys.argv[1]): print(json.dumps(logits(text).tolist()))"
     done = run_python(ONLY_THREE_LIBRARIES + program + asking, json.dumps(texts), cwd=tmp_path)

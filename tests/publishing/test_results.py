@@ -76,7 +76,9 @@ def test_a_dry_run_says_what_was_understood_and_writes_nothing(train, tmp_path):
 def test_a_useless_model_says_so_also_in_its_card(train, labels, warnings, tmp_path):
     rows = [{"text": ["blue", "river"][n % 2], "label": label} for n, label in enumerate(labels)]
     said = cli(*train(rows)).stderr
-    assert all(one in said and one in (tmp_path / "model" / "README.md").read_text() for one in warnings)
+    assert all(
+        one in said and one in (tmp_path / "model" / "README.md").read_text(encoding="utf-8") for one in warnings
+    )
 
 
 def test_a_useful_model_has_no_warning(trained):

@@ -69,7 +69,7 @@ def test_bad_files(name, content, message, tmp_path):
 )
 def test_bad_folders(files, message, tmp_path):
     for name in files:
-        (tmp_path / name).write_text(GOOD)
+        (tmp_path / name).write_text(GOOD, encoding="utf-8")
     with pytest.raises(GraphpoolError, match=message):
         load_data(tmp_path)
 
@@ -107,6 +107,6 @@ def test_input_that_unpacks_over_the_limit(name, tmp_path, monkeypatch):
     ids=["columns", "keys", "labels"],
 )
 def test_other_limits(name, content, message, tmp_path):
-    (tmp_path / name).write_text(content)
+    (tmp_path / name).write_text(content, encoding="utf-8")
     with pytest.raises(GraphpoolError, match=message):
         load_data(tmp_path / name)

@@ -75,7 +75,7 @@ def test_a_text_and_a_document_are_one_choice(page, client, predictor, tmp_path)
     assert problem(page) == "Choose a document first."
     file = tmp_path / "a&b.txt"
     for text in ("The superb stone.", "The awful stone."):
-        file.write_text(text)
+        file.write_text(text, encoding="utf-8")
         page.locator("#chooser").set_input_files(file)
         page.locator("#answer .text").get_by_text(text).wait_for()
     page.locator("#classify").click()

@@ -46,7 +46,9 @@ def multi_label(encoder, tmp_path):
 
 def test_the_cards_snippet_gives_the_decisions_of_predict(multi_label, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "model")
-    snippets = "".join(re.findall(r"```python\n(.*?)```", (tmp_path / "model" / "README.md").read_text(), re.DOTALL))
+    snippets = "".join(
+        re.findall(r"```python\n(.*?)```", (tmp_path / "model" / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    )
     printed = []
     for text in TEXTS[:2]:
         exec(
