@@ -4,9 +4,11 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 OLDEST := build/oldest
 OLDEST_PYTHON ?= $(PYTHON)
+ENGINES := build/engines
+SITE_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
 NUMERIC_TESTS := tests/modeling tests/blending tests/encoding tests/explanations tests/released
 
-.PHONY: demo test test-slow test-avx2 test-oldest laid-out lint docs install
+.PHONY: demo test test-slow test-avx2 test-oldest test-engines laid-out lint docs install
 
 demo: install
 	$(BIN)/graphpool train --demo
@@ -15,7 +17,7 @@ test: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/.dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m slow
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "slow and not engines"
 
 # The numeric tests again, with torch's kernels held to AVX2, so that none comes to depend on a wider processor.
 test-avx2: $(VENV)/.dev
@@ -25,6 +27,10 @@ test-avx2: $(VENV)/.dev
 # The quick tests again, on the lowest versions that setup.cfg allows.
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+# The manual's examples on Spark, which needs Java 17 or later, and on Ray.
+test-engines: $(ENGINES)/.installed
+	$(ENGINES)/bin/python -m pytest tests/engines
 
 # Static tools cannot follow the folder mapping in setup.cfg, so they read a copy laid out as an install is.
 laid-out:
@@ -57,6 +63,14 @@ $(VENV)/.dev: $(VENV)/.installed
 
 $(VENV)/.docs: $(VENV)/.installed
 	$(INSTALL) --editable '.[docs]'
+	touch $@
+
+# It holds only the engines, and sees the main environment's packages.
+$(ENGINES)/.installed: tests/engines/requirements.txt | $(VENV)/.dev
+	$(BIN)/python -m venv --clear --without-pip $(ENGINES)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE_PACKAGES))')" \
+		> "$$($(ENGINES)/bin/python $(SITE_PACKAGES))/main.pth"
+	$(ENGINES)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --requirement $<
 	touch $@
 
 # It sees the packages of OLDEST_PYTHON, so one that has torch saves a download of several gigabytes.
