@@ -95,7 +95,7 @@ def quiet_loading() -> Iterator[None]:
 
 def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> PreTrainedConfig:
     """Returns a pretrained encoder's config with some of its fields changed."""
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
+    config = AutoConfig.from_pretrained(name, **download | {"trust_remote_code": False})
     check_backbone(config)
     reject_unknown(changes, config.to_dict(), type(config).__name__)
     config.update(changes)

@@ -19,7 +19,15 @@ from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_
 from .graph_layers import GraphConvolution
 from .standalone_code import auto_map, standalone_sources
 
-_DOWNLOAD_KEYWORDS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_DOWNLOAD_KEYWORDS = (
+    "cache_dir",
+    "force_download",
+    "local_files_only",
+    "revision",
+    "subfolder",
+    "token",
+    "trust_remote_code",
+)
 
 
 class GraphpoolPreTrainedModel(PreTrainedModel):

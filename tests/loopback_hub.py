@@ -16,6 +16,10 @@ def _sha(content):
     return hashlib.sha1(content).hexdigest()
 
 
+def commit_of(files):
+    return _sha(repr(sorted((path, _sha(content)) for path, content in files.items())).encode())
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
@@ -45,14 +49,21 @@ class _Handler(BaseHTTPRequestHandler):
             hub.created.setdefault(name, request)
             return self.reply({"url": f"{hub.url}/{name}"})
 
-        match = re.fullmatch(r"(?:/api/(?:models|datasets)|/datasets)?/([^/]+/[^/]+)(?:/([\w-]+)/[^/]+/?(.*))?", path)
-        if not match or match[1] not in hub.repositories:
+        match = re.fullmatch(r"(?:/api/(?:models|datasets)|/datasets)?/([^/]+/[^/]+)(?:/([\w-]+)/([^/]+)/?(.*))?", path)
+        if not match or match[1] not in hub.repositories or not self.may_read(match[1]):
             return self.reply({"error": "Repository not found"}, 404, X_Error_Code="RepoNotFound")
-        return self.serve_repository(match[1], match[2], match[3], body)
+        name, action, revision, file = match.groups()
+        files = hub.files_at(name, revision or "main")
+        if files is None:
+            return self.reply({"error": "Revision not found"}, 404, X_Error_Code="RevisionNotFound")
+        return self.serve_repository(name, files, action, file, body)
 
-    def serve_repository(self, name, action, file, body):
-        files = self.server.repositories[name]
-        commit = _sha(repr(sorted((path, _sha(content)) for path, content in files.items())).encode())
+    def may_read(self, name):
+        token = self.server.tokens.get(name)
+        return token is None or self.headers["Authorization"] == f"Bearer {token}"
+
+    def serve_repository(self, name, files, action, file, body):
+        commit = commit_of(files)
         listed = [{"type": "file", "path": path, "size": len(data), "oid": _sha(data)} for path, data in files.items()]
         if action in (None, "revision"):
             created = self.server.created.get(name, {})
@@ -73,6 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply({"error": "Storage quota exceeded"}, 403)
         if action == "commit":
             added = [entry["value"] for entry in map(json.loads, body.splitlines()) if entry["key"] == "file"]
+            self.server.tags.setdefault(name, {})[commit] = dict(files)
             files.update({entry["path"]: base64.b64decode(entry["content"]) for entry in added})
             return self.reply({"commitUrl": f"{self.server.url}/{name}/commit/{commit}", "commitOid": commit})
         return self.reply({"error": "Entry not found"}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
@@ -85,6 +97,8 @@ class LoopbackHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories, self.created, self.refuses_commits = {}, {}, False
+        # By repository: the files of each tag, and the only token that may read it.
+        self.tags, self.tokens = {}, {}
         # For a child process: the client reads these when it is imported.
         self.environment = {
             "HF_ENDPOINT": self.url,
@@ -94,3 +108,9 @@ class LoopbackHub(ThreadingHTTPServer):
             "HF_HUB_DISABLE_TELEMETRY": "1",
         }
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def files_at(self, name, revision):
+        """Returns a repository's files at its main branch, a tag or a commit, or None if there is no such revision."""
+        versions = {"main": self.repositories[name], **self.tags.get(name, {})}
+        by_commit = {commit_of(files): files for files in versions.values()}
+        return (versions | by_commit).get(revision)

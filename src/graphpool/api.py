@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Unpack, cast, overload
 
+from .assembly.location import Location
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import Fit, run_identity
 from .configuration.errors import GraphpoolError, reject_unknown
@@ -109,7 +110,8 @@ def train(
 
     Args:
         data: A path or a Hub dataset id, a pandas or Polars frame, a `Dataset`, a `DatasetDict` or a list of dicts.
-            Rows whose label cell is empty are unlabelled texts, except in multi-label data.
+            "owner/name@REVISION" pins a dataset. Rows whose label cell is empty are unlabelled texts, except in
+            multi-label data.
         output: A folder to save the model in. Without one, a stopped run cannot resume.
         labels: The labels' names, a dict of their descriptions, or a table with the columns label and description. A
             label needs no example, and `data` may be texts without any label.
@@ -127,7 +129,8 @@ def train(
         dry_run: Make every check that comes before encoding, and then stop. This loads the encoder and tokenizes the
             texts, but it saves nothing and creates no repository.
         html: A file to write a report to. It covers the test split, or else the validation scores.
-        **options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed` or `lora`.
+        **options: The keywords of `load_data`, such as `text_column`, and any setting, such as `seed`, `lora` or
+            the encoder's `revision`.
 
     Returns:
         The trained `Predictor`. Of the processes that a launcher started, all but the main one get None.
@@ -383,7 +386,7 @@ def init(
         model: "hipool" or "vispool". By default, it is the recipe's.
         recipe: A recipe, whose config fields take the place of the defaults of the config class.
         overwrite: Replace what graphpool wrote in `output`.
-        **options: The fields of the model's config, `prefix` and `seed`.
+        **options: The fields of the model's config, `prefix`, `seed`, `revision` and `trust_remote_code`.
 
     Returns:
         Nothing. The checkpoint is in `output`.
@@ -515,21 +518,24 @@ def _fit_and_save(run: _Run, repository: str | None, reports: Reports, cache: Pa
     """Trains the model, saves it and writes its report. Of several processes, all but the main one get None."""
     folder = run.folder
     method = method_of(run.settings)
+    # A branch may move while the run reads its files, and the record has to name the commit that was read.
+    commit = Location.of_encoder(run.settings).cached_commit()
+    pinned = run.settings.model_copy(update={"revision": commit})
     with folder.working(run.identity, run.files):
-        fitted = method.fit(run.data, run.settings, folder.work, folder.cache, resumable=not folder.is_scratch)
+        fitted = method.fit(run.data, pinned, folder.work, folder.cache, resumable=not folder.is_scratch)
         if fitted is None:
             return None
         predictor = Predictor(
-            fitted.model, fitted.tokenizer, _record_run(run, fitted), cache=cache, novelty=fitted.novelty
+            fitted.model, fitted.tokenizer, _record_run(run, fitted, commit), cache=cache, novelty=fitted.novelty
         )
         _save(fitted, predictor.training, folder, repository)
         _write_report(reports, fitted, predictor.training, folder)
     return predictor
 
 
-def _record_run(run: _Run, fitted: Fit) -> dict[str, Any]:
+def _record_run(run: _Run, fitted: Fit, encoder_commit: str | None) -> dict[str, Any]:
     """Returns the content of training.json, and says the warnings that it holds."""
-    record = describe_run(fitted, run.data, run.settings, run.identity)
+    record = describe_run(fitted, run.data, run.settings, run.identity, encoder_commit)
     for warning in record["warnings"]:
         logger.warning(warning)
     return with_origin(record, run.resumed)

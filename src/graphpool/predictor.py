@@ -15,8 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.utils import cached_file
 
+from .assembly.location import Location
 from .assembly.pretrained import explaining_load_errors, load_classifier
 from .configuration.errors import GraphpoolError
 from .data.labelled_data import LabelledData
@@ -114,7 +114,17 @@ class Predictor:
     @reporting()
     @checked_keywords()
     def from_pretrained(
-        cls, name: PathName, *, device: str | torch.device | None = None, backend: BackendName | None = None
+        cls,
+        name: PathName,
+        *,
+        device: str | torch.device | None = None,
+        backend: BackendName | None = None,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: PathName | None = None,
+        local_files_only: bool = False,
+        subfolder: str = "",
+        trust_remote_code: bool = False,
     ) -> Self:
         """Loads a trained model.
 
@@ -123,6 +133,13 @@ class Predictor:
             device: Where it runs. By default, that is the accelerator if there is one.
             backend: "torch" (float32), "int8" or "bf16". By default, a model that was trained in one of the last two
                 runs in the one that suits the device.
+            revision: The repository's branch, tag or commit. By default, that is its main branch.
+            token: A Hub token, in place of the one that you are logged in with. False sends none.
+            cache_dir: Where downloaded files are kept, in place of the Hub client's own cache.
+            local_files_only: Use only files that were downloaded before.
+            subfolder: Where the model is inside the folder or the repository.
+            trust_remote_code: Run the code that an encoder or another library's model brings. graphpool's own
+                classes never need this, as the installed ones are used.
 
         Returns:
             The predictor.
@@ -130,11 +147,13 @@ class Predictor:
         Example:
             predictor = graphpool.Predictor.from_pretrained("my-model", device="cpu")
         """
-        name = os.fspath(name)
+        location = Location(
+            os.fspath(name), revision, token, cache_dir, local_files_only, subfolder or "", trust_remote_code
+        )
         device = check_device(device)
-        model, tokenizer = load_classifier(name)
-        training = _training_record_of(name)
-        predictor = cls(model.to(device), tokenizer, training, backend, novelty=_novelty_of(name, training))
+        model, tokenizer = load_classifier(location)
+        training = _training_record_of(location)
+        predictor = cls(model.to(device), tokenizer, training, backend, novelty=_novelty_of(location, training))
         if backend != TORCH.name and not reads_layers(model):
             warn_unused("this model does not run its encoder's layers", backend=backend)
         return predictor
@@ -635,28 +654,21 @@ def _evaluating(model: PreTrainedModel) -> Iterator[None]:
             model.train()
 
 
-def _training_record_of(name: str) -> dict[str, Any] | None:
+def _training_record_of(location: Location) -> dict[str, Any] | None:
     """Returns the record of training in a folder or a Hub repository, or None if it has none."""
-    path = _optional_file(name, RECORD_FILE)
+    path = location.file(RECORD_FILE)
     return None if path is None else read_training_record(path)
 
 
-def _novelty_of(name: str, training: dict[str, Any] | None) -> Novelty:
+def _novelty_of(location: Location, training: dict[str, Any] | None) -> Novelty:
     """Returns the measures of novelty in a folder or a Hub repository, if its record says that it has some."""
     if not promises_of(training or {}).get("has_novelty"):
         return {}
-    path = _optional_file(name, NOVELTY_FILE)
+    path = location.file(NOVELTY_FILE)
     if path is None:
         return {}
-    with explaining_load_errors(name):
+    with explaining_load_errors(location):
         return load_novelty(path)
-
-
-def _optional_file(name: str, file: str) -> Path | None:
-    path = cached_file(
-        name, file, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
-    )
-    return Path(path) if path else None
 
 
 @overload

@@ -5,7 +5,7 @@ not passed on, so the library's default applies.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -62,6 +62,11 @@ def count(keyword: str, help_text: str) -> Flag:
     return Flag(keyword, int, help_text, "N", minimum=1)
 
 
+def take(options: dict[str, Any], chosen: Iterable[Flag]) -> dict[str, Any]:
+    """Removes the values of some flags from a command's options, and returns those that were given."""
+    return {flag.keyword: options.pop(flag.keyword) for flag in chosen if flag.keyword in options}
+
+
 def _recalls_by_label(assignments: list[str]) -> dict[str, float]:
     # Importing the library takes seconds, which --help should not wait for.
     from graphpool.jobs.recall_assignments import recalls_by_label
@@ -87,10 +92,29 @@ HTML = Flag("html", Path, "Also write a page that shows it all.", "FILE")
 OVERWRITE = switch("overwrite", "Replace an existing output.")
 RESUME = switch("resume", "Continue the stopped run that has this output.")
 
+# Loading a model
+
+_HUB_PANEL = "Loading from the Hub"
+REVISION = Flag("revision", str, "The branch, tag or commit of the model or the encoder.", "NAME", panel=_HUB_PANEL)
+TRUST_REMOTE_CODE = switch("trust_remote_code", "Run the code that the encoder brings.", panel=_HUB_PANEL)
+# These apply to every model that a command loads.
+HUB_ACCESS = (
+    Flag("token", str, "A Hub token. Others may see a command line, so prefer HF_TOKEN.", "TOKEN", panel=_HUB_PANEL),
+    Flag("cache_dir", Path, "Where downloaded files are kept.", "DIR", panel=_HUB_PANEL),
+    switch("local_files_only", "Use only files that were downloaded before.", panel=_HUB_PANEL),
+)
+FINDING_MODEL = (
+    REVISION,
+    Flag("subfolder", str, "Where the model is inside its folder or repository.", "DIR", panel=_HUB_PANEL),
+    *HUB_ACCESS,
+    TRUST_REMOTE_CODE,
+)
+
 # Running a model
 
 BACKEND = Flag("backend", Literal["torch", "int8", "bf16"], "What runs a frozen encoder; torch is plain float32.")
 DEVICE = Flag("device", str, "Such as cpu or cuda:1; by default, the accelerator if there is one.", "NAME")
+LOADING = (DEVICE, BACKEND, *FINDING_MODEL)
 FAST = switch("fast", "Run a blend's encoder only where its cheap terms are unsure.")
 REVIEW = (
     Flag("min_accuracy", float, "Mark the rows to review, so that the others reach this.", "SHARE"),
@@ -171,5 +195,7 @@ TRAINING = (
     SET,
     OVERWRITE,
     Flag("cache", Path, "Where to keep encoded texts; by default GRAPHPOOL_CACHE, or your cache folder.", "DIR"),
+    REVISION,
+    TRUST_REMOTE_CODE,
     *READING_LABELLED_DATA,
 )

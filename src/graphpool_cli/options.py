@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 # These flags are settings too, so --set may give them instead.
-_FLAGS_THAT_ARE_SETTINGS = ("model", "encoder", "freeze_encoder", "lora", "backend", "prefix", "label_names")
+_FLAGS_THAT_ARE_SETTINGS = (
+    "model",
+    "encoder",
+    "freeze_encoder",
+    "lora",
+    "backend",
+    "prefix",
+    "label_names",
+    "revision",
+)
 
 
 def keywords(parameters: Mapping[str, Any]) -> dict[str, Any]:

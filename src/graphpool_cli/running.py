@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from graphpool import Predictor
 
 _UNREADABLE_DOCUMENTS_STATUS = 3
-# The flags that say how to load a model.
-_LOADING = (flags.DEVICE, flags.BACKEND)
 
 
 class _SourceName(str):
@@ -35,8 +33,7 @@ def _load(model: str, options: dict[str, Any]) -> "Predictor":
     """Returns the model, and takes the options that say how to load it out of `options`."""
     from graphpool import Predictor
 
-    loading = {flag.keyword: options.pop(flag.keyword) for flag in _LOADING if flag.keyword in options}
-    return Predictor.from_pretrained(model, **loading)
+    return Predictor.from_pretrained(model, **flags.take(options, flags.LOADING))
 
 
 @command(
@@ -47,7 +44,7 @@ def _load(model: str, options: dict[str, Any]) -> "Predictor":
     flags.FAST,
     flags.RESUME,
     flags.OVERWRITE,
-    *_LOADING,
+    *flags.LOADING,
     *flags.READING_TEXTS,
 )
 def predict(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputFile = None, **options: Any) -> None:
@@ -65,7 +62,7 @@ def predict(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputF
     flags.HTML,
     flags.OVERWRITE,
     flags.FAST,
-    *_LOADING,
+    *flags.LOADING,
     *flags.READING_LABELLED_DATA,
     flags.ID_COLUMN,
     flags.SPLIT,
@@ -76,7 +73,11 @@ def evaluate(model: flags.Checkpoint, data: flags.Data, **options: Any) -> None:
 
     from .score_tables import show_change, show_score_tables
 
-    predictor = _load(model, options)
+    access = flags.take(options, flags.HUB_ACCESS)
+    loading = flags.take(options, flags.LOADING)
+    predictor = _load(model, loading | access)
+    if access and "against" in options:
+        options["against"] = _load(options["against"], {"device": predictor.model.device, **access})
     scores = predictor.evaluate(data, **options)
     if is_main_process():
         show_score_tables(scores.evaluation)
@@ -91,7 +92,7 @@ def evaluate(model: flags.Checkpoint, data: flags.Data, **options: Any) -> None:
     flags.HTML,
     flags.RESUME,
     flags.OVERWRITE,
-    *_LOADING,
+    *flags.LOADING,
     *flags.READING_TEXTS,
 )
 def explain(model: flags.Checkpoint, data: flags.Data, output: flags.OutputFile = None, **options: Any) -> None:
@@ -100,7 +101,7 @@ def explain(model: flags.Checkpoint, data: flags.Data, output: flags.OutputFile 
     predictor.explain(_source([data]), output=output or sys.stdout, **options)
 
 
-@command(flags.FORMAT, flags.RESUME, flags.OVERWRITE, *_LOADING, *flags.READING_TEXTS)
+@command(flags.FORMAT, flags.RESUME, flags.OVERWRITE, *flags.LOADING, *flags.READING_TEXTS)
 def embed(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputFile = None, **options: Any) -> None:
     """Write one vector for each text, for search and clustering."""
     predictor = _load(model, options)
@@ -111,13 +112,15 @@ def embed(model: flags.Checkpoint, data: flags.ManyData, output: flags.OutputFil
     Flag("backend", Literal["torch", "int8"], "The back end to match; by default torch, which is float32."),
     switch("pairs", "A script trained this model on pairs of texts."),
     flags.OVERWRITE,
+    *flags.FINDING_MODEL,
 )
 def export(model: flags.Checkpoint, output: flags.OutputFolder, **options: Any) -> None:
     """Write the whole model as ONNX, to run without torch."""
     from graphpool import Predictor
 
     # An export is made on the CPU, so the model need not go to an accelerator first.
-    Predictor.from_pretrained(model, device="cpu").export(output, **options)
+    predictor = Predictor.from_pretrained(model, device="cpu", **flags.take(options, flags.FINDING_MODEL))
+    predictor.export(output, **options)
 
 
 @command(
@@ -129,7 +132,7 @@ def export(model: flags.Checkpoint, output: flags.OutputFolder, **options: Any) 
     count("shutdown_timeout", "Seconds to finish requests after SIGTERM or Ctrl-C; by default 25."),
     *flags.REVIEW,
     flags.FAST,
-    *_LOADING,
+    *flags.LOADING,
 )
 def serve(model: flags.Checkpoint, **options: Any) -> None:
     """Answer over HTTP. With GRAPHPOOL_API_KEY set, requests need it as a bearer token."""

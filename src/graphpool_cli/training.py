@@ -101,6 +101,8 @@ def suggest(data: flags.Data, output: flags.OutputFile = None, **options: Any) -
     flags.PREFIX,
     flags.SET,
     flags.OVERWRITE,
+    flags.REVISION,
+    flags.TRUST_REMOTE_CODE,
 )
 def init(
     output: flags.OutputFolder,

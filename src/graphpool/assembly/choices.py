@@ -3,23 +3,23 @@
 import logging
 from dataclasses import replace
 
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..encoding.backends import BACKENDS, TORCH
 from ..encoding.features import Featurizer, length_of
 from ..families import FAMILIES, HIPOOL, VISPOOL, Family, family_of
-from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import option
 from ..settings.field_types import coerce
 from ..settings.names import check_model_name
 from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings, warn_of_unused
 from ..settings.run_settings import Settings
-from .earlier_model import earlier_config, encoder_config, warn_of_lost_labels
+from .earlier_model import earlier_config, encoder_config, encoder_tokenizer, warn_of_lost_labels
 from .languages import MULTILINGUAL_ENCODER, reading_problem
-from .pretrained import explaining_load_errors
+from .location import Location
+from .pretrained import warn_of_unused_revision
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,8 @@ def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = 
         settings = _following_earlier(settings, request, earlier)
     _check_backend(settings)
     if request.stated("encoder"):
-        warn_of_lost_labels(settings.encoder, data)
+        warn_of_unused_revision(Location.of_encoder(settings))
+        warn_of_lost_labels(Location.of_encoder(settings), data)
     warn_of_unused(request, _unused_settings(settings, data))
     return _with_suitable_encoder(settings, request, data)
 
@@ -66,8 +67,17 @@ def choose_model(request: Request, data: LabelledData) -> str:
 
 def _earlier_config_of(request: Request) -> PreTrainedConfig | None:
     """Returns the config of the trained graph model that the request names as its encoder, if it names one."""
-    encoder = request.stated("encoder")
+    encoder = _stated_encoder(request)
     return earlier_config(encoder) if encoder else None
+
+
+def _stated_encoder(request: Request) -> Location | None:
+    """Returns the location of the encoder that the caller or their recipe names, if they name one."""
+    if not request.stated("encoder"):
+        return None
+    revision = coerce("revision", request.stated("revision"), str | None)
+    is_trusted = coerce("trust_remote_code", request.values.get("trust_remote_code", False), bool)
+    return Location(request.stated("encoder"), revision, trust_remote_code=is_trusted)
 
 
 def _lacks_layers(earlier: PreTrainedConfig | None) -> bool:
@@ -75,14 +85,10 @@ def _lacks_layers(earlier: PreTrainedConfig | None) -> bool:
     return earlier is not None and earlier.blend_shape is not None and not earlier.blend_shape.layers
 
 
-def _tokenizer_and_config(encoder: str) -> tuple[PreTrainedTokenizerBase, PreTrainedConfig]:
-    config = encoder_config(encoder)
-    with explaining_load_errors(encoder):
-        return load_tokenizer(encoder, config), config
-
-
 def _family_for_lengths(request: Request, data: LabelledData) -> Family:
-    tokenizer, config = _tokenizer_and_config(request.stated("encoder") or load_recipe("blend")["encoder"])
+    encoder = _stated_encoder(request) or Location(load_recipe("blend")["encoder"])
+    tokenizer = encoder_tokenizer(encoder)
+    config = encoder_config(encoder)
     limit = min(tokenizer.model_max_length, _LONG_TOKENS)
     # One token more than the limit shows which texts are over it.
     tokenizer.model_max_length = limit + 1
@@ -177,19 +183,18 @@ def _with_suitable_encoder(settings: Settings, request: Request, data: LabelledD
     """Replaces a default encoder that would read the texts badly, and warns of a named one that would."""
     sample = data.sample(_TEXTS_TO_JUDGE_LANGUAGE)
 
-    def problem_of(encoder: str) -> str | None:
-        tokenizer, _ = _tokenizer_and_config(encoder)
-        return reading_problem(tokenizer, sample)
+    def problem_of(candidate: Settings) -> str | None:
+        return reading_problem(encoder_tokenizer(Location.of_encoder(candidate)), sample)
 
-    problem = problem_of(settings.encoder)
+    problem = problem_of(settings)
     is_named = "encoder" in request.values or (request.recipe not in _DEFAULT_RECIPES and request.stated("encoder"))
     if problem is not None and not is_named:
         logger.warning(
             f"Chose the multilingual encoder {MULTILINGUAL_ENCODER} over {settings.encoder}, as {problem}. "
             f"{option('encoder')} overrides this."
         )
-        settings = settings.model_copy(update={"encoder": MULTILINGUAL_ENCODER})
-        problem = problem_of(settings.encoder)
+        settings = settings.model_copy(update={"encoder": MULTILINGUAL_ENCODER, "revision": None})
+        problem = problem_of(settings)
     if problem is not None:
         example = "" if settings.encoder == MULTILINGUAL_ENCODER else f", such as {MULTILINGUAL_ENCODER}"
         logger.warning(f"{settings.encoder} may read these texts badly: {problem}. Name another encoder{example}.")

@@ -3,38 +3,46 @@
 import logging
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import reject_unknown
 from ..data.labelled_data import LabelledData
 from ..families import family_of
-from ..modeling.encoders import load_encoder_config, quiet_loading, unmapped
+from ..modeling.encoders import check_backbone, quiet_loading, unmapped
+from ..modeling.tokenization import load_tokenizer
 from ..readers.table import listing
 from ..runtime.messages import FEW_LABELS
 from ..settings.run_settings import Settings
 from ..task import Task, trained_columns
-from .pretrained import explaining_load_errors
+from .location import Location
+from .pretrained import explaining_load_errors, load_config
 
 logger = logging.getLogger(__name__)
 
 
-def earlier_config(name: str) -> PreTrainedConfig | None:
-    """Returns the config of the checkpoint `name` if that is a graph model, and None if it is an encoder."""
-    with explaining_load_errors(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+def earlier_config(location: Location) -> PreTrainedConfig | None:
+    """Returns the config of a checkpoint if that is a graph model, and None if it is an encoder."""
+    config = load_config(location)
     return config if family_of(config).has_graph else None
 
 
-def encoder_config(name: str) -> PreTrainedConfig:
-    """Returns the config of the encoder that the checkpoint `name` is, or that it holds."""
-    earlier = earlier_config(name)
-    if earlier is not None:
-        return earlier.text_config
-    with explaining_load_errors(name):
-        return load_encoder_config(name, {})
+def encoder_config(location: Location) -> PreTrainedConfig:
+    """Returns the config of the encoder that a checkpoint is, or that it holds."""
+    config = load_config(location)
+    if family_of(config).has_graph:
+        return config.text_config
+    check_backbone(config)
+    return config
 
 
-def warn_of_lost_labels(encoder: str, data: LabelledData) -> None:
+def encoder_tokenizer(location: Location) -> PreTrainedTokenizerBase:
+    """Returns the tokenizer of that encoder, with the encoder's own limit on the length."""
+    config = encoder_config(location)
+    with explaining_load_errors(location):
+        return load_tokenizer(location.name, config, **location.loading_keywords())
+
+
+def warn_of_lost_labels(encoder: Location, data: LabelledData) -> None:
     """Names the labels of the trained model `encoder` that no training row has, as the new model loses them."""
     labels = data.task.labels
     earlier_labels = _trained_labels(encoder)
@@ -51,10 +59,9 @@ def warn_of_lost_labels(encoder: str, data: LabelledData) -> None:
         )
 
 
-def _trained_labels(name: str) -> tuple[str, ...]:
-    """Returns the labels of the checkpoint `name`. An encoder has none, even one pretrained as a classifier."""
-    with explaining_load_errors(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+def _trained_labels(location: Location) -> tuple[str, ...]:
+    """Returns the labels of a checkpoint. An encoder has none, even one pretrained as a classifier."""
+    config = load_config(location)
     if not family_of(config).has_graph and not trained_columns(config):
         return ()
     labels = Task.of(config).labels
@@ -72,6 +79,8 @@ def load_earlier(settings: Settings, config: PreTrainedConfig) -> tuple[PreTrain
         model, report = AutoModelForSequenceClassification.from_pretrained(
             settings.encoder,
             config=config,
+            revision=settings.revision,
+            trust_remote_code=False,
             output_loading_info=True,
             dtype=torch.float32,
             attn_implementation=settings.attn_implementation,

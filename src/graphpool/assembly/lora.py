@@ -5,11 +5,11 @@ from types import ModuleType
 
 from safetensors.torch import load
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedModel
-from transformers.utils import cached_file
 
 from ..configuration.errors import GraphpoolError
 from ..families import encoder_of
 from ..modeling.classification import forget_labels
+from .location import Location
 
 # A name that starts with one of these is a path, and cannot be a Hub id.
 _PATH_STARTS = (".", "/", "\\", "~")
@@ -40,28 +40,36 @@ def merge_lora(model: PreTrainedModel, weights: Path) -> PreTrainedModel:
     return model
 
 
-def load_adapted(name: str) -> tuple[PreTrainedModel, str]:
-    """Returns the saved adapter `name` merged into its base model, and the name of that base."""
+def load_adapted(adapter: Location) -> tuple[PreTrainedModel, Location]:
+    """Returns a saved adapter merged into its base model, and the location of that base."""
     peft = _peft()
-    base = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
-    if not base or (base.startswith(_PATH_STARTS) and not Path(base).exists()):
+    config_file = adapter.file("adapter_config.json")
+    weights_file = adapter.file("adapter_model.safetensors")
+    if config_file is None or weights_file is None:
+        raise GraphpoolError(f"The adapter {adapter} lacks adapter_model.safetensors. Copy it again, or save it again.")
+    # Both files are on this machine now, so PEFT need not fetch them.
+    folder = str(config_file.parent)
+    adapter_config = peft.PeftConfig.from_pretrained(folder)
+    base_name = adapter_config.base_model_name_or_path
+    if not base_name or (base_name.startswith(_PATH_STARTS) and not Path(base_name).exists()):
         raise GraphpoolError(
-            f"The adapter {name} was trained on {base or 'an unsaved model'}, which is not there. "
+            f"The adapter {adapter} was trained on {base_name or 'an unsaved model'}, which is not there. "
             "Put its folder or Hub id in adapter_config.json, as base_model_name_or_path."
         )
-    weights = load(Path(cached_file(name, "adapter_model.safetensors")).read_bytes())
+    base = adapter.other(base_name, adapter_config.revision)
+    weights = load(weights_file.read_bytes())
     # The adapter's classifier sets the number of labels, which may differ from that of its base.
     biases = [bias for key, bias in weights.items() if key.endswith(("model.classifier.bias", "out_proj.bias"))]
-    has_config = cached_file(name, "config.json", _raise_exceptions_for_missing_entries=False)
-    config = AutoConfig.from_pretrained(name if has_config else base, trust_remote_code=False)
+    source = adapter if adapter.file("config.json") else base
+    config = AutoConfig.from_pretrained(source.name, **source.loading_keywords())
     if biases:
         config.num_labels = len(biases[-1])
-        if not has_config:
+        if source is base:
             forget_labels(config)
     model, report = AutoModelForSequenceClassification.from_pretrained(
-        base, config=config, ignore_mismatched_sizes=True, trust_remote_code=False, output_loading_info=True
+        base.name, config=config, ignore_mismatched_sizes=True, output_loading_info=True, **base.loading_keywords()
     )
     has_classifier = any(".classifier." in key or ".score." in key for key in weights)
     if report["missing_keys"] and not has_classifier:
-        raise GraphpoolError(f"Neither {name} nor its base has a classifier. Train it with task_type='SEQ_CLS'.")
-    return peft.PeftModel.from_pretrained(model, name).merge_and_unload().requires_grad_(), base
+        raise GraphpoolError(f"Neither {adapter} nor its base has a classifier. Train it with task_type='SEQ_CLS'.")
+    return peft.PeftModel.from_pretrained(model, folder).merge_and_unload().requires_grad_(), base

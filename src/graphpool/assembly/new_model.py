@@ -11,6 +11,7 @@ from ..modeling.tokenization import enclosing_token_ids, load_stock_tokenizer, l
 from ..runtime.messages import option
 from ..settings.run_settings import Settings
 from .earlier_model import earlier_config, load_earlier, take_over_head
+from .location import Location
 from .prefix import with_prefix
 from .pretrained import explaining_load_errors
 
@@ -27,12 +28,17 @@ def build_model_and_tokenizer(
         "problem_type": data.task.problem_type.value,
     }
     set_seed(settings.seed)
-    with explaining_load_errors(settings.encoder):
-        earlier = earlier_config(settings.encoder)
+    location = Location.of_encoder(settings)
+    with explaining_load_errors(location):
+        earlier = earlier_config(location)
         fields = label_fields | _graph_fields(settings)
         if earlier is None:
             model = settings.family.build_classifier(
-                settings.encoder, settings.encoder_config, settings.attn_implementation, **fields
+                settings.encoder,
+                location.loading_keywords(),
+                settings.encoder_config,
+                settings.attn_implementation,
+                **fields,
             )
         else:
             model = _build_on_earlier(settings, earlier, fields)
@@ -54,7 +60,8 @@ def _build_on_earlier(settings: Settings, config: PreTrainedConfig, fields: dict
     earlier, has_classifier = load_earlier(settings, config)
     encoder = encoder_of(earlier)
     classifier_class = GRAPH_FAMILIES[settings.model].classifier_class
-    new_config = classifier_class.config_for(settings.encoder, encoder.config, {}, **fields)
+    download = Location.of_encoder(settings).loading_keywords()
+    new_config = classifier_class.config_for(settings.encoder, encoder.config, download, **fields)
     model = classifier_class._from_config(new_config, encoder=encoder).eval()
     take_over_head(model, earlier, has_classifier, settings)
     return model
@@ -63,9 +70,13 @@ def _build_on_earlier(settings: Settings, config: PreTrainedConfig, fields: dict
 def build_base_model(settings: Settings) -> PreTrainedModel:
     """Returns the pretrained encoder under a new graph, without a classifier."""
     set_seed(settings.seed)
-    with explaining_load_errors(settings.encoder):
+    location = Location.of_encoder(settings)
+    with explaining_load_errors(location):
         return GRAPH_FAMILIES[settings.model].base_class.from_encoder_pretrained(
-            settings.encoder, text_config=settings.encoder_config, **_graph_fields(settings)
+            settings.encoder,
+            text_config=settings.encoder_config,
+            **location.loading_keywords(),
+            **_graph_fields(settings),
         )
 
 
@@ -73,15 +84,17 @@ def _graph_fields(settings: Settings) -> dict[str, Any]:
     """Returns the fields of the graph's config. A model that reads chunks puts any prefix before each of them."""
     if not (settings.prefix and settings.family.reads_in_chunks):
         return settings.graph
-    tokenizer = with_prefix(load_stock_tokenizer(settings.encoder), settings.prefix)
+    download = Location.of_encoder(settings).loading_keywords()
+    tokenizer = with_prefix(load_stock_tokenizer(settings.encoder, **download), settings.prefix)
     prefix_ids, suffix_ids = enclosing_token_ids(tokenizer)
     return {"chunk_prefix_ids": prefix_ids, "chunk_suffix_ids": suffix_ids} | settings.graph
 
 
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:
     """Returns the encoder's tokenizer, with the prefix and the limit that the settings ask for."""
-    with explaining_load_errors(settings.encoder):
-        tokenizer = load_tokenizer(settings.encoder, model.config)
+    location = Location.of_encoder(settings)
+    with explaining_load_errors(location):
+        tokenizer = load_tokenizer(settings.encoder, model.config, **location.loading_keywords())
     if settings.prefix:
         tokenizer = with_prefix(tokenizer, settings.prefix)
     if settings.max_length is not None:

@@ -1,85 +1,110 @@
 """Loads a trained classifier, with one clear message for each way in which that can fail."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub import get_hf_file_metadata, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
 from safetensors import SafetensorError
-from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.utils import cached_file, find_adapter_config_file
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from ..configuration.errors import GraphpoolError
 from ..modeling.encoders import quiet_loading, unmapped
 from ..modeling.tokenization import load_tokenizer
 from ..runtime.messages import first_line, option
 from ..runtime.storage import WORK_FOLDER
+from .location import Location
 from .lora import load_adapted
+
+logger = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
 @contextmanager
-def explaining_load_errors(name: str) -> Iterator[None]:
-    """Turns whatever goes wrong while loading the model `name` into one message."""
-    if Path(name).is_dir():
-        _check_holds_model(name)
+def explaining_load_errors(location: Location) -> Iterator[None]:
+    """Turns whatever goes wrong while loading a model into one message."""
+    if location.is_folder:
+        _check_holds_model(location)
     else:
-        _check_hub_id(name)
+        _check_hub_id(location)
     try:
         yield
     except GraphpoolError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-        raise GraphpoolError(_load_error_message(name, error)) from error
+        raise GraphpoolError(_load_error_message(location, error)) from error
 
 
-def _check_holds_model(name: str) -> None:
-    folder = Path(name)
+def _check_holds_model(location: Location) -> None:
+    folder = Path(location.name, location.subfolder)
     if (folder / "config.json").is_file() or (folder / "adapter_config.json").is_file():
         return
     if (folder / WORK_FOLDER).is_dir():
-        raise GraphpoolError(f"{name} holds an unfinished run. Train again with {option('resume', True)}.")
-    raise GraphpoolError(f"{name} holds no model: it has no config.json. Name the folder that train wrote.")
+        raise GraphpoolError(f"{location} holds an unfinished run. Train again with {option('resume', True)}.")
+    raise GraphpoolError(f"{location} holds no model: it has no config.json. Name the folder that train wrote.")
 
 
-def _check_hub_id(name: str) -> None:
+def _check_hub_id(location: Location) -> None:
     """Refuses a name that is no Hub id, or whose model is neither in the cache nor within reach."""
+    name = location.name
     if Path(name).exists() or not _HUB_ID.fullmatch(name):
         raise GraphpoolError(f"There is no folder {name!r}. Name a model's folder or its Hub id.")
     try:
         # This asks the Hub once, where loading would retry for a minute.
-        if try_to_load_from_cache(name, "config.json") is None:
-            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+        if not location.local_files_only and location.cached_commit() is None:
+            url = hf_hub_url(name, location.config_in_repository(), revision=location.revision)
+            get_hf_file_metadata(url, token=location.token)
+    except RevisionNotFoundError as error:
+        raise GraphpoolError(
+            f"{name} has no branch, tag or commit {location.revision!r}. Check {option('revision')}."
+        ) from error
     except (HfHubHTTPError, ValueError):
         # The Hub is there or the name is at fault, and loading will give the better message.
         return
     except Exception as error:  # The HTTP library, and so the type, differs between versions of the client.
-        raise GraphpoolError(_unreachable_message(name)) from error
+        raise GraphpoolError(_unreachable_message(location)) from error
 
 
-def _load_error_message(name: str, error: Exception) -> str:
+def _load_error_message(location: Location, error: Exception) -> str:
     reason = first_line(error)
-    if Path(name).is_dir():
-        return f"The model in {name} is damaged or incomplete ({reason}). Copy it again, or train it again."
+    if location.is_folder:
+        return f"The model in {location} is damaged or incomplete ({reason}). Copy it again, or train it again."
+    if location.local_files_only and isinstance(error, OSError):
+        return (
+            f"{_with_revision(location)} is not a folder here, and the cache lacks its files. "
+            f"Load it once without {option('local_files_only')}, or check {option('cache_dir')}."
+        )
     statuses = [cause.response.status_code for cause in _causes(error) if isinstance(cause, HfHubHTTPError)]
     if any(400 <= status < 500 for status in statuses):
         return (
-            f"{name!r} is neither a folder here nor a model on the Hub that you may read. "
+            f"{str(location)!r} is neither a folder here nor a model on the Hub that you may read. "
             "Check the name, and run `hf auth login` for a private model."
         )
     if re.search(r"connect|offline", str(error), flags=re.IGNORECASE):
-        return _unreachable_message(name)
-    return f"Cannot load {name!r} ({reason}). Check that it is a transformers model."
+        return _unreachable_message(location)
+    return f"Cannot load {_with_revision(location)} ({reason}). Check that it is a transformers model."
 
 
-def _unreachable_message(name: str) -> str:
+def _unreachable_message(location: Location) -> str:
     return (
-        f"{name!r} is not a folder here, is not in the cache, and the Hub cannot be reached. "
+        f"{_with_revision(location)} is not a folder here, is not in the cache, and the Hub cannot be reached. "
         "Check the name and the network, or name a local folder."
     )
+
+
+def _with_revision(location: Location) -> str:
+    name = repr(str(location))
+    return f"{name} at revision {location.revision}" if location.revision else name
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -89,23 +114,36 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def load_classifier(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def warn_of_unused_revision(location: Location) -> None:
+    """Warns that a folder cannot be pinned, if a revision was given for one."""
+    if location.revision is not None and location.is_folder:
+        logger.warning(f"{option('revision')} has no effect, as {location.name} is a folder here. Leave it out.")
+
+
+def load_config(location: Location) -> PreTrainedConfig:
+    """Returns the config of any checkpoint."""
+    with explaining_load_errors(location):
+        return AutoConfig.from_pretrained(location.name, trust_remote_code=False, **location.download_keywords())
+
+
+def load_classifier(location: Location) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """Returns the trained model, or merged adapter, in a folder or on the Hub, and its tokenizer."""
-    with explaining_load_errors(name), quiet_loading():
-        if find_adapter_config_file(name):
-            model, base = load_adapted(name)
-            has_tokenizer = cached_file(name, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False)
-            return model, load_tokenizer(name if has_tokenizer else base, model.config)
+    warn_of_unused_revision(location)
+    with explaining_load_errors(location), quiet_loading():
+        if location.file("adapter_config.json"):
+            model, base = load_adapted(location)
+            source = location if location.file("tokenizer_config.json") else base
+            return model, load_tokenizer(source.name, model.config, **source.loading_keywords())
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True, **unmapped(name)
+            location.name, output_loading_info=True, **unmapped(location.name), **location.loading_keywords()
         )
-        tokenizer = load_tokenizer(name, model.config)
+        tokenizer = load_tokenizer(location.name, model.config, **location.loading_keywords())
     missing = sorted(report["missing_keys"])
     if any(key.startswith("classifier.") for key in missing):
         raise GraphpoolError(
-            f"{name} has no trained classifier, so its predictions would be random. "
+            f"{location} has no trained classifier, so its predictions would be random. "
             "Train one with `graphpool train`, or fine-tune this checkpoint in a script."
         )
     if missing:
-        raise GraphpoolError(f"The model in {name} lacks {missing[0]}. Copy it again, or train it again.")
+        raise GraphpoolError(f"The model in {location} lacks {missing[0]}. Copy it again, or train it again.")
     return model, tokenizer

@@ -39,6 +39,7 @@ class LabelledData:
     columns: Columns
     label_names: list[str]  # the model's labels, and then those that are unseen in training
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
+    hub_commit: str | None = None  # the commit of that dataset
     unlabelled: pa.Table | None = None  # texts without a label, with the other columns of a split
     descriptions: Descriptions = field(default_factory=dict)  # of the labels that the user listed
     was_suggested: bool = False  # if true, `suggest` wrote the training table, and so chose rows to label

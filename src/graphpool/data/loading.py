@@ -257,7 +257,15 @@ def _label_splits(
         tables[name] = split.texts.append_column("label", column)
     task = Task(problem_type, tuple(labels.trained), pairs=first.columns.pair is not None)
     names = [*labels.trained, *labels.unseen]
-    return LabelledData(tables, task, first.columns, names, first.table.hub_dataset, descriptions=labels.descriptions)
+    return LabelledData(
+        tables,
+        task,
+        first.columns,
+        names,
+        first.table.hub_dataset,
+        first.table.hub_commit,
+        descriptions=labels.descriptions,
+    )
 
 
 def _choose_problem_type(training: Split, options: ReadOptions, listed: Descriptions) -> ProblemType:

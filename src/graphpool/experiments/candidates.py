@@ -9,15 +9,14 @@ from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from numpy.typing import NDArray
 
-from ..assembly.earlier_model import encoder_config
-from ..assembly.pretrained import explaining_load_errors
+from ..assembly.earlier_model import encoder_tokenizer
+from ..assembly.location import Location
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..evaluation.metrics import compute_metric
 from ..families import PLAIN
 from ..finetuning.objective import NonFiniteLossError
 from ..methods import fit, method_of
-from ..modeling.tokenization import load_tokenizer
 from ..publishing.output_folder import OutputFolder
 from ..runtime.storage import read_record, write_record
 from ..settings.names import graph_model_options
@@ -112,8 +111,7 @@ def choose_candidates(settings: Settings, fine_tuned: bool = False) -> list[Cand
     plain = baseline.model_copy(update={"model": PLAIN.name, "graph": {}})
     fine_tuned_name = "Fine-tuned encoder"
     if baseline.family.reads_in_chunks:
-        with explaining_load_errors(baseline.encoder):
-            limit = load_tokenizer(baseline.encoder, encoder_config(baseline.encoder)).model_max_length
+        limit = encoder_tokenizer(Location.of_encoder(baseline)).model_max_length
         fine_tuned_name += f", first {limit:,} tokens"
         candidates += _document_baselines(baseline, plain, limit)
     else:
@@ -143,7 +141,7 @@ def _fine_tuning_settings(frozen: Settings) -> Settings:
     """Returns the user's settings, with the plain recipe in place of those that suit a frozen encoder."""
     from_recipe = load_recipe(PLAIN.name).keys() - {"model", "encoder"}
     replaced = from_recipe | {"freeze_encoder", "backend"}
-    kept = {key: value for key, value in frozen.as_recipe().items() if key not in replaced}
+    kept = {key: value for key, value in frozen.as_values().items() if key not in replaced}
     return resolve_settings(Request(values=kept), PLAIN.name)
 
 

@@ -66,11 +66,17 @@ class Family(ABC):
 
     @abstractmethod
     def build_classifier(
-        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+        self,
+        encoder: str,
+        download: dict[str, Any],
+        encoder_config: dict[str, Any],
+        attn_implementation: str | None,
+        **fields: Any,
     ) -> PreTrainedModel:
         """Returns a pretrained encoder under a new head.
 
-        `encoder_config` holds changes to the encoder's config. `fields` describe the labels and any graph.
+        `download` holds keywords of `from_pretrained`, such as `revision`, and `encoder_config` changes to the
+        encoder's config. `fields` describe the labels and any graph.
         """
 
     @abstractmethod
@@ -107,10 +113,15 @@ class GraphFamily(Family):
         return {field.name: field.type for field in dataclasses.fields(self.config_class) if field.name in options}
 
     def build_classifier(
-        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+        self,
+        encoder: str,
+        download: dict[str, Any],
+        encoder_config: dict[str, Any],
+        attn_implementation: str | None,
+        **fields: Any,
     ) -> PreTrainedModel:
         return self.classifier_class.from_encoder_pretrained(
-            encoder, attn_implementation=attn_implementation, text_config=encoder_config, **fields
+            encoder, attn_implementation=attn_implementation, text_config=encoder_config, **download, **fields
         )
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:

@@ -25,12 +25,17 @@ class Plain(Family):
     search_space = _SEARCH_SPACE
 
     def build_classifier(
-        self, encoder: str, encoder_config: dict[str, Any], attn_implementation: str | None, **fields: Any
+        self,
+        encoder: str,
+        download: dict[str, Any],
+        encoder_config: dict[str, Any],
+        attn_implementation: str | None,
+        **fields: Any,
     ) -> PreTrainedModel:
-        config = load_encoder_config(encoder, encoder_config)
+        config = load_encoder_config(encoder, encoder_config, **download)
         config.update(fields)
         forget_labels(config)
-        loading = {"dtype": torch.float32, "attn_implementation": attn_implementation}
+        loading = {"dtype": torch.float32, "attn_implementation": attn_implementation, **download}
         # This refuses a checkpoint that lacks part of the encoder. The next load cannot, as its head is missing too.
         load_encoder(encoder, config, **loading)
         with quiet_loading():

@@ -42,5 +42,5 @@ class BlendMethod(Method[BlendSettings]):
         if not settings.family.reads_in_chunks:
             # Under Trainer, a back end runs only the encoder of a model that reads chunks.
             left_to_recipe.add("backend")
-        shared = {key: value for key, value in settings.as_recipe().items() if key not in left_to_recipe}
+        shared = {key: value for key, value in settings.as_values().items() if key not in left_to_recipe}
         return resolve_settings(Request(values=shared), settings.model)

@@ -65,6 +65,7 @@ def _metadata(record: dict[str, Any], family: Family, repository: str | None) ->
             task_type="text-classification",
             dataset_type=dataset or "unpublished",
             dataset_name=dataset or "Unpublished data",
+            dataset_revision=record.get("dataset_revision"),
             dataset_split=split,
             metric_type=metric,
             metric_value=score,
@@ -84,6 +85,7 @@ def _metadata(record: dict[str, Any], family: Family, repository: str | None) ->
         model_name=repository or f"{family.name}-classifier",
         pipeline_tag="text-classification",
         tags=tags,
+        base_model_revision=record.get("base_model_revision"),
     )
 
 

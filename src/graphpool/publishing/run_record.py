@@ -19,7 +19,9 @@ from ..novelty.measure import Novelty
 from ..settings.run_settings import Settings
 
 
-def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: dict[str, Any]) -> dict[str, Any]:
+def describe_run(
+    fitted: Fit, data: LabelledData, settings: Settings, identity: dict[str, Any], encoder_commit: str | None
+) -> dict[str, Any]:
     """Returns the content of training.json."""
     token_limit = Featurizer(fitted.tokenizer, fitted.model.config).limit
     text_counts = {split: len(evaluation.references) for split, evaluation in fitted.evaluations.items()}
@@ -33,7 +35,9 @@ def describe_run(fitted: Fit, data: LabelledData, settings: Settings, identity: 
     return {
         "settings": without_paths(settings.as_recipe()),
         "base_model": None if Path(settings.encoder).exists() else settings.encoder,
+        "base_model_revision": encoder_commit,
         "dataset": data.hub_dataset,
+        "dataset_revision": data.hub_commit,
         "max_tokens": token_limit if token_limit < LARGE_INTEGER else None,
         "texts": {"train": len(data.splits["train"])} | text_counts,
         "best_epoch": fitted.best_epoch,
@@ -76,7 +80,7 @@ def _public_value(name: str, value: Any) -> Any:
     if name == "encoder":
         # A Hub id has a slash too, so only the disk tells the two apart.
         return "a local encoder" if Path(value).exists() else value
-    if re.search(r"[/\\]", str(value)):
+    if name != "revision" and re.search(r"[/\\]", str(value)):
         return "(not shown)"
     return value
 

@@ -1,5 +1,6 @@
 """Reads data that is already in Arrow's form: `datasets` objects, their saved folders, and datasets on the Hub."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from huggingface_hub import HfApi
 
 from ..configuration.errors import GraphpoolError
 from ..runtime.messages import first_line, option
 from .table import Row, Table, column_key, index_columns, listing
 
 BATCH_ROWS = 64
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 # Without it, two threads could restore each other's value of the setting for download counts.
 _DOWNLOAD_COUNTS_LOCK = threading.RLock()
 
@@ -91,16 +94,17 @@ def _without_download_counts() -> Iterator[None]:
 
 
 @_without_download_counts()
-def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
+def read_hub_dataset(repository: str, subset: str | None, revision: str | None = None) -> dict[str, Table]:
     """Downloads a dataset from the Hub, and returns a table for each of its splits."""
     import datasets
 
+    pinned = {} if revision is None else {"revision": _commit_of_revision(repository, revision)}
     try:
-        loaded = datasets.load_dataset(repository, subset)
+        loaded = datasets.load_dataset(repository, subset, **pinned)
     except ValueError as error:
         if "Config name is missing" not in str(error) and "BuilderConfig" not in str(error):
             raise GraphpoolError(f"Cannot read the Hub dataset {repository}: {error}") from error
-        subsets = listing(datasets.get_dataset_config_names(repository), most=40)
+        subsets = listing(datasets.get_dataset_config_names(repository, **pinned), most=40)
         raise GraphpoolError(f"Choose a subset of {repository} with {option('subset')}: {subsets}.") from error
     except Exception as error:  # The Hub clients raise many unrelated types.
         raise GraphpoolError(
@@ -108,5 +112,35 @@ def read_hub_dataset(repository: str, subset: str | None) -> dict[str, Table]:
             f"({first_line(error)}). "
             "Check the name and the network, and run `hf auth login` for a private dataset."
         ) from error
+    commit = _loaded_commit(loaded)
+    if pinned and commit != pinned["revision"]:
+        # Whenever a download fails, `datasets` goes on with the latest version in its cache.
+        raise GraphpoolError(
+            f"Cannot download {repository} at {revision}, and the cache gives another version. "
+            "Check the revision and the network."
+        )
     tables = _dataset_tables(repository, loaded, editable=False)
-    return {split: replace(table, hub_dataset=repository) for split, table in tables.items()}
+    return {split: replace(table, hub_dataset=repository, hub_commit=commit) for split, table in tables.items()}
+
+
+def _commit_of_revision(repository: str, revision: str) -> str:
+    """Returns the commit that a branch or a tag of a Hub dataset stands for."""
+    if _COMMIT.fullmatch(revision):
+        return revision
+    try:
+        return str(HfApi().dataset_info(repository, revision=revision).sha)
+    except Exception as error:  # The Hub client raises many unrelated types.
+        raise GraphpoolError(
+            f"The Hub gives no revision {revision!r} of the dataset {repository} ({first_line(error)}). "
+            "Check both names and the network. Offline, give a whole commit that is in the cache."
+        ) from error
+
+
+def _loaded_commit(loaded: Any) -> str | None:
+    """Returns the commit that a dataset was read at. `datasets` names the folder of its Arrow files after that."""
+    dataset = next(iter(loaded.values())) if isinstance(loaded, dict) else loaded
+    for file in dataset.cache_files:
+        folder = Path(file["filename"]).parent.name
+        if _COMMIT.fullmatch(folder):
+            return folder
+    return None

@@ -23,7 +23,7 @@ from .table import ReadOptions, Table, shorten
 
 logger = logging.getLogger(__name__)
 
-_HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<subset>[\w.-]+))?")
+_HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<subset>[\w.-]+))?(?:@(?P<revision>[\w./-]+))?")
 _LONGEST_PATTERN = 1000
 
 
@@ -64,7 +64,8 @@ def _open(source: Any, reading: Reading) -> dict[str, Table]:
             f"There is no file or folder {name!r}. Check the path, or give a Hub dataset's full id, as in owner/name."
         )
     reading.used_options.add("subset")
-    return with_usual_names(read_hub_dataset(hub_id["repository"], reading.options.subset or hub_id["subset"]))
+    subset = reading.options.subset or hub_id["subset"]
+    return with_usual_names(read_hub_dataset(hub_id["repository"], subset, hub_id["revision"]))
 
 
 def _open_file(path: Path | None, reading: Reading) -> dict[str, Table]:

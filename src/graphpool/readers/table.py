@@ -123,6 +123,7 @@ class Table:
     header_is_certain: bool = False  # false where the first row of data could have been taken for it
     folder: Path | None = None  # of its file, where the files that its cells name are
     hub_dataset: str | None = None  # the id of the Hub dataset that it was loaded from
+    hub_commit: str | None = None  # the commit of that dataset
 
 
 def column_key(header: object) -> str:

@@ -49,6 +49,8 @@ class InitKeywords(ConfigKeywords, total=False):
 
     seed: int
     prefix: str | None
+    revision: str | None
+    trust_remote_code: bool
 
 
 class TrainerKeywords(TypedDict, total=False):

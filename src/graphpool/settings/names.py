@@ -38,7 +38,11 @@ REPLACED_BY_OPTION = {
 }
 # These cannot be set either, each for its reason.
 RESERVED = {
-    "hub_token": "run `hf auth login`, or set HF_TOKEN",
+    **dict.fromkeys(("hub_token", "token"), "run `hf auth login`, or set HF_TOKEN"),
+    "dataset_revision": "put it after the dataset's id, as in owner/name@REVISION",
+    "cache_dir": "set HF_HUB_CACHE for the encoder's files",
+    "local_files_only": "set HF_HUB_OFFLINE=1",
+    "subfolder": "download the encoder, and name its folder",
     "enable_jit_checkpoint": "a run always saves a checkpoint when it is told to stop",
     "load_best_model_at_end": "the best epoch by metric_for_best_model is always kept",
     "save_strategy": "checkpoints follow each evaluation, save_steps and checkpoint_seconds",

@@ -24,7 +24,7 @@ SETTINGS_CLASSES: dict[str, type[Settings]] = {"trainer": TrainerSettings, "blen
 _DEFAULT_METHOD = "trainer"
 
 # For these keywords, None stands for "not given". For any other, it is a value.
-_NONE_MEANS_UNSET = ("model", "encoder", "freeze_encoder", "backend", "prefix")
+_NONE_MEANS_UNSET = ("model", "encoder", "freeze_encoder", "backend", "prefix", "revision", "trust_remote_code")
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,22 @@ class Request:
         # The names are checked before the data is read, where a misspelt text_column would cause another error.
         model = request.stated("model")
         check_setting_names(values, FAMILIES[check_model_name(model)] if model else None)
+        if request.stated("revision") and not request.stated("encoder"):
+            raise GraphpoolError(f"{option('revision')} pins an encoder. Name that with {option('encoder')}.")
         return request
 
     def stated(self, key: str) -> Any:
         """Returns the value that the caller or their recipe gives a setting, or None."""
         if self.values.get(key):
             return self.values[key]
-        return load_recipe(self.recipe).get(key) if self.recipe else None
+        return self.recipe_values(self.recipe).get(key) if self.recipe else None
+
+    def recipe_values(self, recipe: str | dict[str, Any]) -> dict[str, Any]:
+        """Returns the values of a recipe, without a revision that belongs to another encoder than the caller's."""
+        values = load_recipe(recipe)
+        if values.get("encoder") != self.values.get("encoder", values.get("encoder")):
+            values.pop("revision", None)
+        return values
 
     def trainer_settings(self) -> list[str]:
         """Returns the names of the given settings that rule out a blend."""
@@ -84,11 +93,14 @@ def settings_from(values: dict[str, Any]) -> Settings:
 def resolve_settings(request: Request, model: str) -> Settings:
     """Returns the caller's values laid over their recipe, or over the default recipe of `model`."""
     model = check_model_name(model)
-    recipe = load_recipe(request.recipe or model)
+    recipe = request.recipe_values(request.recipe or model)
     recipe.pop("description", None)
     # A recipe may have a table of values for each graph family.
     tables = {name: recipe.pop(name, {}) for name in GRAPH_FAMILIES}
     recipe |= tables.get(model, {})
+    if "trust_remote_code" in recipe or "trust_remote_code" in recipe.get("fine_tuning", {}):
+        # Anybody may have written a recipe.
+        raise GraphpoolError(f"A recipe cannot allow code to run. Pass {option('trust_remote_code', True)} instead.")
     settings_class = _settings_class((recipe | request.values).get("method", _DEFAULT_METHOD))
     return settings_class.from_recipe(recipe, request.values | {"model": model})
 
@@ -108,7 +120,7 @@ def starting_settings(request: Request) -> Settings:
         )
     settings = resolve_settings(request, model) if request.recipe else settings_from(request.values)
 
-    used = {"model", "encoder", "seed", "prefix", *settings.graph}
+    used = {"model", "encoder", "revision", "trust_remote_code", "seed", "prefix", *settings.graph}
     used.update(ENCODER_PREFIX + key for key in settings.encoder_config)
     unused = sorted(request.values.keys() - used)
     if unused:

@@ -21,6 +21,7 @@ _GROUPS = ("graph", "encoder_config", "training")
 _SAVED_ORDER = (
     "model",
     "encoder",
+    "revision",
     "method",
     "freeze_encoder",
     "lora",
@@ -63,6 +64,9 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     model: ModelName
     encoder: str
+    # This is a branch, a tag or a commit of an encoder on the Hub.
+    revision: str | None = None
+    trust_remote_code: bool = False
     method: str
     freeze_encoder: bool = False
     # This runs a frozen encoder. The default is int8 on a CPU, and bf16 on a GPU that has it.
@@ -157,6 +161,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         return DEFAULT_VALIDATION_FRACTION
 
     def as_recipe(self) -> dict[str, Any]:
+        """Returns the flat values that a file may hold. Only a caller can allow code to run, so that is left out."""
+        return {name: value for name, value in self.as_values().items() if name != "trust_remote_code"}
+
+    def as_values(self) -> dict[str, Any]:
         """Returns the flat values from which `from_values` makes these settings again, without the defaults."""
         fields = type(self).model_fields
         recipe = {}
@@ -168,7 +176,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     def changed(self, **values: Any) -> Self:
         """Returns a checked copy in which some flat values are replaced."""
-        return self.from_values(self.as_recipe() | values)
+        return self.from_values(self.as_values() | values)
 
 
 def _range_error(error: ValidationError) -> GraphpoolError:
