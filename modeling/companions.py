@@ -1,6 +1,9 @@
-"""The small files with which other software loads a checkpoint."""
+"""What other software needs to load a checkpoint: some small files, and the right to read the weights."""
 
 import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
 
 _HANDLER = '''"""Runs this checkpoint on Hugging Face Inference Endpoints."""
 
@@ -43,3 +46,14 @@ def companion_files(model_type: str) -> dict[str, str]:
     if model_type == "hipool":
         files |= {"modules.json": json.dumps(_MODULES), "sentence_bert_config.json": json.dumps(_EMBEDDING)}
     return files
+
+
+def share_weights(folder: Path, pattern: str) -> None:
+    """Gives the files of weights that match a pattern the permissions of config.json, which follow the umask.
+
+    safetensors writes files that only their owner can read, and a server often runs as another user.
+    """
+    for path in folder.glob(pattern):
+        # Some file systems have no permissions.
+        with suppress(OSError):
+            shutil.copymode(folder / "config.json", path)

@@ -14,7 +14,7 @@ from transformers import initialization as init
 from ..configuration.configuration_graphpool import GraphpoolConfig
 from ..configuration.errors import GraphpoolError
 from .classification import forget_labels
-from .companions import companion_files
+from .companions import companion_files, share_weights
 from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_config
 from .graph_layers import GraphConvolution
 from .standalone_code import auto_map, standalone_sources
@@ -171,6 +171,8 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         # Trainer resumes by plain load_state_dict, which would skip an encoder saved under its older key names.
         kwargs.setdefault("save_original_format", False)
         super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
+        if self.should_save_on_this_rank(is_main_process):
+            share_weights(directory, "model*.safetensors")
 
     def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
         # save_pretrained(push_to_hub=True) uploads only files that are not in this list, and the code is written first.

@@ -28,6 +28,7 @@ from ..configuration.errors import GraphpoolError
 from ..families import FAMILIES, PLAIN
 from ..keywords import PathName
 from ..migrations import EARLIER_COMPANIONS, EARLIER_WORK_ENTRIES, read_result, read_training_record
+from ..modeling.companions import share_weights
 from ..novelty.measure import NOVELTY_FILE, Novelty, save_novelty
 from ..runtime.messages import option
 from ..runtime.processes import is_main_process, on_main
@@ -388,6 +389,7 @@ def write_model(
         build_card(record, model.config, repository).save(folder / CARD_FILE)
         record["files"] = sorted([RECORD_FILE, *(path.name for path in folder.iterdir())])
         write_record(folder / RECORD_FILE, record)
+    share_weights(folder, "*.safetensors")
 
 
 # Which files in a folder are graphpool's own.
