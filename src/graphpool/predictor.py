@@ -1,6 +1,7 @@
 """A trained model with its tokenizer, and all that can be done with them."""
 
 import copy
+import logging
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,6 +52,8 @@ from .writers.records import Output
 
 if TYPE_CHECKING:
     from .jobs.evaluate import ScoredModel
+
+logger = logging.getLogger(__name__)
 
 FormatName = Literal["jsonl", "csv", "xlsx", "parquet"]
 SpanKind = Literal["sentences", "chunks", "words"]
@@ -154,6 +157,7 @@ class Predictor:
         model, tokenizer = load_classifier(location)
         training = _training_record_of(location)
         predictor = cls(model.to(device), tokenizer, training, backend, novelty=_novelty_of(location, training))
+        _warn_of_other_weights(predictor, location)
         if backend != TORCH.name and not reads_layers(model):
             warn_unused("this model does not run its encoder's layers", backend=backend)
         return predictor
@@ -658,6 +662,17 @@ def _training_record_of(location: Location) -> dict[str, Any] | None:
     """Returns the record of training in a folder or a Hub repository, or None if it has none."""
     path = location.file(RECORD_FILE)
     return None if path is None else read_training_record(path)
+
+
+def _warn_of_other_weights(predictor: Predictor, location: Location) -> None:
+    """Warns if the record holds a checksum that the loaded model does not have. Training further also causes that."""
+    recorded = promises_of(predictor.training).get("checksum")
+    if recorded is not None and recorded != predictor.checksum:
+        logger.warning(
+            f"{location}/model.safetensors does not match the checksum in {RECORD_FILE}, so the scores there are not "
+            "this model's. Unless you trained it further or changed its thresholds, the file is damaged: copy or "
+            "download it again. If you did, `calibrate` renews the record."
+        )
 
 
 def _novelty_of(location: Location, training: dict[str, Any] | None) -> Novelty:
