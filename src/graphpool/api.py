@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Unpack, cast, overload
 
+from .assembly.choices import choose_for_encoder
 from .assembly.location import Location
 from .assembly.new_model import build_base_model, build_tokenizer
 from .assembly.runs import Fit, run_identity
@@ -400,6 +401,7 @@ def init(
     settings = starting_settings(Request.of(recipe, model=model, encoder=encoder, **values))
     folder = OutputFolder(output, overwrite=overwrite)
     folder.check()
+    settings = choose_for_encoder(settings)
     with folder.working({}, files_to_write(settings.model, trained=False)):
         untrained = build_base_model(settings)
         tokenizer = build_tokenizer(settings, untrained)

@@ -104,7 +104,12 @@ def settings_for_run(
 
     if _is_of_first_release(resumed):
         return _first_release_settings(request, data)
-    return choose_settings(request, data, needs_trainer=needs_trainer)
+    settings = choose_settings(request, data, needs_trainer=needs_trainer)
+    began_without_prefix = resumed is not None and "identity" in resumed and "prefix" not in resumed["identity"]
+    if began_without_prefix and settings.prefix and not request.stated("prefix"):
+        # Release f76bac2 did not take an encoder's default prompt.
+        return settings.model_copy(update={"prefix": None})
+    return settings
 
 
 def data_for_run(data: "LabelledData", resumed: Record | None) -> "LabelledData":

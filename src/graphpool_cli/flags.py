@@ -171,7 +171,7 @@ READING_TEXTS = (
 
 # Training
 
-PREFIX = Flag("prefix", str, "Words that the encoder expects before every text, such as 'query: '.", "TEXT")
+PREFIX = Flag("prefix", str, "Words before every text, such as 'query: '; by default, the encoder's prompt.", "TEXT")
 RECIPE = Flag("recipe", str, "Settings from `graphpool recipes` or a file.", "NAME|FILE")
 SET = Flag(
     "assignments",

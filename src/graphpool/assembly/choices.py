@@ -17,9 +17,10 @@ from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings, warn_of_unused
 from ..settings.run_settings import Settings
 from .earlier_model import earlier_config, encoder_config, encoder_tokenizer, warn_of_lost_labels
+from .encoder_setup import following_encoder_setup
 from .languages import MULTILINGUAL_ENCODER, reading_problem
 from .location import Location
-from .pretrained import warn_of_unused_revision
+from .pretrained import explaining_load_errors, warn_of_unused_revision
 
 logger = logging.getLogger(__name__)
 
@@ -49,10 +50,17 @@ def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = 
         settings = _following_earlier(settings, request, earlier)
     _check_backend(settings)
     if request.stated("encoder"):
-        warn_of_unused_revision(Location.of_encoder(settings))
         warn_of_lost_labels(Location.of_encoder(settings), data)
     warn_of_unused(request, _unused_settings(settings, data))
-    return _with_suitable_encoder(settings, request, data)
+    return choose_for_encoder(_with_suitable_encoder(settings, request, data))
+
+
+def choose_for_encoder(settings: Settings) -> Settings:
+    """Returns the settings with what their encoder asks for, and warns of what a run does not take from it."""
+    encoder = Location.of_encoder(settings)
+    warn_of_unused_revision(encoder)
+    with explaining_load_errors(encoder):
+        return following_encoder_setup(settings)
 
 
 def choose_model(request: Request, data: LabelledData) -> str:

@@ -56,6 +56,9 @@ def run_identity(data: LabelledData, settings: Settings, **extra: Any) -> dict[s
     if settings.backend == TORCH.name:
         # Stored identities name only a back end that rounds the encoder.
         del recipe["backend"]
+    if settings.prefix == "":
+        # This only turns the encoder's prompt off.
+        del recipe["prefix"]
     if data.held_by_group:
         recipe["holdout"] = "groups"
     return {"data": _data_digest(data), **recipe, **extra}
