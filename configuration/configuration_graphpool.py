@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from huggingface_hub.dataclasses import strict
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
+from .encoder_code import trust_with_checkpoint, trusted_code
 from .errors import GraphpoolError, reject_unknown
 
 # The newest that this code reads. A checkpoint states 1 unless it needs more, so that older releases load it.
@@ -91,6 +92,9 @@ class GraphpoolConfig(PreTrainedConfig):
             self.text_config = self._build_text_config(dict(self.text_config or {"model_type": "bert"}))
         if self.blend is not None:
             self.format_version = max(self.format_version, 2)
+        if hasattr(self.text_config, "encoder_code"):
+            # Code that reads an earlier format would build a stock encoder in its place.
+            self.format_version = max(self.format_version, 3)
         encoder_attention = getattr(self.text_config, "_attn_implementation", None)
         if kwargs.get("attn_implementation") is None:
             kwargs["attn_implementation"] = {"text_config": encoder_attention}
@@ -113,12 +117,22 @@ class GraphpoolConfig(PreTrainedConfig):
     @staticmethod
     def _build_text_config(fields: dict[str, Any]) -> PreTrainedConfig:
         model_type = fields.pop("model_type", None)
+        if "encoder_code" in fields:
+            return trusted_code(fields["encoder_code"]).config_class(**fields)
         if model_type not in CONFIG_MAPPING:
             raise GraphpoolError(
                 f"text_config has model_type {model_type!r}, which this transformers does not know. "
                 "Upgrade transformers, or register the encoder with AutoConfig and AutoModel."
             )
         return CONFIG_MAPPING[model_type](**fields)
+
+    @classmethod
+    def _get_config_dict(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> Any:
+        fields, unused = super()._get_config_dict(pretrained_model_name_or_path, **kwargs)
+        encoder_code = (fields.get("text_config") or {}).get("encoder_code")
+        if encoder_code:
+            trust_with_checkpoint(pretrained_model_name_or_path, encoder_code, kwargs)
+        return fields, unused
 
     @classmethod
     def graph_options(cls) -> list[str]:

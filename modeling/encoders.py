@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ from transformers.models.auto.modeling_auto import (
 )
 from transformers.utils import logging
 
+from ..configuration.encoder_code import trust_code, trusted_code
 from ..configuration.errors import GraphpoolError, reject_unknown
 
 
@@ -51,7 +53,7 @@ def check_backbone(config: PreTrainedConfig) -> None:
     kind = config.model_type
     if hasattr(config, "graph_hidden_size"):
         raise GraphpoolError(f"This is a {kind} checkpoint, not a bare encoder. Load it with from_pretrained.")
-    if kind not in CONFIG_MAPPING:
+    if kind not in CONFIG_MAPPING and not runs_own_code(config):
         problem = "is not registered with AutoConfig, so its checkpoints could not be loaded again"
     elif config.is_encoder_decoder and not _is_encoder_half(config):
         problem = "is an encoder-decoder whose encoder does not load alone"
@@ -64,14 +66,25 @@ def check_backbone(config: PreTrainedConfig) -> None:
     )
 
 
+def runs_own_code(config: PreTrainedConfig) -> bool:
+    """Says whether an encoder is built from code that came with it, and not from that of transformers."""
+    return hasattr(config, "encoder_code")
+
+
 def _auto_class(config: PreTrainedConfig) -> Any:
     return AutoModelForTextEncoding if _is_encoder_half(config) else AutoModel
+
+
+def _new_encoder(config: PreTrainedConfig) -> PreTrainedModel:
+    if runs_own_code(config):
+        return trusted_code(config.encoder_code).model_class._from_config(config)
+    return _auto_class(config).from_config(config, trust_remote_code=False)
 
 
 def prepare_encoder(config: PreTrainedConfig, loaded: PreTrainedModel | None = None) -> PreTrainedModel:
     """Returns the `loaded` encoder, or a new one, without the parameters that it would not use, which break DDP."""
     check_backbone(config)
-    encoder = _auto_class(config).from_config(config) if loaded is None else loaded
+    encoder = _new_encoder(config) if loaded is None else loaded
     if getattr(encoder, "pooler", None) is not None:
         encoder.pooler = nn.Identity()
     if config.model_type == "xlnet":
@@ -93,9 +106,31 @@ def quiet_loading() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
+def read_config(name: str, trust_remote_code: bool | None = None, **download: Any) -> PreTrainedConfig:
+    """Returns a pretrained encoder's config. With `trust_remote_code`, that is the config for its own code, if any."""
+    fields, _ = PreTrainedConfig.get_config_dict(name, **download)
+    references = fields.get("auto_map") or {}
+    has_own_code = "AutoModel" in references and "graph_hidden_size" not in fields
+    if has_own_code and trust_remote_code:
+        encoder_code = trust_code(name, references, download)
+        config = trusted_code(encoder_code).config_class.from_pretrained(name, **download)
+        vars(config).pop("auto_map", None)
+        config.encoder_code = encoder_code
+        return config
+    # Without the code, this refuses an architecture that transformers lacks, and says how to allow it.
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **download)
+    if has_own_code and trust_remote_code is None:
+        warnings.warn(
+            f"{name} has code of its own, but loads as the stock {config.model_type}. "
+            "Pass trust_remote_code=True to run that code, or False if the stock architecture is what you want.",
+            stacklevel=2,
+        )
+    return config
+
+
 def load_encoder_config(name: str, changes: dict[str, Any], **download: Any) -> PreTrainedConfig:
     """Returns a pretrained encoder's config with some of its fields changed."""
-    config = AutoConfig.from_pretrained(name, **download | {"trust_remote_code": False})
+    config = read_config(name, **download)
     check_backbone(config)
     reject_unknown(changes, config.to_dict(), type(config).__name__)
     config.update(changes)
@@ -112,11 +147,19 @@ def unmapped(name: str | os.PathLike[str]) -> dict[str, bool]:
 
 def load_encoder(name: str, config: PreTrainedConfig, **kwargs: Any) -> PreTrainedModel:
     """Loads pretrained weights, and refuses a checkpoint that would leave part of the encoder random."""
+    loader = trusted_code(config.encoder_code).model_class if runs_own_code(config) else _auto_class(config)
+    # Any own code is loaded by now. A checkpoint must not refer to the files of code that was not.
+    has_unused_code = "AutoModel" in vars(config).pop("auto_map", {})
     with quiet_loading():
-        encoder, report = _auto_class(config).from_pretrained(
-            name, config=config, output_loading_info=True, **unmapped(name), **kwargs
+        encoder, report = loader.from_pretrained(
+            name, config=config, output_loading_info=True, **unmapped(name), **kwargs | {"trust_remote_code": False}
         )
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if missing and has_unused_code:
+        raise GraphpoolError(
+            f"{name} has code of its own, and the stock {config.model_type} finds no {missing[0]} among its weights. "
+            "Read that code, and then pass trust_remote_code."
+        )
     if missing:
         raise GraphpoolError(
             f"{name} lacks {len(missing)} of the encoder's weights, such as {missing[0]}. Use a complete checkpoint."

@@ -12,10 +12,11 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
 from ..configuration.configuration_graphpool import GraphpoolConfig
+from ..configuration.encoder_code import trust_with_checkpoint, trusted_code
 from ..configuration.errors import GraphpoolError
 from .classification import forget_labels
 from .companions import companion_files, share_weights
-from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_config
+from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_config, runs_own_code
 from .graph_layers import GraphConvolution
 from .standalone_code import auto_map, standalone_sources
 
@@ -67,8 +68,8 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
             encoder: A Hub id or a folder.
             dtype: The type of the weights; "auto" keeps the encoder's.
             attn_implementation: The encoder's attention, as in `from_pretrained`.
-            **options: Fields of the config, such as `num_labels`, and download keywords, such as `revision`.
-                `text_config` takes a dict of changes to the encoder's config.
+            **options: Fields of the config, such as `num_labels`, and download keywords, such as `revision` and
+                `trust_remote_code`. `text_config` takes a dict of changes to the encoder's config.
 
         Returns:
             The model, in evaluation mode.
@@ -85,7 +86,10 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         config = cls.config_for(name, text_config, download, **options)
         loaded = load_encoder(name, text_config, dtype=dtype, attn_implementation=attn_implementation, **download)
         config.text_config = loaded.config
-        return cls._from_config(config, encoder=loaded, dtype=loaded.dtype).eval()
+        model = cls._from_config(config, encoder=loaded, dtype=loaded.dtype)
+        # Code that could not be saved is refused now, and not after training.
+        model._code_files()
+        return model.eval()
 
     @classmethod
     def config_for(cls, encoder: str, text_config: PreTrainedConfig, download: dict[str, Any], **options: Any) -> Any:
@@ -132,6 +136,10 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         Example:
             model = HiPoolForSequenceClassification.from_pretrained("my-model")
         """
+        text_config = getattr(kwargs.get("config"), "text_config", None)
+        if args and text_config is not None and runs_own_code(text_config):
+            # transformers may have imported the config's class from another copy of these files.
+            trust_with_checkpoint(args[0], text_config.encoder_code, kwargs)
         model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
         missing = sorted(key for key in report["missing_keys"] if key.removeprefix("model.").startswith("encoder."))
         if missing:
@@ -162,7 +170,7 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         self.config.auto_map = auto_map(self.config.model_type, self.family)
         if self.should_save_on_this_rank(is_main_process):
             directory.mkdir(parents=True, exist_ok=True)
-            for name, source in standalone_sources(self.config.model_type).items():
+            for name, source in self._code_files().items():
                 (directory / name).write_text(source, encoding="utf-8")
             # A user may have files of these names.
             for name, content in companion_files(self.config.model_type).items():
@@ -174,9 +182,20 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         if self.should_save_on_this_rank(is_main_process):
             share_weights(directory, "model*.safetensors")
 
+    def _code_files(self) -> dict[str, str]:
+        """Returns the source of each Python file that the checkpoint needs, by file name."""
+        ours = standalone_sources(self.config.model_type)
+        if not runs_own_code(self.config.text_config):
+            return ours
+        theirs = trusted_code(self.config.text_config.encoder_code).sources()
+        clashes = sorted(theirs.keys() & {*ours, *companion_files(self.config.model_type)})
+        if clashes:
+            raise GraphpoolError(f"The encoder's code and graphpool's both have {clashes[0]}. Rename it in a copy.")
+        return ours | theirs
+
     def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
         # save_pretrained(push_to_hub=True) uploads only files that are not in this list, and the code is written first.
-        code = standalone_sources(self.config.model_type) | companion_files(self.config.model_type)
+        code = self._code_files() | companion_files(self.config.model_type)
         return {name: time for name, time in super()._get_files_timestamps(working_dir).items() if name not in code}
 
     @classmethod

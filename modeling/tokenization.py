@@ -46,7 +46,7 @@ def load_stock_tokenizer(name: str | os.PathLike[str], **kwargs: Any) -> PreTrai
     """Loads a tokenizer without the truncation and fixed padding that some store."""
     missing = f"{name} has no tokenizer files. Save the encoder's tokenizer there with tokenizer.save_pretrained."
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, **kwargs)
+        tokenizer = AutoTokenizer.from_pretrained(name, **{"trust_remote_code": False} | kwargs)
     except ValueError as error:
         raise GraphpoolError(f"Cannot load the tokenizer of {name}: {error}") from error
     # Without files, transformers builds a tokenizer that knows only its special tokens.

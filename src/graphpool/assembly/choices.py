@@ -20,6 +20,7 @@ from .earlier_model import earlier_config, encoder_config, encoder_tokenizer, wa
 from .encoder_setup import following_encoder_setup
 from .languages import MULTILINGUAL_ENCODER, reading_problem
 from .location import Location
+from .own_code import ENCODER, OwnCode
 from .pretrained import explaining_load_errors, warn_of_unused_revision
 
 logger = logging.getLogger(__name__)
@@ -60,6 +61,9 @@ def choose_for_encoder(settings: Settings) -> Settings:
     encoder = Location.of_encoder(settings)
     warn_of_unused_revision(encoder)
     with explaining_load_errors(encoder):
+        own_code = OwnCode(encoder, ENCODER)
+        own_code.admit()
+        own_code.warn_if_not_run()
         return following_encoder_setup(settings)
 
 

@@ -10,6 +10,7 @@ from ..configuration.errors import GraphpoolError
 from ..families import encoder_of
 from ..modeling.classification import forget_labels
 from .location import Location
+from .own_code import CLASSIFIER, OwnCode
 
 # A name that starts with one of these is a path, and cannot be a Hub id.
 _PATH_STARTS = (".", "/", "\\", "~")
@@ -61,13 +62,21 @@ def load_adapted(adapter: Location) -> tuple[PreTrainedModel, Location]:
     # The adapter's classifier sets the number of labels, which may differ from that of its base.
     biases = [bias for key, bias in weights.items() if key.endswith(("model.classifier.bias", "out_proj.bias"))]
     source = adapter if adapter.file("config.json") else base
-    config = AutoConfig.from_pretrained(source.name, **source.loading_keywords())
+    own_code = OwnCode(base, CLASSIFIER)
+    own_code.admit()
+    own_code.warn_if_not_run()
+    config = AutoConfig.from_pretrained(source.name, trust_remote_code=own_code.is_run, **source.download_keywords())
     if biases:
         config.num_labels = len(biases[-1])
         if source is base:
             forget_labels(config)
     model, report = AutoModelForSequenceClassification.from_pretrained(
-        base.name, config=config, ignore_mismatched_sizes=True, output_loading_info=True, **base.loading_keywords()
+        base.name,
+        config=config,
+        ignore_mismatched_sizes=True,
+        output_loading_info=True,
+        trust_remote_code=own_code.is_run,
+        **base.download_keywords(),
     )
     has_classifier = any(".classifier." in key or ".score." in key for key in weights)
     if report["missing_keys"] and not has_classifier:

@@ -10,7 +10,6 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
 from safetensors import SafetensorError
 from transformers import (
-    AutoConfig,
     AutoModelForSequenceClassification,
     PreTrainedConfig,
     PreTrainedModel,
@@ -18,12 +17,13 @@ from transformers import (
 )
 
 from ..configuration.errors import GraphpoolError
-from ..modeling.encoders import quiet_loading, unmapped
-from ..modeling.tokenization import load_tokenizer
+from ..modeling.encoders import position_limit, quiet_loading, read_config, unmapped
+from ..modeling.tokenization import load_stock_tokenizer, load_tokenizer
 from ..runtime.messages import first_line, option
 from ..runtime.storage import WORK_FOLDER
 from .location import Location
 from .lora import load_adapted
+from .own_code import CLASSIFIER, ENCODER, OwnCode
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +77,10 @@ def _check_hub_id(location: Location) -> None:
 
 def _load_error_message(location: Location, error: Exception) -> str:
     reason = first_line(error)
+    if isinstance(error, RuntimeError):
+        unused_code = OwnCode(location, ENCODER).problem()
+        if unused_code is not None:
+            return f"The weights do not fit the stock architecture. {unused_code}"
     if location.is_folder:
         return f"The model in {location} is damaged or incomplete ({reason}). Copy it again, or train it again."
     if location.local_files_only and isinstance(error, OSError):
@@ -123,7 +127,8 @@ def warn_of_unused_revision(location: Location) -> None:
 def load_config(location: Location) -> PreTrainedConfig:
     """Returns the config of any checkpoint."""
     with explaining_load_errors(location):
-        return AutoConfig.from_pretrained(location.name, trust_remote_code=False, **location.download_keywords())
+        OwnCode(location, ENCODER).admit()
+        return read_config(location.name, **location.loading_keywords())
 
 
 def load_classifier(location: Location) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -133,11 +138,18 @@ def load_classifier(location: Location) -> tuple[PreTrainedModel, PreTrainedToke
         if location.file("adapter_config.json"):
             model, base = load_adapted(location)
             source = location if location.file("tokenizer_config.json") else base
-            return model, load_tokenizer(source.name, model.config, **source.loading_keywords())
+            return model, _tokenizer_for(model, source)
+        own_code = OwnCode(location, CLASSIFIER)
+        own_code.admit()
+        own_code.warn_if_not_run()
         model, report = AutoModelForSequenceClassification.from_pretrained(
-            location.name, output_loading_info=True, **unmapped(location.name), **location.loading_keywords()
+            location.name,
+            output_loading_info=True,
+            trust_remote_code=own_code.is_run,
+            **unmapped(location.name),
+            **location.download_keywords(),
         )
-        tokenizer = load_tokenizer(location.name, model.config, **location.loading_keywords())
+        tokenizer = _tokenizer_for(model, location)
     missing = sorted(report["missing_keys"])
     if any(key.startswith("classifier.") for key in missing):
         raise GraphpoolError(
@@ -147,3 +159,15 @@ def load_classifier(location: Location) -> tuple[PreTrainedModel, PreTrainedToke
     if missing:
         raise GraphpoolError(f"The model in {location} lacks {missing[0]}. Copy it again, or train it again.")
     return model, tokenizer
+
+
+def _tokenizer_for(model: PreTrainedModel, location: Location) -> PreTrainedTokenizerBase:
+    """Returns the tokenizer at a location, with the limit on the length that suits a loaded classifier."""
+    if not model.is_remote_code():
+        return load_tokenizer(location.name, model.config, **location.loading_keywords())
+    # `load_tokenizer` finds the limit by building the encoder again, which only the model's own code could do.
+    tokenizer = load_stock_tokenizer(location.name, **location.loading_keywords())
+    limit = position_limit(model.base_model)
+    if limit is not None:
+        tokenizer.model_max_length = min(tokenizer.model_max_length, limit)
+    return tokenizer

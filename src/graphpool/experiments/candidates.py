@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from numpy.typing import NDArray
 
-from ..assembly.earlier_model import encoder_tokenizer
+from ..assembly.earlier_model import encoder_config, encoder_tokenizer
 from ..assembly.location import Location
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
@@ -104,6 +104,7 @@ def choose_candidates(settings: Settings, fine_tuned: bool = False) -> list[Cand
     """Returns the graph model, and then what a user would try instead, on the same encoder and settings."""
     if not settings.family.has_graph:
         raise GraphpoolError(f"compare trains {settings.model} as a baseline. Pass {graph_model_options()}.")
+    PLAIN.check_encoder(encoder_config(Location.of_encoder(settings)))
     method = method_of(settings)
     candidates = [Candidate(method.model_title(settings), settings), TfidfCandidate("TF-IDF + SVM", settings)]
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, PreTrainedModel
+from transformers import AutoModelForSequenceClassification, PreTrainedConfig, PreTrainedModel
 
+from ..configuration.errors import GraphpoolError
 from ..modeling.classification import forget_labels
-from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, unmapped
+from ..modeling.encoders import load_encoder, load_encoder_config, quiet_loading, runs_own_code, unmapped
 from ..modeling.readouts import read_out
 from ..onnx.traced_parts import PlainReader
 from .family import LEARNING_RATES, Between, Family, TextOutputs
@@ -33,14 +34,28 @@ class Plain(Family):
         **fields: Any,
     ) -> PreTrainedModel:
         config = load_encoder_config(encoder, encoder_config, **download)
+        self.check_encoder(config)
         config.update(fields)
         forget_labels(config)
-        loading = {"dtype": torch.float32, "attn_implementation": attn_implementation, **download}
+        loading = {
+            "dtype": torch.float32,
+            "attn_implementation": attn_implementation,
+            **download,
+            "trust_remote_code": False,
+        }
         # This refuses a checkpoint that lacks part of the encoder. The next load cannot, as its head is missing too.
         load_encoder(encoder, config, **loading)
         with quiet_loading():
             return AutoModelForSequenceClassification.from_pretrained(
                 encoder, config=config, ignore_mismatched_sizes=True, **loading, **unmapped(encoder)
+            )
+
+    def check_encoder(self, config: PreTrainedConfig) -> None:
+        """Refuses an encoder for which transformers has no head."""
+        if runs_own_code(config):
+            raise GraphpoolError(
+                "An encoder that runs its own code has no plain head, which compare also needs. "
+                "Train vispool or hipool on it."
             )
 
     def encoder_of(self, model: PreTrainedModel) -> PreTrainedModel:
