@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..configuration.configuration_graphpool import BlendShape, GraphpoolConfig
+from ..configuration.configuration_graphpool import BlendShape
 from ..configuration.errors import GraphpoolError
 from .label_attention import LabelAttention
 from .mean_terms import StandardMeans, mean_embedding_shares
 from .node_layout import NodeLayout
 from .prototypes import Prototypes, SpreadPrototypes
+from .standalone_code import LeftOut
 from .term_module import (
     EMBEDDINGS,
     EncoderSizes,
@@ -27,6 +28,8 @@ from .token_terms import NGrams
 
 # Stored classifiers have their columns in this order, after the graph's. A new module goes last.
 TERM_MODULES: list[type[TermModule]] = [LabelAttention, StandardMeans, NGrams, Prototypes, SpreadPrototypes]
+# A checkpoint's copy of the code lacks the modules of the terms that its blend does not have.
+TERM_MODULES = [kind for kind in TERM_MODULES if not issubclass(kind, LeftOut)]
 
 
 class BlendHead(nn.Module):
@@ -156,11 +159,3 @@ def _check_terms_are_known(shape: BlendShape) -> None:
     for name in shape.further_terms:
         if name not in known:
             raise GraphpoolError(f"This blend has a term {name!r}, which this graphpool lacks. Upgrade graphpool.")
-
-
-def build_head(config: GraphpoolConfig, build_graph: Callable[[int], Any], encoder: Any) -> Any:
-    """Returns the blend that the config describes, or else the graph on the encoder's last layer."""
-    shape = config.blend_shape
-    if shape is None:
-        return build_graph(encoder.config.hidden_size)
-    return BlendHead(shape, build_graph, encoder)

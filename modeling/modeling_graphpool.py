@@ -1,6 +1,7 @@
 """What the VISPool and HiPool models share: building from an encoder, loading and saving."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,6 +15,7 @@ from transformers import initialization as init
 from ..configuration.configuration_graphpool import GraphpoolConfig
 from ..configuration.encoder_code import trust_with_checkpoint, trusted_code
 from ..configuration.errors import GraphpoolError
+from .blend_head import BlendHead
 from .classification import forget_labels
 from .companions import companion_files, share_weights
 from .encoders import has_summary_token, is_decoder, load_encoder, load_encoder_config, runs_own_code
@@ -182,9 +184,28 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
         if self.should_save_on_this_rank(is_main_process):
             share_weights(directory, "model*.safetensors")
 
+    def _unused_modules(self) -> set[str]:
+        """Names modules that a model with this config never calls, in training or in prediction."""
+        # This one serves only to put a new graph on an encoder.
+        unused = {"tokenization"}
+        if not runs_own_code(self.config.text_config):
+            unused.add("encoder_code")
+        shape = self.config.blend_shape
+        if shape is None:
+            return unused | {"blend_head", "node_layout", "term_module"}
+        if not shape.node_layers:
+            unused |= {"hipool_head", "vispool_head", "cluster_pooling", "graph_layers"}
+        if not shape.attention:
+            unused.add("label_attention")
+        if not shape.buckets:
+            unused.add("token_terms")
+        if not shape.further_terms:
+            unused.add("prototypes")
+        return unused
+
     def _code_files(self) -> dict[str, str]:
         """Returns the source of each Python file that the checkpoint needs, by file name."""
-        ours = standalone_sources(self.config.model_type)
+        ours = standalone_sources(self.config.model_type, self._unused_modules())
         if not runs_own_code(self.config.text_config):
             return ours
         theirs = trusted_code(self.config.text_config.encoder_code).sources()
@@ -247,6 +268,14 @@ class GraphpoolPreTrainedModel(PreTrainedModel):
                     init.zeros_(parameter)
         else:
             super()._init_weights(module)
+
+
+def build_head(config: GraphpoolConfig, build_graph: Callable[[int], Any], encoder: Any) -> Any:
+    """Returns the blend that the config describes, or else the graph on the encoder's last layer."""
+    shape = config.blend_shape
+    if shape is None:
+        return build_graph(encoder.config.hidden_size)
+    return BlendHead(shape, build_graph, encoder)
 
 
 def real_tokens(tokens: Tensor, attention_mask: Tensor | None) -> Tensor:

@@ -15,7 +15,6 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
-from .blend_head import build_head
 from .chunking import Chunks, count_chunks, cut_chunks
 from .classification import GraphClassifierOutput, classifier_output
 from .cluster_pooling import CrossClusterAttention
@@ -23,7 +22,7 @@ from .encoders import hidden_layers, position_limit, prepare_encoder, takes_toke
 from .hipool_head import HiPoolHead
 from .length_groups import group_by_length, ungroup
 from .mean_vectors import mean_vectors
-from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .modeling_graphpool import GraphpoolPreTrainedModel, build_head, check_input_ids, real_tokens
 from .node_layout import NodeLayout
 from .readouts import read_out
 from .replay import needs_single_call, run_with_replay
@@ -59,6 +58,17 @@ class HiPoolPreTrainedModel(GraphpoolPreTrainedModel):
             return options
         prefix, suffix = enclosing_token_ids(load_stock_tokenizer(encoder, **download))
         return {"chunk_prefix_ids": prefix, "chunk_suffix_ids": suffix, **options}
+
+    def _unused_modules(self) -> set[str]:
+        unused = super()._unused_modules()
+        hierarchy = self.config.hierarchy
+        if hierarchy != "hipool":
+            unused.add("cluster_pooling")
+        if hierarchy not in ("cnn", "transformer"):
+            unused.add("sequence_layers")
+        if self.config.adjacency != "visibility":
+            unused.add("visibility")
+        return unused
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

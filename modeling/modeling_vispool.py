@@ -16,10 +16,9 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..configuration.configuration_vispool import VISPoolConfig
 from ..configuration.errors import GraphpoolError
-from .blend_head import build_head
 from .classification import GraphClassifierOutput, classifier_output
 from .encoders import hidden_layers, position_limit, prepare_encoder, takes_token_types
-from .modeling_graphpool import GraphpoolPreTrainedModel, check_input_ids, real_tokens
+from .modeling_graphpool import GraphpoolPreTrainedModel, build_head, check_input_ids, real_tokens
 from .node_layout import NodeLayout
 from .replay import needs_single_call, run_with_replay
 from .term_module import Tokens
