@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoTokenizer, pipeline
 import graphpool
 from graphpool import GraphpoolError
 from graphpool.assembly import choices
+from graphpool.assembly.choices import choose_settings
 from graphpool.assembly.languages import MULTILINGUAL_ENCODER
 from graphpool.assembly.prefix import with_prefix
 from graphpool.data.loading import read_training_data
@@ -150,3 +151,19 @@ def test_a_prefix_reaches_every_chunk_and_pipeline(kind, encoder, tmp_path):
     assert [row[:3] for row in seen] == [tiny.tokenizer()("blue table").input_ids[:3]] * (3 if kind == "hipool" else 1)
     spans = predictor.explain(text).spans
     assert (spans[0].start, spans[-1].end) == (0, len(text))
+
+
+def test_a_blend_with_few_examples_gives_the_same_scores_in_pipeline(tmp_path, monkeypatch):
+    wide = tiny.save_encoder(tmp_path / "wide", hidden_size=256, num_hidden_layers=1)
+    texts = [row["text"] for row in tiny.labelled_rows(6, seed=1)]
+    graphpool.train(tiny.labelled_rows(20), encoder=wide, output=tmp_path / "model")
+    predictor = graphpool.Predictor.from_pretrained(tmp_path / "model")
+    expected = [answer["score"] for answer in pipeline("text-classification", model=str(tmp_path / "model"))(texts)]
+    assert [answer["score"] for answer in predictor.predict(texts)] == pytest.approx(expected, abs=1e-5)
+
+    def chosen(rows, unlabelled=None, **values):
+        data = read_training_data(tiny.labelled_rows(rows), ReadOptions(), None, unlabelled)
+        return choose_settings(Request.of(encoder=wide, **values), data).backend
+
+    monkeypatch.setattr("graphpool.assembly.choices._MOST_TEXTS_IN_FLOAT32", 25)
+    assert [chosen(20), chosen(22), chosen(20, texts), chosen(20, backend="int8")] == ["torch", None, None, "int8"]

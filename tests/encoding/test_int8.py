@@ -12,7 +12,8 @@ from graphpool.encoding.backends import int8
 from tests import tiny
 from tests.processes import cli, json_lines
 
-ROWS = tiny.labelled_rows(20, words=(2, 40))
+# With fewer, a blend stays in float32.
+ROWS = tiny.labelled_rows(22, words=(2, 40))
 TEXTS = [row["text"] for row in tiny.labelled_rows(12, words=(0, 50), seed=1)]
 
 

@@ -7,10 +7,11 @@ from transformers import PreTrainedConfig
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
-from ..encoding.backends import BACKENDS, TORCH
+from ..encoding.backends import BACKENDS, NARROWEST_TO_ROUND, TORCH
 from ..encoding.features import Featurizer, length_of
 from ..families import FAMILIES, HIPOOL, VISPOOL, Family, family_of
 from ..runtime.messages import option
+from ..settings.blend_settings import BlendSettings
 from ..settings.field_types import coerce
 from ..settings.names import check_model_name
 from ..settings.recipe_files import load_recipe
@@ -33,6 +34,10 @@ _TEXTS_TO_JUDGE_LENGTH = 1000
 _TEXTS_TO_JUDGE_LANGUAGE = 200
 # From so many training pairs on, fine-tuning measured better than the blend.
 FEWEST_PAIRS_TO_FINE_TUNE = 3000
+# A blend with no more examples of a label than this, on average, has many near-ties, which rounding moves.
+_FEW_EXAMPLES = 10
+# Up to so many texts, with or without labels, float32 takes little longer.
+_MOST_TEXTS_IN_FLOAT32 = 2000
 # The encoders of these recipes are defaults that may be replaced. Those of other recipes are part of an experiment.
 _DEFAULT_RECIPES = (None, "blend", "fast", *FAMILIES)
 
@@ -53,7 +58,8 @@ def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = 
     if request.stated("encoder"):
         warn_of_lost_labels(Location.of_encoder(settings), data)
     warn_of_unused(request, _unused_settings(settings, data))
-    return choose_for_encoder(_with_suitable_encoder(settings, request, data))
+    settings = choose_for_encoder(_with_suitable_encoder(settings, request, data))
+    return _with_suitable_backend(settings, data)
 
 
 def choose_for_encoder(settings: Settings) -> Settings:
@@ -181,6 +187,24 @@ def _check_backend(settings: Settings) -> None:
         )
     if not settings.use_layers:
         raise GraphpoolError("The fast recipe runs no layer and no graph, so it takes no backend. Leave that out.")
+
+
+def _with_suitable_backend(settings: Settings, data: LabelledData) -> Settings:
+    """Keeps a blend with few examples in float32, so that `pipeline` gives the same scores as `Predictor`."""
+    if not isinstance(settings, BlendSettings) or not settings.use_layers or settings.backend is not None:
+        return settings
+    labelled = len(data.splits["train"])
+    unlabelled = 0 if data.unlabelled is None else len(data.unlabelled)
+    has_few_examples = labelled <= _FEW_EXAMPLES * max(len(data.task.labels), 1)
+    if not has_few_examples or labelled + unlabelled > _MOST_TEXTS_IN_FLOAT32:
+        return settings
+    if encoder_config(Location.of_encoder(settings)).hidden_size < NARROWEST_TO_ROUND:
+        return settings
+    logger.info(
+        "Chose to run the encoder in float32, as rounding it moves the scores of a model with so few examples. "
+        f"{option('backend')} overrides this."
+    )
+    return settings.model_copy(update={"backend": TORCH.name})
 
 
 def _unused_settings(settings: Settings, data: LabelledData) -> dict[str, str]:

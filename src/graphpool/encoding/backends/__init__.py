@@ -15,7 +15,7 @@ TORCH = TorchBackend()
 BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (Int8Backend(), Bf16Backend(), TORCH)}
 
 # A narrower encoder is quick as it is, and is left exact.
-_NARROWEST_TO_ROUND = 256
+NARROWEST_TO_ROUND = 256
 
 
 def training_backend(model: PreTrainedModel, name: str | None) -> Backend:
@@ -44,7 +44,7 @@ def backend_of(model: PreTrainedModel) -> Backend:
 
 
 def _default_for(model: PreTrainedModel) -> Backend:
-    if model.config.get_text_config().hidden_size < _NARROWEST_TO_ROUND:
+    if model.config.get_text_config().hidden_size < NARROWEST_TO_ROUND:
         return TORCH
     return next(backend for backend in BACKENDS.values() if backend.is_default_on(model.device))
 
