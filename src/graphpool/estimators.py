@@ -37,9 +37,10 @@ Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
 
-# The columns that y and the groups become, beside the columns of X.
+# The columns that y, the groups and the weights become, beside the columns of X.
 _TARGET_COLUMN = "__target__"
 _GROUP_COLUMN = "__group__"
+_WEIGHT_COLUMN = "__weight__"
 
 
 class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -125,7 +126,13 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         return tags
 
     def _fit(
-        self, X: Data, targets: list[Any], problem_type: ProblemType, class_names: list[str], groups: ArrayLike | None
+        self,
+        X: Data,
+        targets: list[Any],
+        problem_type: ProblemType,
+        class_names: list[str],
+        groups: ArrayLike | None,
+        sample_weight: ArrayLike | None,
     ) -> Self:
         """Trains on one target for each text: a class number, a list of those, or a number to predict."""
         options = self.get_params()
@@ -144,6 +151,12 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 raise GraphpoolError("Both groups and group_column say which rows belong together. Leave one out.")
             labelled = _with_column(labelled, _GROUP_COLUMN, "groups", _as_cells(groups))
             options["group_column"] = _GROUP_COLUMN
+        if sample_weight is not None:
+            if options.get("weight_column") is not None:
+                raise GraphpoolError("Both sample_weight and weight_column weigh the rows. Leave one out.")
+            weights = column_or_1d(sample_weight, dtype=np.float64, warn=True).tolist()
+            labelled = _with_column(labelled, _WEIGHT_COLUMN, "sample_weight", weights)
+            options["weight_column"] = _WEIGHT_COLUMN
         with self._messages():
             self.predictor_ = train(
                 cast(Data, labelled), label_column=_TARGET_COLUMN, problem_type=problem_type.value, **options
@@ -155,7 +168,7 @@ class _TextEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Names the columns of X that have no role, as scikit-learn's own estimators learn from every column."""
         trained = self.predictor_.model.config.data_columns
         used = {*as_names(trained["text"]), *as_names(trained["pair"])}
-        for keyword in ("id_column", "group_column", "time_column"):
+        for keyword in ("id_column", "group_column", "time_column", "weight_column"):
             used.update(given_columns(table, self._options.get(keyword), keyword))
         unused = [header for key, header in table.columns.items() if key not in used]
         if unused:
@@ -188,7 +201,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         verbose: Show all messages, and not only warnings.
         random_state: The `seed` of `graphpool.train`, or a NumPy RandomState to draw one from at each fit.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
-            `group_column` and `time_column` name columns of a frame X, which are then not read as text.
+            `group_column`, `time_column` and `weight_column` name columns of a frame X, which are not read as text.
 
     Returns:
         An estimator that is not fitted yet.
@@ -201,13 +214,20 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
         scores = cross_val_score(TextClassifier(recipe="fast"), texts, labels)
     """
 
-    def fit(self, X: Data, y: ArrayLike | sparse.spmatrix, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: ArrayLike | sparse.spmatrix,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Trains a new model.
 
         Args:
             X: A sequence of texts or of pairs, or a frame.
             y: The class of each text [texts], or for multi-label a matrix of 0 and 1 [texts, labels].
             groups: The group of each text [texts], such as its author, in place of `group_column`.
+            sample_weight: How much each text counts [texts], in place of `weight_column`.
 
         Returns:
             The estimator itself.
@@ -227,7 +247,7 @@ class TextClassifier(ClassifierMixin, _TextEstimator):
             self.classes_, class_numbers = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
             targets = class_numbers.tolist()
         class_names = [str(value) for value in self.classes_]
-        return self._fit(X, targets, problem_type, class_names, groups)
+        return self._fit(X, targets, problem_type, class_names, groups, sample_weight)
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """Computes the probability of each class for each text.
@@ -278,7 +298,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         verbose: Show all messages, and not only warnings.
         random_state: The `seed` of `graphpool.train`, or a NumPy RandomState to draw one from at each fit.
         **options: Any other keyword of `graphpool.train`. Each is a parameter, which a search may vary.
-            `group_column` and `time_column` name columns of a frame X, which are then not read as text.
+            `group_column`, `time_column` and `weight_column` name columns of a frame X, which are not read as text.
 
     Returns:
         An estimator that is not fitted yet.
@@ -290,13 +310,16 @@ class TextRegressor(RegressorMixin, _TextEstimator):
         scores = cross_val_score(TextRegressor(), reviews, stars)
     """
 
-    def fit(self, X: Data, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Data, y: ArrayLike, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Trains a new model.
 
         Args:
             X: A sequence of texts or of pairs, or a frame.
             y: The number to predict for each text [texts].
             groups: The group of each text [texts], such as its author, in place of `group_column`.
+            sample_weight: How much each text counts [texts], in place of `weight_column`.
 
         Returns:
             The estimator itself.
@@ -305,7 +328,7 @@ class TextRegressor(RegressorMixin, _TextEstimator):
             regressor = TextRegressor().fit(reviews, stars)
         """
         targets = column_or_1d(y, dtype=np.float64, warn=True).tolist()
-        return self._fit(X, targets, REGRESSION, class_names=[], groups=groups)
+        return self._fit(X, targets, REGRESSION, class_names=[], groups=groups, sample_weight=sample_weight)
 
     def predict(self, X: Data) -> NDArray[np.float64]:
         """Predicts the number for each text.

@@ -39,6 +39,7 @@ class ReadingKeywords(FileKeywords, total=False):
     id_column: Column | None
     group_column: Column | None
     time_column: Column | None
+    weight_column: Column | None
     problem_type: str | None
     encoding: str | None
     subset: str | None

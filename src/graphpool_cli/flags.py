@@ -160,6 +160,7 @@ READING_LABELLED_DATA = (
     Flag("label_column", str, "The column of labels, or several with commas between.", "NAME", panel=_PANEL),
     Flag("group_column", str, "The column of customers, authors or threads to keep together.", "NAME", panel=_PANEL),
     Flag("time_column", str, "The column of dates. The latest rows are held out.", "NAME", panel=_PANEL),
+    Flag("weight_column", str, "The column of how much each training row counts.", "NAME", panel=_PANEL),
     Flag("problem_type", str, "single-label, multi-label or regression.", "TYPE", panel=_PANEL),
 )
 READING_TEXTS = (

@@ -124,7 +124,7 @@ def test_groups_that_are_routed_to_a_splitter_reach_fit_only_on_request(kind, mo
         for estimator in (kind(), kind().set_fit_request(groups=True)):
             parameters = {"groups": np.arange(60) // 6}
             cross_val_score(estimator, TEXTS, CLASSES, cv=GroupKFold(2), params=parameters, scoring=lambda *_: 0)
-    assert [arguments[-1] is not None for arguments in received] == [False, False, True, True]
+    assert [groups is not None for *_, groups, _weights in received] == [False, False, True, True]
 
 
 def test_transform_names_its_columns_and_gives_a_frame(options):

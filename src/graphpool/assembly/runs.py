@@ -71,7 +71,7 @@ def _data_digest(data: LabelledData) -> str:
     for split in sorted(data.splits):
         for row in data.rows(split):
             values = [split, row["text"], row.get("text_pair"), row["label"]]
-            values += [{name: row[name]} for name in ("group", "time") if name in row]
+            values += [{name: row[name]} for name in ("group", "time", "weight") if name in row]
             digest.update(json.dumps(values).encode())
     if data.unlabelled is not None:
         for example in examples_of(data.unlabelled):

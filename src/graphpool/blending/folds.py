@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
+from torch import Tensor
 
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
@@ -81,6 +82,7 @@ def training_folds(data: LabelledData, features: Iterable[Features], seed: int) 
         groups=data.groups("train"),
         times=data.times("train"),
         near_copies=_near_copies_beside_groups(data, "train"),
+        row_weights=data.row_weights(),
         most_scored=min(_MOST_SCORED, max(_MOST_SCORED_OUTPUTS // max(len(data.task.labels), 1), _LEAST_HELD_GROUPS)),
     )
     if data.task.problem_type.has_labels and "group" in data.splits["train"].column_names:
@@ -113,13 +115,14 @@ def make_folds(
     groups: NDArray[np.int64] | None = None,
     times: NDArray[np.float64] | None = None,
     near_copies: NDArray[np.int64] | None = None,
+    row_weights: Tensor | None = None,
     most_scored: int = _MOST_SCORED,
 ) -> Folds:
     """Returns folds that keep groups [rows] whole, and either follow times [rows] or are alike in strata [rows].
 
     Rows with equal keys are copies. The groups are taken for near-copies, unless near_copies [rows] gives those apart
     because the user named groups too. With `holds_all`, every fold is held out in turn, however many texts there are.
-    Otherwise at most `most_scored` rows are answered.
+    Otherwise at most `most_scored` rows are answered. The user's row_weights [rows] change only the evidence.
     """
     _, distinct, copy_of = np.unique(np.fromiter(keys, "S16"), return_index=True, return_inverse=True)
     if len(distinct) < 2:
@@ -135,7 +138,7 @@ def make_folds(
     if not group.any():
         _report_one_group(has_group_column=near_copies is not None)
         group = copy_of
-    evidence = weigh_rows(group if near_copies is None else _join_groups(near_copies, copy_of), seed)
+    evidence = weigh_rows(group if near_copies is None else _join_groups(near_copies, copy_of), seed, row_weights)
     is_large = len(distinct) > _MOST_CROSS_VALIDATED and not holds_all
     random = np.random.default_rng(seed)
 

@@ -56,7 +56,7 @@ def fit_from_names(encoder: FrozenEncoder, data: LabelledData, settings: Setting
     started = time.perf_counter()
     hints = encode_hints(encoder, data, settings, unlabelled, features["train"])
     vectors = encoder.mean_vectors(features["train"], "train texts")
-    labelled = Examples(vectors, torch.from_numpy(data.references("train")), len(data.task.labels))
+    labelled = Examples(vectors, torch.from_numpy(data.references("train")), len(data.task.labels), data.row_weights())
 
     term = PrototypeTerm(encoder.source)
     term.fit = learn_prototypes(labelled, hints.unlabelled, hints.names)

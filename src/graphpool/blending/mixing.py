@@ -9,6 +9,7 @@ from scipy import optimize
 from torch import Tensor
 
 from ..task import ProblemType
+from ..task.row_weights import weighted_count
 from ..task.target_scale import TargetScale
 
 # The three penalties are in units of the summed loss, so they matter with a handful of rows and fade with more.
@@ -59,19 +60,23 @@ def fit_mix(
     class_weights: Tensor | None = None,
     priors: Tensor | None = None,
     has_bias: bool = True,
+    row_weights: Tensor | None = None,
 ) -> Mix:
     """Fits weights of at least 0 for outputs [terms, rows, outputs], under the task's own loss on targets [rows, ...].
 
     With few rows, the weights stay near the proportions of priors [terms], or else near even ones. Unless it
-    `has_bias`, the mix favours no output, however often each occurs in the targets.
+    `has_bias`, the mix favours no output, however often each occurs in the targets. Each row counts row_weights [rows]
+    times.
     """
     terms, rows, width = outputs.shape
-    pull_to_prior = _PULL_TO_PRIOR * min(_FEW_ROWS / rows, 1) ** 2
+    pull_to_prior = _PULL_TO_PRIOR * min(_FEW_ROWS / weighted_count(rows, row_weights), 1) ** 2
     proportions = torch.full((terms,), 1 / terms) if priors is None else priors / priors.sum()
 
-    means = outputs.mean(dim=1) * has_bias
+    # Scaled to a mean of 1, the weights turn a plain mean over the rows into a weighted one.
+    relative = 1 if row_weights is None else (row_weights.double() / row_weights.double().mean())[:, None].to(outputs)
+    means = (relative * outputs).mean(dim=1) * has_bias
     centred = problem_type.without_free_shift(outputs - means[:, None])
-    spreads = centred.square().mean(dim=(1, 2)).sqrt()
+    spreads = (relative * centred.square()).mean(dim=(1, 2)).sqrt()
     factors = torch.where(spreads > 1e-9, 1 / spreads, 0)
     standard = centred * factors[:, None, None]
 
@@ -79,14 +84,14 @@ def fit_mix(
         targets = targets.double()
     if class_weights is not None:
         class_weights = class_weights.double()
-    prior_logits = problem_type.prior_logits(targets, width) * has_bias
+    prior_logits = problem_type.prior_logits(targets, width, row_weights) * has_bias
 
     @torch.enable_grad()
     def loss_and_gradient(values: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         parameters = torch.tensor(values, requires_grad=True)
         weights, shift = parameters[:terms], parameters[terms:]
         logits = torch.tensordot(weights, standard, dims=1) + prior_logits + shift
-        loss = problem_type.total_loss(logits, targets, class_weights)
+        loss = problem_type.total_loss(logits, targets, class_weights, row_weights=row_weights)
         loss = loss + pull_to_prior * (weights - proportions * weights.sum()).square().sum()
         loss = loss + _PULL_TO_USUAL_TOTAL * (weights.sum() - _USUAL_TOTAL).square()
         loss = loss + _PULL_ON_BIAS * shift.square().sum()

@@ -1,5 +1,6 @@
 """Mixes of a blend's terms, and how they score on the training texts that each term did not see."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -64,10 +65,13 @@ class OutOfFold:
         self._rows = folds.scored
         # The mix is fitted on these of the scored rows, so that near-copies are not taken for more evidence.
         self._counted = folds.evidence.counted_among(folds.scored)
+        self._row_weights = folds.evidence.given_to(folds.scored[self._counted])
         self._class_weights = None
         if targets.class_weights is not None:
             counted_targets = targets.values[torch.from_numpy(folds.evidence.is_counted)]
-            self._class_weights = data.task.problem_type.balanced_weights(counted_targets, len(data.task.labels))
+            self._class_weights = data.task.problem_type.balanced_weights(
+                counted_targets, len(data.task.labels), folds.evidence.given_to(folds.evidence.is_counted)
+            )
         self._references = data.references("train")[folds.scored]
         self._tunes_thresholds = data.task.problem_type.has_thresholds and settings.tune_thresholds
         self._lacks_examples = torch.from_numpy(data.lacks_examples())
@@ -121,15 +125,21 @@ class OutOfFold:
         are_cheap = all(term.is_cheap for term in terms)
         priors = torch.tensor([1.0 if are_cheap else term.prior for term in terms])
         targets = self._targets.values[self._rows[self._counted]]
-        problem_type = self._data.task.problem_type
+        fit = partial(
+            fit_mix,
+            targets=targets,
+            problem_type=self._data.task.problem_type,
+            class_weights=self._class_weights,
+            row_weights=self._row_weights,
+        )
         knows_names = torch.tensor([not term.needs_examples for term in terms])
         if not self._lacks_examples.any() or not knows_names.any():
-            return fit_mix(outputs, targets, problem_type, self._class_weights, priors)
+            return fit(outputs, priors=priors)
 
         # No row has a label that lacks examples, so an ordinary mix would learn never to give it.
         known_outputs = outputs * knows_names[:, None, None]
-        unbiased = fit_mix(known_outputs, targets, problem_type, self._class_weights, priors * knows_names, False)
+        unbiased = fit(known_outputs, priors=priors * knows_names, has_bias=False)
         if knows_names.all():
             return unbiased
-        ordinary = fit_mix(outputs, targets, problem_type, self._class_weights, priors)
+        ordinary = fit(outputs, priors=priors)
         return ordinary.with_outputs_of(unbiased, self._lacks_examples, outputs)

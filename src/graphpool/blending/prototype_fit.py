@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ..modeling.prototypes import whitened_direction
 from ..novelty.whitening import USUAL_SHRINKAGE, unit_deviations, whitening_matrix
+from ..task.row_weights import weighted_mean
 
 # A label's name or description counts as so many of its examples.
 EXAMPLES_PER_NAME = 1.5
@@ -36,11 +37,17 @@ class Examples(NamedTuple):
     vectors: Tensor  # [texts, dim]
     targets: Tensor  # class numbers [texts], or floats [texts, outputs]
     outputs: int
+    row_weights: Tensor | None = None  # [texts], where the user gave any
 
     def only(self, is_kept: object) -> "Examples":
         """Returns the texts that a mask [texts] marks."""
         mask = torch.as_tensor(is_kept)
-        return Examples(self.vectors[mask], self.targets[mask], self.outputs)
+        row_weights = None if self.row_weights is None else self.row_weights[mask]
+        return Examples(self.vectors[mask], self.targets[mask], self.outputs, row_weights)
+
+    def weights(self) -> Tensor:
+        """Returns how many times [texts] each text counts."""
+        return torch.ones(len(self.vectors)) if self.row_weights is None else self.row_weights
 
     def sums(self, values: Tensor) -> Tensor:
         """Returns the sum [outputs, width] of values [texts, width], each times its text's target."""
@@ -74,15 +81,15 @@ def fit_prototypes(
         examples: The texts and their targets.
         names: What to add [outputs, dim] to each sum, which is the unit vector of its name times that name's weight.
         mean: The point [dim] from which directions are taken. By default, it is the texts' mean.
-        weights: How much [texts] each text counts. By default, each counts once.
+        weights: How much [texts] each text counts. By default, that is as the examples say.
         shrinkage: As in `whitening_matrix`.
         fewest_examples: The texts of an output that has fewer are left out of its prototype.
     """
     vectors = examples.vectors
     if mean is None:
-        mean = vectors.mean(dim=0)
+        mean = weighted_mean(vectors, examples.row_weights)
     if weights is None:
-        weights = torch.ones(len(vectors))
+        weights = examples.weights()
     units = unit_deviations(vectors, mean)
     sums = examples.sums(weights[:, None] * units)
     residuals = units - _fitted_units(examples, weights, sums)

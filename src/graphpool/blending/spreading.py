@@ -86,7 +86,7 @@ class Spreader:
             is_learnt = np.ones(len(self._labelled.targets), bool)
         learnt = self._labelled.only(is_learnt)
         marks = F.one_hot(self._labelled.targets, learnt.outputs).float() * torch.from_numpy(is_learnt)[:, None]
-        class_means = _class_means(learnt, torch.ones(len(learnt.targets)), self._unlabelled.mean(dim=0))
+        class_means = _class_means(learnt, learnt.weights(), self._unlabelled.mean(dim=0))
         fit = fit_prototypes(learnt, EXAMPLES_PER_NAME * self._names, mean=class_means.mean(dim=0))
         # A label without an example and without a name would get the texts that are close to no prototype.
         is_known = fit.directions.any(dim=1)
@@ -94,12 +94,13 @@ class Spreader:
         belonging = self._belonging(cosines, marks)
 
         vectors = torch.cat([learnt.vectors, self._unlabelled])
-        weights = torch.cat([torch.full((len(learnt.targets),), _LABEL_WEIGHT_IN_FIT), belonging])
+        weights = torch.cat([_LABEL_WEIGHT_IN_FIT * learnt.weights(), belonging])
+        seeds = _LABEL_WEIGHT_IN_GRAPH * marks * self._labelled.weights()[:, None]
         rounds = _ROUNDS if learnt.counts().all() else _ROUNDS_FROM_NAMES
         for number in range(rounds):
             if number:
                 cosines = fit.cosines(self._unlabelled)
-            guesses = self._spread(_LABEL_WEIGHT_IN_GRAPH * marks, (GUESS_SCALE * cosines).softmax(dim=1) * is_known)
+            guesses = self._spread(seeds, (GUESS_SCALE * cosines).softmax(dim=1) * is_known)
             # Dividing by each label's total keeps a label that is close to many texts from taking ever more of them.
             guesses = guesses / (belonging @ guesses).clamp(min=1e-9)
             guesses = F.normalize(F.normalize(guesses, p=1, dim=1).square(), p=1, dim=1)

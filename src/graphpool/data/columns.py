@@ -54,6 +54,7 @@ class Columns:
     id: str | None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
 
     def as_record(self) -> dict[str, Any]:
         """Returns what a model stores of its training columns, so that it can find them in new data."""
@@ -72,6 +73,7 @@ class Columns:
             "id": as_names(self.id),
             "group": as_names(self.group),
             "time": as_names(self.time),
+            "weight": as_names(self.weight),
         }
         used = {key for keys in keys_by_role.values() for key in keys}
         keys_by_role["not used"] = tuple(key for key in table.columns if key not in used)
@@ -92,9 +94,11 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     id_key = _given_column(table, options.id_column, "id_column")
     group = _given_column(table, options.group_column, "group_column")
     time = _given_column(table, options.time_column, "time_column")
+    weight = _given_column(table, options.weight_column, "weight_column")
     files = {} if holds_documents else _file_columns(table, options, sample)
 
-    free = [key for key in table.columns if key not in (*labels, id_key, group, time) and not names.is_unnamed(key)]
+    taken = (*labels, id_key, group, time, weight)
+    free = [key for key in table.columns if key not in taken and not names.is_unnamed(key)]
     if has_guesses(table):
         free = [key for key in free if key not in GUESS_COLUMNS]
     # A file's name may be both the id and the way to the text.
@@ -112,7 +116,7 @@ def choose_columns(table: Table, options: ReadOptions, labelled: bool) -> tuple[
     if id_key is None:
         id_key = _choose_id([key for key in free if key not in labels], text_files)
 
-    columns = Columns(text, pair, labels, id_key, group, time)
+    columns = Columns(text, pair, labels, id_key, group, time, weight)
     _check_chosen(table, options, columns, sample, files)
     for key in text_files:
         table = with_named_files(table, key, options)
@@ -165,8 +169,8 @@ def _check_chosen(table: Table, options: ReadOptions, columns: Columns, sample: 
     """Refuses a choice of columns that cannot be meant, and warns of a text column that holds no prose."""
     text_keys = [*columns.text, *as_names(columns.pair)]
     is_text_a_label = not set(text_keys).isdisjoint(columns.labels)
-    is_group_or_time_read = not {columns.group, columns.time}.isdisjoint([*text_keys, *columns.labels])
-    if is_text_a_label or is_group_or_time_read or columns.pair in columns.text:
+    is_other_role_read = not {columns.group, columns.time, columns.weight}.isdisjoint([*text_keys, *columns.labels])
+    if is_text_a_label or is_other_role_read or columns.pair in columns.text:
         raise GraphpoolError(f"One column has two roles ({columns.describe(table)}). Name a column for each.")
 
     chosen = {"text_column": columns.text, "pair_column": as_names(columns.pair), "label_column": columns.labels}

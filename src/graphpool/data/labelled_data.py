@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ..configuration.errors import GraphpoolError
 from ..readers.table import listing
@@ -19,6 +21,7 @@ from .groups import Grouping, find_grouping
 from .labels import label_kind
 from .labels.given import Descriptions
 from .texts import Example
+from .weights import in_usual_range
 
 # Cross-validation needs a group for each fold.
 _FEWEST_TRAINING_GROUPS = 5
@@ -29,9 +32,9 @@ _FEWEST_ROWS_TO_CHECK = 10
 class LabelledData:
     """The splits of a data set, with one numbering of the labels.
 
-    Each split has the columns `text` and `label`, and also `text_pair`, `id`, `group` and `time` if the data has them.
-    `place` and `row` say where each row came from. Ids are stored as text, and `id_is_number` says which of them were
-    numbers. Where the user listed the labels, the training split may have no rows.
+    Each split has the columns `text` and `label`, and also `text_pair`, `id`, `group`, `time` and `weight` if the data
+    has them. `place` and `row` say where each row came from. Ids are stored as text, and `id_is_number` says which of
+    them were numbers. Where the user listed the labels, the training split may have no rows.
     """
 
     splits: dict[str, pa.Table]
@@ -137,6 +140,13 @@ class LabelledData:
         if "time" not in rows.column_names:
             return None
         return np.array(rows["time"], np.float64)
+
+    def row_weights(self) -> Tensor | None:
+        """Returns how many times [rows] each training row counts, or None if the rows are not weighed."""
+        rows = self.splits["train"]
+        if "weight" not in rows.column_names or not len(rows):
+            return None
+        return torch.from_numpy(in_usual_range(np.array(rows["weight"], np.float64))).float()
 
     def references(self, split: str) -> Answers:
         """Returns a split's class numbers [texts], targets [texts] or marks [texts, labels], unseen labels included."""

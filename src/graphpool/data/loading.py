@@ -21,10 +21,10 @@ from .labelled_data import LabelledData
 from .labels import label_kind
 from .labels.given import Descriptions, read_descriptions
 from .labels.inference import infer_problem_type
-from .split_reading import Split, check_texts, first_split, read_split, read_splits, with_times
+from .split_reading import Split, check_texts, check_weights, first_split, read_split, read_splits, with_times
 from .texts import check_pairing
 from .unlabelled import UNLABELLED, joined, read_unlabelled, report_unlabelled_rows, without_unlabelled
-from .unused_options import report_unused_keep_columns, report_unused_problem_type, without_absent_group_and_time
+from .unused_options import evaluation_options, report_unused_keep_columns, report_unused_problem_type
 
 if TYPE_CHECKING:
     import datasets
@@ -41,6 +41,7 @@ def load_data(
     id_column: Column | None = None,
     group_column: Column | None = None,
     time_column: Column | None = None,
+    weight_column: Column | None = None,
     problem_type: str | None = None,
     encoding: str | None = None,
     subset: str | None = None,
@@ -61,6 +62,7 @@ def load_data(
             Rows of one group are held out together, so scores are those of new groups.
         time_column: The column of each row's date or time. The latest rows are held out, so scores are those of
             later texts.
+        weight_column: The column that says how much each training row counts. A row of weight 0 is left out.
         problem_type: "single-label", "multi-label" or "regression".
         encoding: The character encoding of text files, such as "cp1252".
         subset: Which configuration of a Hub dataset to read.
@@ -71,8 +73,9 @@ def load_data(
 
     Returns:
         The splits by name. Data without splits becomes "train". Each split has the column `text`, and also
-        `text_pair`, `id`, `group`, `time` and `label` if the data has them. A label is a `ClassLabel`, a list of those
-        for multi-label data, or a float for regression. A time is a float, which for a date is seconds since 1970.
+        `text_pair`, `id`, `group`, `time`, `weight` and `label` if the data has them. A label is a `ClassLabel`, a
+        list of those for multi-label data, or a float for regression. A time is a float, which for a date is seconds
+        since 1970.
         Training rows whose label cell is empty are in a split of their own, "unlabelled".
 
     Raises:
@@ -93,6 +96,7 @@ def load_data(
         "id_column": id_column,
         "group_column": group_column,
         "time_column": time_column,
+        "weight_column": weight_column,
         "problem_type": problem_type,
         "encoding": encoding,
         "subset": subset,
@@ -117,7 +121,7 @@ def _to_dataset(rows: pa.Table, label_feature: object = None) -> "datasets.Datas
     import datasets
 
     rows = rows.drop_columns(["place", "row", "id_is_number"])
-    other_than_text = {"label": label_feature, "time": datasets.Value("float64")}
+    other_than_text = {"label": label_feature, "time": datasets.Value("float64"), "weight": datasets.Value("float64")}
     features = datasets.Features(
         {column: other_than_text.get(column, datasets.Value("string")) for column in rows.column_names}
     )
@@ -170,6 +174,7 @@ def label_training_splits(
         from_names = "" if listed else f" To learn from the labels' names alone, list them with {option('labels')}."
         _check_has_labels(training, problem_type, minus_one_is_class=False, other_fix=from_names)
     training, unread = without_unlabelled(training, kind)
+    check_weights(training)
 
     texts = []
     if unread is not None:
@@ -219,14 +224,14 @@ def read_evaluation_data(
     if split is None and "test" in tables and len(tables) > 1:
         # A test split whose labels are hidden gives way to another split.
         usable = list(tables)
-        test = read_split(tables["test"], without_absent_group_and_time(tables["test"], options))
+        test = read_split(tables["test"], evaluation_options(tables["test"], options))
         if not label_kind(task.problem_type).has_labels(test, "-1" in task.labels):
             usable.remove("test")
     table = pick_split(tables, split, usable)
     if test is not None and table is tables["test"]:
         chosen = test
     else:
-        chosen = read_split(table, without_absent_group_and_time(table, options))
+        chosen = read_split(table, evaluation_options(table, options))
     report_unused_keep_columns(chosen.table, keep_columns)
     check_pairing(chosen.table, chosen.columns, pairs)
     _check_has_labels(chosen, task.problem_type, minus_one_is_class="-1" in task.labels)

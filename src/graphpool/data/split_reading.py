@@ -20,6 +20,7 @@ from .cells import as_text, as_whole
 from .columns import Columns, choose_columns
 from .texts import Example, to_example, windows, without_unreadable
 from .times import TimeColumn
+from .weights import weight_in, without_weightless_rows
 
 logger = logging.getLogger(__name__)
 
@@ -89,6 +90,8 @@ def _read_like(first: Split, table: Table, options: ReadOptions) -> Split:
         id_column=options.id_column if first.columns.id in table.columns else None,
         group_column=first.columns.group if first.columns.group in table.columns else None,
         time_column=first.columns.time if first.columns.time in table.columns else None,
+        # Only training rows are weighed.
+        weight_column=None,
     )
     split = read_split(table, like_first)
     if (split.columns.pair is None) != (first.columns.pair is None):
@@ -109,6 +112,7 @@ def read_split(table: Table, options: ReadOptions, labelled: bool = True) -> Spl
         raise GraphpoolError(f"{table.name} has no rows below its header {listing(table.columns.values())}.")
     usable, columns = choose_columns(usable, options, labelled)
     usable = _accepted_rows(usable, columns)
+    usable = without_weightless_rows(usable, columns.weight)
     usable = without_unreadable(usable, options, needs_text=True)
 
     label_rows: list[LabelRow] = []
@@ -149,6 +153,8 @@ def _to_batch(examples: list[Example], columns: Columns) -> pa.RecordBatch:
         # `with_times` turns these into numbers, once it can see the whole column.
         strings["time"] = [_filled_cell(row, columns.time) for row in rows]
     arrays = {name: pa.array(values, pa.large_string()) for name, values in strings.items()}
+    if columns.weight:
+        arrays["weight"] = pa.array([weight_in(row, columns.weight) for row in rows], pa.float64())
     arrays["row"] = pa.array([row.number for row in rows])
     arrays["id_is_number"] = pa.array([type(example.id) is int for example in examples])
     return pa.record_batch(arrays)
@@ -219,6 +225,16 @@ def check_texts(split: Split) -> None:
     _check_text_column(split, "text", "text", split.columns.text)
     if split.columns.pair is not None:
         _check_text_column(split, "text_pair", "second text", [split.columns.pair])
+
+
+def check_weights(split: Split) -> None:
+    """Refuses rows that lack a weight, where the rows are weighed."""
+    if split.columns.weight is None:
+        return
+    places = split.texts["place"].filter(split.texts["weight"].is_null()).to_pylist()
+    if places:
+        what = f"weight (column {split.table.columns[split.columns.weight]!r} is empty)"
+        raise missing_values(what, places, len(places), "Fill it in. An ordinary row has 1.")
 
 
 def _check_text_column(split: Split, name: str, role: str, source_keys: Sequence[str]) -> None:

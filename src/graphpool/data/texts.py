@@ -32,7 +32,7 @@ from ..runtime.messages import option
 from .cells import as_text
 from .columns import Columns, choose_columns, given_columns
 from .shared_examples import SharedExamples
-from .unused_options import report_unused_label_column, report_unused_problem_type, without_group_and_time
+from .unused_options import prediction_options, report_unused_label_column, report_unused_problem_type
 
 logger = logging.getLogger(__name__)
 
@@ -214,7 +214,7 @@ def stream_examples(
     table = pick_split(open_source(source, options, allow_prose=True), split)
     report_unused_label_column(table, options)
     kept = {key: table.columns[key] for key in given_columns(table, keep_columns, "keep_columns")}
-    table, columns = choose_columns(table, without_group_and_time(options), labelled=False)
+    table, columns = choose_columns(table, prediction_options(options), labelled=False)
     if options.skip_unreadable or not keeps_errors:
         table = without_unreadable(table, options, needs_text=False)
     if keeps_errors:

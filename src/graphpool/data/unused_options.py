@@ -31,23 +31,30 @@ def report_unused_problem_type(options: ReadOptions, reason: str) -> None:
         _warn_of_no_effect("problem_type", reason)
 
 
-def without_group_and_time(options: ReadOptions) -> ReadOptions:
-    """Returns the options without `group_column` and `time_column`, and warns that a prediction uses neither."""
+def without_weights(options: ReadOptions) -> ReadOptions:
+    """Returns the options without `weight_column`, and warns that the call does not train."""
+    if options.weight_column is not None:
+        _warn_of_no_effect("weight_column", "only training weighs rows")
+    return replace(options, weight_column=None)
+
+
+def prediction_options(options: ReadOptions) -> ReadOptions:
+    """Returns the options without the columns of groups, times and weights, and warns that a prediction uses none."""
     for keyword in ("group_column", "time_column"):
         if getattr(options, keyword) is not None:
             _warn_of_no_effect(keyword, "each text gets its own result and none is held out")
-    return replace(options, group_column=None, time_column=None)
+    return replace(without_weights(options), group_column=None, time_column=None)
 
 
-def without_absent_group_and_time(table: Table, options: ReadOptions) -> ReadOptions:
-    """Returns the options without a `group_column` or `time_column` that an evaluated table lacks, and warns of it."""
+def evaluation_options(table: Table, options: ReadOptions) -> ReadOptions:
+    """Returns the options without weights, and without groups or times that the table lacks, and warns of those."""
     for keyword in ("group_column", "time_column"):
         name = getattr(options, keyword)
         if isinstance(name, Column) and not has_column(table, name):
             _warn_of_no_effect(keyword, f"{table.name} has no column {name!r}")
             absent: dict[str, Any] = {keyword: None}
             options = replace(options, **absent)
-    return options
+    return without_weights(options)
 
 
 def report_unused_keep_columns(table: Table, keep_columns: Column | Sequence[Column] | None) -> None:

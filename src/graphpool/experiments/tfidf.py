@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -33,10 +34,13 @@ def fit_tfidf(data: LabelledData, settings: Settings, c: float) -> tuple[dict[st
     if has_thresholds:
         # The last columns stand for labels that only other splits have.
         targets = targets[:, : len(data.task.labels)]
-    svm = _build_svm(data.task.problem_type, settings, c)
+    row_weights = data.row_weights()
+    weighing = {} if row_weights is None else {"sample_weight": row_weights.numpy()}
     # Slow convergence at a large C and a label without examples both just lower the validation score.
-    with warnings.catch_warnings(action="ignore"):
-        svm.fit(_features(vectorizer, data, "train"), targets)
+    # Only metadata routing takes weights to the SVM of each label.
+    with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=True):
+        svm = _build_svm(data.task.problem_type, settings, c)
+        svm.fit(_features(vectorizer, data, "train"), targets, **weighing)
 
     def outputs_for(split: str) -> NDArray[Any]:
         features = _features(vectorizer, data, split)
@@ -56,9 +60,12 @@ def fit_tfidf(data: LabelledData, settings: Settings, c: float) -> tuple[dict[st
 
 def _build_svm(problem_type: ProblemType, settings: Settings, c: float) -> BaseEstimator:
     if not problem_type.has_labels:
-        return TransformedTargetRegressor(LinearSVR(C=c, random_state=settings.seed), transformer=StandardScaler())
+        regressor = LinearSVR(C=c, random_state=settings.seed).set_fit_request(sample_weight=True)
+        return TransformedTargetRegressor(regressor, transformer=StandardScaler())
     class_weight = "balanced" if settings.class_weights == "balanced" else None
-    classifier = LinearSVC(C=c, class_weight=class_weight, random_state=settings.seed)
+    classifier = LinearSVC(C=c, class_weight=class_weight, random_state=settings.seed).set_fit_request(
+        sample_weight=True
+    )
     return OneVsRestClassifier(classifier) if problem_type.has_thresholds else classifier
 
 

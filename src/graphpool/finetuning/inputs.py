@@ -23,6 +23,7 @@ class Inputs:
     class_weights: Tensor | None  # [labels]
     lengths: dict[str, NDArray[Any]]  # by split: [texts], in tokens or chunks
     seconds: dict[str, float]  # by split: those of tokenizing, and of any encoding before training
+    row_weights: Tensor | None  # [training texts]
 
 
 class LengthOrderedDataset(torch.utils.data.Dataset, TrainerCallback):

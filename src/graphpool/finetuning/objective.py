@@ -34,12 +34,21 @@ class Loss:
     label_smoothing: float
     scale: TargetScale = field(default_factory=TargetScale)
 
-    def __call__(self, outputs: Any, labels: Tensor, num_items_in_batch: Tensor | int | None = None) -> Tensor:
-        """Returns the loss for labels [batch] or [batch, labels], which in evaluation may be unknown to the model."""
+    def __call__(
+        self,
+        outputs: Any,
+        labels: Tensor,
+        num_items_in_batch: Tensor | int | None = None,
+        row_weights: Tensor | None = None,
+    ) -> Tensor:
+        """Returns the loss for labels [batch] or [batch, labels], which in evaluation may be unknown to the model.
+
+        Any row_weights [batch] have a mean of 1 over all the training texts.
+        """
         logits = outputs["logits"].float()
         weights = None if self.weights is None else self.weights.to(logits.device)
         targets = self.problem_type.loss_targets(labels, logits.shape[1], self.scale)
-        total = self.problem_type.total_loss(logits, targets, weights, self.label_smoothing)
+        total = self.problem_type.total_loss(logits, targets, weights, self.label_smoothing, row_weights)
         if not total.isfinite():
             raise NonFiniteLossError
         # Under DataParallel the count comes once for each GPU, and Trainer multiplies the loss by as many.

@@ -46,7 +46,9 @@ def prepare_run(data: LabelledData, settings: TrainerSettings, folder: Path) -> 
     labels = {split: _label_tensor(data, split) for split in data.splits}
     class_weights = None
     if settings.class_weights == "balanced":
-        class_weights = data.task.problem_type.balanced_weights(labels["train"], len(data.task.labels))
+        class_weights = data.task.problem_type.balanced_weights(
+            labels["train"], len(data.task.labels), data.row_weights()
+        )
 
     model, tokenizer = build_trainable_model(settings, data)
     check_trainer_parts(args, model)
@@ -91,7 +93,7 @@ def prepare_inputs(run: PreparedRun, data: LabelledData, cache: Path) -> Inputs:
         split: LazySequence(len(rows), partial(_with_label, rows, run.labels[split]))
         for split, rows in unlabelled.items()
     }
-    return Inputs(features, run.labels, run.class_weights, lengths, seconds)
+    return Inputs(features, run.labels, run.class_weights, lengths, seconds, data.row_weights())
 
 
 def _label_tensor(data: LabelledData, split: str) -> Tensor:

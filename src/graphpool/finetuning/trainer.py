@@ -22,7 +22,6 @@ from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from ..configuration.errors import GraphpoolError
 from ..encoding.batching import padding_id
-from ..encoding.features import pad_batch
 from ..evaluation.metrics import LOWER_IS_BETTER, compute_metrics, epoch_metric
 from ..evaluation.ranking import ranking_metrics
 from ..evaluation.thresholds import tune_thresholds
@@ -33,6 +32,7 @@ from ..task import Task
 from .callbacks import Patience, Progress
 from .inputs import Inputs, LengthOrderedDataset
 from .objective import Loss, two_rate_optimizer
+from .weighing import WeighingTrainer, collate, with_row_weights
 
 logger = logging.getLogger(__name__)
 
@@ -149,18 +149,19 @@ def build_trainer(
     callbacks: list[TrainerCallback] = [Progress()]
     if settings.patience is not None:
         callbacks.append(Patience(settings.patience))
-    training_texts: Any = inputs.features["train"]
+    training_texts: Any = with_row_weights(inputs.features["train"], inputs.row_weights)
     if "train_sampling_strategy" not in settings.training:
-        training_texts = LengthOrderedDataset(inputs.features["train"], inputs.lengths["train"])
+        training_texts = LengthOrderedDataset(training_texts, inputs.lengths["train"])
         callbacks.append(training_texts)
     lengths = inputs.lengths["validation"]
     validation_texts = LengthOrderedDataset(inputs.features["validation"], lengths, lengths.argsort(kind="stable"))
 
-    trainer = Trainer(
+    trainer_class = Trainer if inputs.row_weights is None else WeighingTrainer
+    trainer = trainer_class(
         model=None if model_init else model,
         model_init=model_init,
         args=args,
-        data_collator=partial(pad_batch, pad_id=padding_id(model)),
+        data_collator=partial(collate, pad_id=padding_id(model)),
         train_dataset=training_texts,
         eval_dataset=validation_texts,
         compute_loss_func=Loss(problem_type, inputs.class_weights, args.label_smoothing_factor, scale),

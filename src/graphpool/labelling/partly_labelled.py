@@ -16,6 +16,7 @@ from ..data.labels.given import read_descriptions
 from ..data.loading import label_training_splits, read_training_splits
 from ..data.split_reading import Split
 from ..data.unlabelled import is_further, joined, read_unlabelled, without_unlabelled
+from ..data.unused_options import without_weights
 from ..readers.table import ReadOptions, Table, is_empty
 from ..runtime.messages import option
 from ..task import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Task
@@ -51,6 +52,7 @@ class PartlyLabelled:
 
 def read_partly_labelled(source: object, options: ReadOptions, labels: object, unlabelled: object) -> PartlyLabelled:
     """Returns the training split of a source. `labels` and `unlabelled` are as `train` takes them."""
+    options = without_weights(options)
     listed = read_descriptions(labels)
     split = read_training_splits(source, options, listed, may_lack_labels=True)["train"]
     known = {as_text(cell).strip() for row in split.label_rows for cell in row.cells.values() if not is_empty(cell)}

@@ -23,6 +23,7 @@ class ReadOptions:
     id_column: str | None = None
     group_column: str | None = None
     time_column: str | None = None
+    weight_column: str | None = None
     problem_type: str | None = None
     encoding: str | None = None
     subset: str | None = None
@@ -54,7 +55,7 @@ class ReadOptions:
     def named_columns(self) -> set[str]:
         """Returns the keys of the columns that the user or the model names, by which a header can be recognised."""
         values = [self.text_column, self.pair_column, self.label_column, self.id_column]
-        values += [self.group_column, self.time_column]
+        values += [self.group_column, self.time_column, self.weight_column]
         values += [self.trained_on.get("text"), self.trained_on.get("pair")]
         names = []
         for value in values:

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
 from .problem_type import Answers, ProblemType
+from .row_weights import weighted_count, weighted_sum
 from .target_scale import TargetScale
 
 
@@ -63,20 +64,28 @@ class MultiLabel(ProblemType):
         return labels[:, :outputs].float()
 
     def total_loss(
-        self, logits: Tensor, targets: Tensor, weights: Tensor | None = None, smoothing: float = 0
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: Tensor | None = None,
+        smoothing: float = 0,
+        row_weights: Tensor | None = None,
     ) -> Tensor:
+        if row_weights is not None:
+            losses = F.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights, reduction="none")
+            return weighted_sum(losses, row_weights).sum()
         return F.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights, reduction="sum")
 
-    def balanced_weights(self, targets: Tensor, outputs: int) -> Tensor:
-        present = targets.sum(dim=0)
-        return (len(targets) - present).clamp(min=1) / present.clamp(min=1)
+    def balanced_weights(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
+        present = weighted_sum(targets, row_weights)
+        return (weighted_count(len(targets), row_weights) - present).clamp(min=1) / present.clamp(min=1)
 
-    def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
-        return ((targets.sum(dim=0) + 0.5) / (len(targets) + 1)).logit()
+    def prior_logits(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
+        return ((weighted_sum(targets, row_weights) + 0.5) / (weighted_count(len(targets), row_weights) + 1)).logit()
 
-    def initial_bias(self, targets: Tensor, outputs: int) -> Tensor:
+    def initial_bias(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
         # From zero, a rare label's bias would take all the steps to arrive.
-        return ((targets.sum(dim=0) + 1) / (len(targets) + 2)).logit()
+        return ((weighted_sum(targets, row_weights) + 1) / (weighted_count(len(targets), row_weights) + 2)).logit()
 
     def metric_names(self, num_labels: int) -> list[str]:
         return ["accuracy", "f1_macro", "f1_micro"]

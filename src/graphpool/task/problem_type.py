@@ -104,19 +104,27 @@ class ProblemType(str, ABC):
 
     @abstractmethod
     def total_loss(
-        self, logits: Tensor, targets: Tensor, weights: Tensor | None = None, smoothing: float = 0
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: Tensor | None = None,
+        smoothing: float = 0,
+        row_weights: Tensor | None = None,
     ) -> Tensor:
-        """Returns the loss of logits [texts, outputs], summed over the texts. Any class weights are [outputs]."""
+        """Returns the loss of logits [texts, outputs], summed over the texts.
+
+        Any class weights are [outputs]. Here and below, row_weights [texts] say how many times each text counts.
+        """
 
     @abstractmethod
-    def balanced_weights(self, targets: Tensor, outputs: int) -> Tensor:
+    def balanced_weights(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
         """Returns class weights [outputs] under which rare and common answers in targets [texts, ...] count alike."""
 
     @abstractmethod
-    def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
+    def prior_logits(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
         """Returns the logits [outputs] that suit targets [texts, ...] best when nothing is known of a text."""
 
-    def initial_bias(self, targets: Tensor, outputs: int) -> Tensor:
+    def initial_bias(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
         """Returns the bias [outputs] from which a head starts its gradient steps on targets [texts, ...]."""
         return torch.zeros(outputs)
 

@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig
 
 from ..configuration.errors import GraphpoolError
 from .problem_type import Answers, ProblemType
+from .row_weights import weighted_mean, weighted_sum
 from .target_scale import TargetScale
 
 
@@ -55,15 +56,22 @@ class Regression(ProblemType):
         return scale.standardize(labels).float().reshape(len(labels), 1)
 
     def total_loss(
-        self, logits: Tensor, targets: Tensor, weights: Tensor | None = None, smoothing: float = 0
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: Tensor | None = None,
+        smoothing: float = 0,
+        row_weights: Tensor | None = None,
     ) -> Tensor:
+        if row_weights is not None:
+            return weighted_sum(F.mse_loss(logits, targets, reduction="none"), row_weights).sum()
         return F.mse_loss(logits, targets, reduction="sum")
 
-    def balanced_weights(self, targets: Tensor, outputs: int) -> Tensor:
+    def balanced_weights(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
         raise GraphpoolError("class_weights needs classes, and these labels are regression targets. Leave it out.")
 
-    def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
-        return targets.mean(dim=0)
+    def prior_logits(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
+        return weighted_mean(targets, row_weights)
 
     def metric_names(self, num_labels: int) -> list[str]:
         return ["pearson", "spearman", "mse", "mae"]

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
 from .problem_type import Answers, ProblemType
+from .row_weights import weighted_count, weighted_sum
 from .target_scale import TargetScale
 
 # Cross-entropy skips a text that has this class number.
@@ -60,16 +61,24 @@ class SingleLabel(ProblemType):
         return labels.masked_fill(labels >= outputs, _IGNORED_CLASS)
 
     def total_loss(
-        self, logits: Tensor, targets: Tensor, weights: Tensor | None = None, smoothing: float = 0
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: Tensor | None = None,
+        smoothing: float = 0,
+        row_weights: Tensor | None = None,
     ) -> Tensor:
+        if row_weights is not None:
+            losses = F.cross_entropy(logits, targets, weights, reduction="none", label_smoothing=smoothing)
+            return weighted_sum(losses, row_weights)
         return F.cross_entropy(logits, targets, weights, reduction="sum", label_smoothing=smoothing)
 
-    def balanced_weights(self, targets: Tensor, outputs: int) -> Tensor:
-        counts = torch.bincount(targets, minlength=outputs)
-        return len(targets) / (counts.count_nonzero() * counts.clamp(min=1))
+    def balanced_weights(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
+        counts = torch.bincount(targets, row_weights, minlength=outputs)
+        return weighted_count(len(targets), row_weights) / (counts.count_nonzero() * counts.where(counts > 0, 1))
 
-    def prior_logits(self, targets: Tensor, outputs: int) -> Tensor:
-        log_counts = (torch.bincount(targets, minlength=outputs) + 0.5).double().log()
+    def prior_logits(self, targets: Tensor, outputs: int, row_weights: Tensor | None = None) -> Tensor:
+        log_counts = (torch.bincount(targets, row_weights, minlength=outputs) + 0.5).double().log()
         return log_counts - log_counts.mean()
 
     def without_free_shift(self, logits: Tensor) -> Tensor:

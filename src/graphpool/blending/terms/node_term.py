@@ -119,8 +119,11 @@ class _NodeTrainer:
                 sample = np.union1d(sample, np.flatnonzero(learnt)[:_MOST_TEXTS])
         self.sample = sample
         self.scored = sample.searchsorted(texts.folds.scored)
-        self._weights = texts.folds.evidence.weights[sample]
-        self.schedule = _choose_schedule(math.ceil(self._weights.sum()))
+        self._shares = texts.folds.evidence.shares[sample]
+        given = texts.folds.evidence.given_to(sample)
+        # With a mean of 1, the weights leave the size of a step as it is.
+        self._row_weights = None if given is None else given / given.mean()
+        self.schedule = _choose_schedule(math.ceil(self._shares.sum()))
         if _has_few_examples(texts):
             self.schedule = _Schedule(_SHORT_EPOCHS, max(_SHORT_BATCH_SIZE, self.schedule.batch_size))
         self._targets = texts.targets[sample]
@@ -158,11 +161,14 @@ class _NodeTrainer:
 
     def _rows_of_epoch(self, rows: NDArray[Any], epoch: int) -> NDArray[Any]:
         """Returns the rows to train on in one epoch. Near-copies take turns, so that they do not outweigh others."""
-        is_drawn = np.random.default_rng([self._texts.seed, epoch]).random(len(rows)) < self._weights[rows]
+        is_drawn = np.random.default_rng([self._texts.seed, epoch]).random(len(rows)) < self._shares[rows]
         return rows[is_drawn] if is_drawn.any() else rows
 
+    def _weights_of(self, rows: NDArray[Any]) -> Tensor | None:
+        return None if self._row_weights is None else self._row_weights[rows]
+
     def _new_networks(self, rows: NDArray[Any]) -> _JointNetworks:
-        bias = self._texts.problem_type.initial_bias(self._targets[rows], self._texts.outputs)
+        bias = self._texts.problem_type.initial_bias(self._targets[rows], self._texts.outputs, self._weights_of(rows))
         networks = [term.build_network(self._texts, len(self._scale.mean), bias) for term in self._terms]
         return _JointNetworks(self._scale, networks).to(self._device)
 
@@ -174,12 +180,13 @@ class _NodeTrainer:
             rows = batch[group]
             logits = joint(*self._nodes.batch(rows, self._device)).flatten(0, 1)
             targets = torch.cat([self._targets[rows]] * len(self._terms)).to(self._device)
-            (problem_type.total_loss(logits, targets) / len(batch)).backward()
+            row_weights = self._weights_of(np.tile(rows, len(self._terms)))
+            (problem_type.total_loss(logits, targets, row_weights=row_weights) / len(batch)).backward()
 
 
 def _has_few_examples(texts: TrainingTexts) -> bool:
     """Says whether each class has only a handful of examples. Labels that go together, and numbers, are not judged."""
-    rows = texts.folds.evidence.weights.sum()
+    rows = texts.folds.evidence.shares.sum()
     return texts.problem_type.has_exclusive_labels and bool(rows < _FEW_TEXTS_PER_OUTPUT * texts.outputs)
 
 

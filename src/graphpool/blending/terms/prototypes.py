@@ -53,7 +53,9 @@ class PrototypeTerm(Term):
     @staticmethod
     def fit_together(terms: list["PrototypeTerm"], texts: TrainingTexts) -> None:
         sample = MeanSample(texts, texts.prototype_source, max(_MOST_TEXTS, _TEXTS_PER_LABEL * texts.outputs))
-        examples = Examples(sample.vectors, texts.targets[sample.rows], texts.outputs)
+        examples = Examples(
+            sample.vectors, texts.targets[sample.rows], texts.outputs, texts.folds.evidence.given_to(sample.rows)
+        )
         # A later term may build on the first one's results.
         for term in terms:
             term.fit_sample(texts, sample, examples, terms[0])
@@ -103,5 +105,6 @@ def _loss(held_out: Tensor, texts: TrainingTexts) -> float:
     counted = torch.from_numpy(texts.folds.evidence.counted_among(texts.folds.scored))
     outputs = held_out[None, counted]
     targets = texts.targets[texts.folds.scored][counted]
-    logits = fit_mix(outputs, targets, texts.problem_type).logits(outputs)
-    return float(texts.problem_type.total_loss(logits.float(), targets))
+    row_weights = texts.folds.evidence.given_to(texts.folds.scored[counted.numpy()])
+    logits = fit_mix(outputs, targets, texts.problem_type, row_weights=row_weights).logits(outputs)
+    return float(texts.problem_type.total_loss(logits.float(), targets, row_weights=row_weights))
