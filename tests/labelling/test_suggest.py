@@ -164,6 +164,15 @@ def test_further_texts_become_new_rows(suggest, tmp_path):
     assert records[0]["split"] == "unlabelled"
 
 
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "parquet", "xlsx"])
+def test_a_frame_with_numbered_labels_and_odd_columns_is_read_back(suggest, encoder, extension, tmp_path):
+    frame = pd.DataFrame(partly(9)).assign(when=pd.Timestamp("2024-01-02"), scores=3, evidence=[["a"]] * 36)
+    frame["label"] = frame["label"].map({"bad": 0, "good": 1, "plain": 2})
+    suggest(frame, output=tmp_path / f"next.{extension}")
+    summary = graphpool.train(tmp_path / f"next.{extension}", encoder=encoder, dry_run=True)
+    assert (summary["labels"], summary["rows"]["unlabelled"]) == ({"0": 3, "1": 3, "2": 3}, 27)
+
+
 def test_a_regression_gets_numbers(suggest, caplog):
     value = {"bad": 100.5, "plain": 200.5, "good": 300.5}
     records = suggest([row | {"label": value.get(row["label"])} for row in partly(18)], count=6)

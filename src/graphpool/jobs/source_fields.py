@@ -1,10 +1,10 @@
 """The fields that join a result to its source: the id before it, and the row and any copied cells after it."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from ..data.texts import Example, Texts
+from ..writers.table_rows import as_json
 
 # A user's column never takes one of these names, in any job, so that each always means the same.
 _RESULT_NAMES = ("label", "labels", "score", "scores", "spans", "explained_label", "embedding", "evidence")
@@ -63,22 +63,9 @@ class SourceFields:
         # An id column that the user called "row" takes the place of our row number.
         record.setdefault("row", row.number)
         for key, name in self._copied.items():
-            record[name] = _as_json(row.cells.get(key))
+            record[name] = as_json(row.cells.get(key))
         if row.notes():
             record["notes"] = row.notes()
         if row.error:
             record["error"] = row.error
         return record
-
-
-def _as_json(cell: object) -> object:
-    """Returns a cell as a value that JSON can hold. What JSON has no type for, such as a date, becomes text."""
-    if isinstance(cell, float) and math.isnan(cell):
-        return None
-    if isinstance(cell, float) and math.isinf(cell):
-        return str(cell)
-    if isinstance(cell, list):
-        return [_as_json(item) for item in cell]
-    if isinstance(cell, str | int | float | None):
-        return cell
-    return str(cell)

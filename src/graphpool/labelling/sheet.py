@@ -12,6 +12,7 @@ from ..readers.table import ReadOptions, Row
 from ..runtime.messages import option
 from ..runtime.storage import whole_file
 from ..writers.records import Output, write_records
+from ..writers.table_rows import as_json
 from .file_copies import FILE_COPIES, FileCopy, Layout, Line
 from .partly_labelled import PartlyLabelled
 from .suggesting import Choice
@@ -94,7 +95,7 @@ def _as_records(sheet: PartlyLabelled, layout: Layout, folder: Path) -> Iterator
         for key, names in sheet.table.class_names.items():
             if cells.get(key) is not None:
                 cells[key] = None if cells[key] == -1 else names[cells[key]]
-        record = {header: cells.get(key) for key, header in layout.columns.items()}
+        record = {header: as_json(cells.get(key)) for key, header in layout.columns.items()}
         if row and _is_document(row):
             others = {header: cell for header, cell in record.items() if header not in ("id", "text")}
             record = {"file": Path(os.path.relpath(row.place, folder)).as_posix(), **others}

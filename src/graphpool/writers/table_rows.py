@@ -1,5 +1,6 @@
 """Lays records, which may hold lists and dicts, out as the flat rows of a table."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -54,9 +55,9 @@ def flatten_record(record: Mapping[str, Any], ranked: bool = False, keep_lists: 
     """
     cells: dict[str, Any] = {}
     for name, value in record.items():
-        if name == "scores":
+        if name == "scores" and isinstance(value, Mapping):
             cells.update(_score_cells(value, ranked))
-        elif name == "evidence" and isinstance(value, list):
+        elif name == "evidence" and isinstance(value, list) and all(isinstance(one, Mapping) for one in value):
             cells[name] = "\n".join(map(_quotation_line, value))
         elif keep_lists or not isinstance(value, list):
             cells[name] = value
@@ -86,3 +87,16 @@ def _quotation_line(quotation: Mapping[str, Any]) -> str:
     if "page" in quotation:
         line = f"{line} (page {quotation['page']})"
     return line
+
+
+def as_json(cell: object) -> object:
+    """Returns a cell as a value that JSON can hold. What JSON has no type for, such as a date, becomes text."""
+    if isinstance(cell, float) and math.isnan(cell):
+        return None
+    if isinstance(cell, float) and math.isinf(cell):
+        return str(cell)
+    if isinstance(cell, list):
+        return [as_json(item) for item in cell]
+    if isinstance(cell, str | int | float | None):
+        return cell
+    return str(cell)
