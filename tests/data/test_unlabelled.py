@@ -120,3 +120,15 @@ def test_further_texts_come_from_the_training_columns_and_never_from_a_test_spli
     assert unlabelled_texts(read(rows, unlabelled=["Plain"], text_column="title,body")) == ["Plain"]
     with pytest.raises(GraphpoolError, match="no file"):
         read(LABELLED, unlabelled="txets.csv")
+
+
+def test_further_texts_may_be_the_lines_of_a_file(tmp_path, caplog):
+    (tmp_path / "texts.txt").write_text("One text\nAnother\n")
+    data = read(LABELLED, unlabelled=tmp_path / "texts.txt", plain_text="lines")
+    assert unlabelled_texts(data) == ["One text", "Another"] and "no effect" not in caplog.text
+
+
+def test_a_group_column_needs_no_labelled_row(encoder):
+    rows = [{"text": row["text"], "customer": number} for number, row in enumerate(LABELLED)]
+    summary = graphpool.train(rows, labels="bills,parcels", group_column="customer", encoder=encoder, dry_run=True)
+    assert summary["rows"] == {"train": 0, "unlabelled": 2}

@@ -57,7 +57,7 @@ def find_grouping(rows: pa.Table, fewest_groups: int) -> Grouping:
             )
 
     groups = copies
-    if "group" in rows.column_names:
+    if "group" in rows.column_names and len(rows):
         groups, is_kept_apart = _join(value_numbers(rows["group"]), copies, np.array(rows["group"].is_null()))
         if is_kept_apart:
             warnings.append(

@@ -137,7 +137,9 @@ def read_training_data(
     `labels` and `unlabelled` are as `train` takes them.
     """
     listed = read_descriptions(labels)
-    splits = read_training_splits(source, options, listed, may_lack_labels=bool(listed))
+    # Labelled texts are never plain text, so that option is then about the further texts alone.
+    own_options = options if listed or unlabelled is None else replace(options, plain_text=None)
+    splits = read_training_splits(source, own_options, listed, may_lack_labels=bool(listed))
     data = label_training_splits(splits, options, listed, unlabelled)
     if data.can_be_checked():
         _check_can_hold_out(data.splits["train"])

@@ -46,6 +46,7 @@ def read_unlabelled(source: Any, options: ReadOptions, columns: Columns) -> pa.T
     """Returns the texts of a further source, from the training data's `columns` where it has those."""
     like_training = ReadOptions(
         encoding=options.encoding,
+        plain_text=options.plain_text,
         files_folder=options.files_folder,
         skip_unreadable=options.skip_unreadable,
         trained_on=columns.as_record(),
