@@ -178,6 +178,11 @@ def test_what_cannot_be_learnt_is_refused(fit, options, message, dry_run):
         fit(texts(10), dry_run=dry_run, **options)
 
 
+def test_one_name_that_says_little_among_many_is_used_as_it_is(fit, caplog):
+    predictor = fit([*texts(30), "b b b", "b . b"], labels=[*tiny.CUES.values(), "b"], recipe="fast")
+    assert "No row has 'b'" in caplog.text and predictor.predict("b b")[0]["label"] == "b"
+
+
 @pytest.mark.parametrize("call", ["compare", "audit"])
 def test_calls_that_score_refuse_a_label_without_examples(call, encoder):
     with pytest.raises(GraphpoolError, match=f"{call} needs examples of every label, and no row has 'plain'"):

@@ -27,7 +27,7 @@ from .fast_threshold import add_fast_path
 from .folds import training_folds
 from .from_names import check_has_texts, fit_from_names
 from .frozen_encoder import FrozenEncoder
-from .hints import encode_hints, label_words, usable_unlabelled
+from .hints import check_labels_have_words, encode_hints, usable_unlabelled
 from .mean_sample import blend_novelty
 from .out_of_fold import OutOfFold, training_targets
 from .terms import SpreadTerm, Term, fit_terms
@@ -64,7 +64,7 @@ def fit_blend(data: LabelledData, settings: Settings, cache: Path) -> Fit | None
 
 def _check_data(data: LabelledData, settings: Settings) -> pa.Table | None:
     """Refuses data that no blend can be fitted on, and returns the unlabelled texts to learn from."""
-    label_words(data, settings)
+    check_labels_have_words(data, settings)
     unlabelled = usable_unlabelled(data, settings)
     if data.can_be_checked():
         training_targets(data, settings)

@@ -36,21 +36,33 @@ class Hints(NamedTuple):
     lacks_examples: Tensor  # booleans [labels]: the label is known only by its name or description
 
 
+def check_labels_have_words(data: LabelledData, settings: Settings) -> None:
+    """Refuses labels that have no example, no description and no name to go by. A few among many get a warning."""
+    lacking = list(compress(data.task.labels, data.lacks_examples()))
+    undescribed = [label for label in lacking if not data.descriptions[label]]
+    unknown = [label for label in undescribed if not (settings.label_names and words_of(label))]
+    if not unknown:
+        return
+    fix = (
+        f"Label some rows, or give {option('labels')} a description of each, in a dict or in a table with the columns "
+        "label and description."
+    )
+    if settings.label_names and 2 * len(unknown) < len(data.descriptions):
+        logger.warning(f"No row has {listing(unknown)}, and such a name says little, so expect mistakes. {fix}")
+        return
+    cause = "their names are not words" if settings.label_names else f"{option('label_names', False)} is given"
+    raise GraphpoolError(f"Nothing can be learnt of {listing(unknown)}: no row has them, and {cause}. {fix}")
+
+
 def label_words(data: LabelledData, settings: Settings) -> list[str | None]:
-    """Returns what stands for each label: its description, or else its name as words. Refuses an unknowable label."""
+    """Returns what stands for each label: its description, or else its name as words, or else nothing."""
     # A name describes one text, and not how two texts relate.
     uses_names = settings.label_names and not data.task.pairs
     words = []
     for label, lacks_examples in zip(data.task.labels, data.lacks_examples(), strict=True):
-        name = words_of(label) if uses_names or (lacks_examples and settings.label_names) else None
-        words.append(data.descriptions.get(label) or name)
-    unknown = list(compress(data.task.labels, data.lacks_examples() & [not text for text in words])) if words else []
-    if unknown:
-        cause = "their names are not words" if settings.label_names else f"{option('label_names', False)} is given"
-        raise GraphpoolError(
-            f"Nothing can be learnt of {listing(unknown)}: no row has them, and {cause}. Label some rows, or give "
-            f"{option('labels')} a description of each, in a dict or in a table with the columns label and description."
-        )
+        name = words_of(label) if uses_names else None
+        last_resort = label if lacks_examples else None
+        words.append(data.descriptions.get(label) or name or last_resort)
     return words
 
 

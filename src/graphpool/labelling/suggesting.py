@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..blending.frozen_encoder import FrozenEncoder
-from ..blending.hints import encode_hints, sample_unlabelled
+from ..blending.hints import check_labels_have_words, encode_hints, sample_unlabelled
 from ..blending.prototype_fit import Examples
 from ..configuration.errors import GraphpoolError
 from ..data.copies import find_copies
@@ -65,6 +65,7 @@ def choose_rows(sheet: PartlyLabelled, settings: Settings, count: int, cache: Pa
     """Returns so many rows to label next, the most useful first, and says what the last labels changed."""
     data = sheet.data
     assert data.unlabelled is not None
+    check_labels_have_words(data, settings)
     unlabelled = sample_unlabelled(data.unlabelled, settings)
     candidates = _candidates(sheet, unlabelled, count, settings.seed)
 
