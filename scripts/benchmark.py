@@ -2,13 +2,14 @@
 
     python scripts/benchmark.py DATA [NAME ...] [--device cuda] [--output results/benchmarks]
 
-DATA holds the folders 20newsgroups, hyperpartisan, glue-cola and glue-mrpc, in any form that graphpool reads.
+DATA holds the folders 20newsgroups, hyperpartisan, banking77, banking77-5, glue-cola, glue-mrpc and glue-sst2, in any
+form that graphpool reads.
 """
 
 import argparse
 from pathlib import Path
 
-from benchmarks import hipool, reading, recipe, scale, serving, sharing, vispool
+from benchmarks import few_labels, hipool, reading, recipe, scale, serving, sharing, vispool
 from benchmarks.measuring import Setup, describe_machine, in_new_process, print_rows
 
 from graphpool.runtime.storage import write_json
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "fast-recipe": recipe.fast_recipe,
     "first-result": recipe.first_result,
     "matrix-rate": recipe.matrix_rate,
+    "suggesting": few_labels.suggesting,
+    "unlabelled": few_labels.unlabelled,
+    "few-examples": few_labels.few_examples,
     "million-rows": scale.million_rows,
     "pdfs": scale.pdfs,
     "processes": sharing.processes,

@@ -453,6 +453,44 @@ def words() -> str:
     return markdown_table(["Test set", "Words", "Measure", "`explain`", "Deletion alone", "Random"], rows)
 
 
+def names() -> str:
+    """Returns what the names, the unlabelled texts and the graph over those add to a few examples, or to none."""
+    ways = {
+        "examples alone": "Examples alone",
+        "default": "With names",
+        "without graph": "And unlabelled texts, without their graph",
+        "unlabelled": "With it",
+        "fast": "`fast`",
+        "fast, unlabelled": "`fast`, with the texts",
+    }
+    rows = []
+    for step, result in _read("default", "names").items():
+        scores = [_score(result, way) if way in result["models"] else "" for way in ways]
+        errors = [result["models"].get(way, {}).get("calibration_error") for way in ("default", "unlabelled")]
+        calibration = " and ".join(f"{error:.2f}" for error in errors if error is not None)
+        rows.append([_dataset(step), "{labelled:,} + {unlabelled:,}".format_map(result["texts"]), *scores, calibration])
+    return markdown_table(["Test set", "Labelled + unlabelled", *ways.values(), "Calibration error"], rows)
+
+
+def harm() -> str:
+    """Returns the score without and with each kind of unsuitable unlabelled texts."""
+    (result,) = _read("default", "harm").values()
+    rows = [
+        [case.capitalize(), _percent(scores["without"]), _percent(scores["with"])] for case, scores in result.items()
+    ]
+    return markdown_table(["The unlabelled texts", "Without them", "With them"], rows)
+
+
+def suggested() -> str:
+    """Returns the score after labelling suggested rows, beside that after as many random ones."""
+    rows = []
+    for step, result in _read("default", "suggested").items():
+        scores = [_score(result, way) for way in ("suggested", "random")]
+        leads = ", ".join(map(_points, result["leads"]))
+        rows.append([_dataset(step), f"{result['labelled']:,} of {result['texts']:,}", *scores, leads])
+    return markdown_table(["Test set", "Rows labelled", "Suggested", "Random", "The lead in each draw"], rows)
+
+
 TABLES: dict[str, Callable[..., str]] = {
     "alternatives": alternatives,
     "audit": audit,
@@ -467,6 +505,9 @@ TABLES: dict[str, Callable[..., str]] = {
     "headline": headline,
     "copies": copies,
     "prototypes": prototypes,
+    "names": names,
+    "harm": harm,
+    "suggested": suggested,
     "outside": outside,
     "promises": promises,
     "calibrated": calibrated,

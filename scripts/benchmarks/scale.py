@@ -28,7 +28,7 @@ _MOST_MEGABYTES = 1500
 _UNREADABLE_STATUS = 3
 
 
-def _snippets(setup: Setup, count: int) -> Iterator[dict[str, str]]:
+def snippets(setup: Setup, count: int) -> Iterator[dict[str, str]]:
     """Yields labelled runs of words from posts. Each ends with its number, so that no two are the same."""
     posts = graphpool.load_data(setup.data / "20newsgroups")["train"].to_list()
     labelled_words = [(post["text"].split(), post["label"] % _CLASSES) for post in posts]
@@ -41,7 +41,7 @@ def _snippets(setup: Setup, count: int) -> Iterator[dict[str, str]]:
 
 
 def _train_and_evaluate(setup: Setup, folder: Path, count: int) -> dict[str, WatchedCommand]:
-    data = write_lines(folder / "data.jsonl", _snippets(setup, count))
+    data = write_lines(folder / "data.jsonl", snippets(setup, count))
     model = folder / str(count)
     training = watch(*GRAPHPOOL, "train", data, "--recipe=fast", "-o", model)
     assert training.status == 0, training.messages
@@ -50,7 +50,7 @@ def _train_and_evaluate(setup: Setup, folder: Path, count: int) -> dict[str, Wat
     return {"`train --recipe fast`": training, "`evaluate`": evaluating}
 
 
-def _time_and_memory(work: str, ours: WatchedCommand, peer_name: str, peer: WatchedCommand) -> list[Row]:
+def time_and_memory(work: str, ours: WatchedCommand, peer_name: str, peer: WatchedCommand) -> list[Row]:
     return [
         Row(work, ours.seconds, peer_name, peer.seconds),
         Row(work, ours.megabytes, peer_name, peer.megabytes, "MB"),
@@ -64,7 +64,7 @@ def million_rows(setup: Setup) -> list[Row]:
         small = _train_and_evaluate(setup, Path(name), 100_000)
     rows = []
     for command in large:
-        rows += _time_and_memory(f"{command}, 1,000,000 rows", large[command], "100,000 rows", small[command])
+        rows += time_and_memory(f"{command}, 1,000,000 rows", large[command], "100,000 rows", small[command])
     return rows
 
 
@@ -158,10 +158,10 @@ def limits(setup: Setup) -> list[Row]:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        snippets = list(_snippets(setup, 40))
+        labelled = list(snippets(setup, 40))
         for model in ("hipool", "vispool"):
-            graphpool.train(snippets, model=model, encoder=TWO_LAYER_BERT, output=folder / model)
-        usual = watch(*GRAPHPOOL, "predict", folder / "vispool", write_lines(folder / "short.jsonl", snippets[:1]))
+            graphpool.train(labelled, model=model, encoder=TWO_LAYER_BERT, output=folder / model)
+        usual = watch(*GRAPHPOOL, "predict", folder / "vispool", write_lines(folder / "short.jsonl", labelled[:1]))
         for work, limit in _LIMITS.items():
             path = folder / limit.file
             limit.write(path)
@@ -171,5 +171,5 @@ def limits(setup: Setup) -> list[Row]:
                 command = watch(*GRAPHPOOL, "train", path, "--dry-run")
             assert limit.is_met_by(command), (work, command)
             assert command.seconds < _MOST_SECONDS and command.megabytes < _MOST_MEGABYTES, (work, command)
-            rows += _time_and_memory(work, command, "a short text", usual)
+            rows += time_and_memory(work, command, "a short text", usual)
     return rows

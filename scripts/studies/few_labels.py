@@ -79,6 +79,9 @@ class Pool:
         """Trains on the labelled rows and these unlabelled texts, and returns the answers for the held rows."""
         train = [*self.labelled, *({"text": text, "label": None} for text in unlabelled or [])]
         data = read_training_data({"train": train, "test": self.held}, ReadOptions(), labels)
+        if "recipe" not in settings:
+            # By default, the number of texts would choose the back end, and the runs would differ in that too.
+            settings["backend"] = "int8"
         return trained(data, **settings).evaluations["test"]
 
 
@@ -154,7 +157,7 @@ def suggested(folder: Path, split: str = "test") -> dict[str, Any]:
         pool = replace(whole, rows=[whole.rows[row] for row in _shuffled(whole, draw)[: int(size)]])
         table = [{"text": row["text"], "label": None} for row in pool.rows]
         for _ in range(_ROUNDS):
-            for record in graphpool.suggest(table, labels=whole.labels, count=int(count), seed=draw):
+            for record in graphpool.suggest(table, labels=whole.labels, count=int(count), seed=draw, backend="int8"):
                 table[record["row"]] = pool.rows[record["row"]]
         chosen = {"suggested": [row for row in table if row["label"]], "random": pool.rows[: _ROUNDS * int(count)]}
         pools = {way: replace(pool, labelled=tuple(rows)) for way, rows in chosen.items()}
