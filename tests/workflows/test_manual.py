@@ -108,11 +108,12 @@ def test_the_readmes_commands(in_folder, tmp_path):
 def test_the_commands_and_short_examples(in_folder, tmp_path, capsys):
     # The page on review names a label of the manual's sample.
     for name in ("messages.csv", "held-out.csv"):
-        Path(name).write_text(Path(name).read_text().replace(",bad\n", ",billing\n"))
+        Path(name).write_text(Path(name).read_text("utf-8").replace(",bad\n", ",billing\n"))
     for page in ("training", "checking", "review", "scale", "deploying", "explanations", "experiments"):
         run_commands(f"docs/{page}.md")
     assert (tmp_path / "results.csv").is_file() and (tmp_path / "explanation.html").is_file()
     exec(blocks("docs/models.md", "python")[0], {})
+    exec(blocks("docs/few-labels.md", "python")[0], {})
     capsys.readouterr()
     exec(blocks("docs/explanations.md", "python")[0], {})
     label, *scored_words = capsys.readouterr().out.splitlines()
@@ -135,7 +136,19 @@ def test_the_quickstart_with_the_real_encoder(tmp_path, monkeypatch, capsys):
 def test_the_tutorial_with_the_real_encoder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks("docs/tutorial.md", "python")[0], {})
-    *steps, serve, by_text, by_file = map(shlex.split, "".join(blocks("docs/tutorial.md", "bash")).splitlines())
+    commands = map(shlex.split, "".join(blocks("docs/tutorial.md", "bash")).splitlines())
+    from_names, suggest, from_few, *steps, serve, by_text, by_file = commands
+    assert "Typical texts" in cli(*from_names[1:]).stderr
+    assert json.loads(cli("evaluate", "first", "new/labels.csv").stdout)["accuracy"] > 0.6
+    cli(*suggest[1:])
+    truth = dict(line.split(",") for line in Path("labelled/labels.csv").read_text("utf-8").splitlines())
+    book = openpyxl.load_workbook("next.xlsx")
+    for file, label, *_ in book.active[2:17]:
+        label.value = truth[Path(file.value).name]
+    book.save("next.xlsx")
+    assert "with the 60 unlabelled texts" in cli(*from_few[1:]).stderr
+    assert json.loads(cli("evaluate", "second", "new/labels.csv").stdout)["accuracy"] > 0.7
+
     printed = {words[1]: cli(*words[1:]).stdout for words in steps}
     assert json.loads(printed["evaluate"])["accuracy"] > 0.7
     header, first, *others = openpyxl.load_workbook("answers.xlsx").active.values
@@ -155,23 +168,25 @@ def test_the_tutorial_with_the_real_encoder(tmp_path, monkeypatch):
 
 
 def test_the_reference_lists_every_public_name():
-    listed = re.findall(r"^::: graphpool\.(.*)", (ROOT / "docs/reference/interface.md").read_text(), flags=re.MULTILINE)
+    listed = re.findall(
+        r"^::: graphpool\.(.*)", (ROOT / "docs/reference/interface.md").read_text("utf-8"), flags=re.MULTILINE
+    )
     assert sorted(listed) == sorted(
         [*graphpool.__all__, *(f"estimators.{one}" for one in graphpool.estimators.__all__)]
     )
 
 
 def test_the_plot_is_current():
-    assert tables.PLOT.read_text() == tables.cost_plot()
+    assert tables.PLOT.read_text("utf-8") == tables.cost_plot()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_tables_are_current(page):
-    text = page.read_text()
+    text = page.read_text("utf-8")
     for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", text)):
         target = page.parent / path if path else page
         assert target.exists()
-        headings = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE) if anchor else [""]
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), flags=re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
     assert tables.with_current_tables(text) == text
 
