@@ -135,3 +135,12 @@ def write_jsonl(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return str(path)
+
+
+def read_workbook(path):
+    """A workbook's sheet as a frame. pandas' own reader refuses the oldest openpyxl that graphpool supports."""
+    import openpyxl
+    import pandas as pd
+
+    header, *rows = openpyxl.load_workbook(path).active.values
+    return pd.DataFrame(rows, columns=header)

@@ -60,7 +60,7 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
         ]
         return seen["terms"]
 
-    def fixed_mix(outputs, *_):
+    def fixed_mix(outputs, **_):
         chosen = scales[-len(outputs) :]
         return mixing.Mix(chosen, chosen, torch.arange(outputs.shape[2]) + 0.5)
 
@@ -217,10 +217,10 @@ def test_a_blend_without_its_graph_is_the_one_fitted_on_a_graph_that_says_nothin
     whole, fit_mix = blend.fit_blend(data, settings, cache), mixing.fit_mix
     without, count = whole.without("graph", "test").logits, len(whole.terms)
 
-    def silenced(outputs, labels, problem_type, class_weights, priors):
+    def silenced(outputs, priors, **others):
         if len(outputs) < count:
-            return fit_mix(outputs, labels, problem_type, class_weights, priors)
-        mix = fit_mix(outputs[1:], labels, problem_type, class_weights, priors[1:])
+            return fit_mix(outputs, priors=priors, **others)
+        mix = fit_mix(outputs[1:], priors=priors[1:], **others)
         return mixing.Mix(*(torch.nn.functional.pad(one, (1, 0)) for one in mix[:2]), mix.bias)
 
     monkeypatch.setattr(out_of_fold, "fit_mix", silenced)

@@ -79,7 +79,7 @@ def test_a_stopped_run_keeps_what_it_encoded(fit, encoded, monkeypatch):
         fit(ROWS)
     encoded.clear()
     fit(ROWS)
-    assert len(encoded) == 30 - 12
+    assert len(encoded) == len(ROWS) + len(["bad", "good"]) - 12
 
 
 @pytest.mark.parametrize("limits", [(None, 2), (2, None), (2, 3)])

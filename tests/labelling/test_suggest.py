@@ -144,13 +144,14 @@ def test_a_folder_without_any_label_becomes_a_sheet_that_names_its_files(suggest
     for number, row in enumerate(ROWS[:9]):
         (tmp_path / "mail" / f"{number}.txt").write_text(row["text"])
     records = suggest(tmp_path / "mail", count=3, output=tmp_path / "next.xlsx")
-    table = pd.read_excel(tmp_path / "next.xlsx", dtype=object, engine="openpyxl")
+    table = tiny.read_workbook(tmp_path / "next.xlsx")
     assert list(table) == ["file", "label", "suggested", "suggested_score"] and len(table) == 9
     assert list(table["file"][:3]) == [f"mail/{record['id']}" for record in records]
     assert [record["suggested"] for record in records] == [None] * 3
 
-    table.loc[:1, "label"] = ["one", "other"]
-    table.to_excel(tmp_path / "next.xlsx", index=False)
+    book = openpyxl.load_workbook(tmp_path / "next.xlsx")
+    book.active["B2"], book.active["B3"] = "one", "other"
+    book.save(tmp_path / "next.xlsx")
     again = suggest(tmp_path / "next.xlsx", count=3)
     assert not {record["id"] for record in again} & set(table["file"][:3]) and again[0]["suggested"] in ("one", "other")
 

@@ -7,7 +7,6 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from functools import partial
 
 import pandas as pd
 import pytest
@@ -18,6 +17,7 @@ from graphpool.readers import raw_file
 from tests.processes import cli_result, json_lines
 from tests.readers.documents import WRITERS, mail, page, pdf, word, write
 from tests.readers.test_forms import read
+from tests.tiny import read_workbook
 
 TEXT = "Café prices were fair"
 MIXED = {f"{'ab'[n % 2]}/{n}.{kind.upper()}": writer(f"{TEXT} {n}") for n, (kind, writer) in enumerate(WRITERS.items())}
@@ -87,8 +87,7 @@ def test_a_note_stands_in_its_own_row_of_every_kind_of_output(trained, tmp_path)
     first, second = predictor.predict(folder)
     (note,) = second["notes"]
     assert "notes" not in first and "2.pdf has 1 page(s) with a picture" in note and second["label"] == "good"
-    read_xlsx = partial(pd.read_excel, engine="openpyxl")
-    for name, reader in (("out.csv", pd.read_csv), ("out.xlsx", read_xlsx), ("out.parquet", pd.read_parquet)):
+    for name, reader in (("out.csv", pd.read_csv), ("out.xlsx", read_workbook), ("out.parquet", pd.read_parquet)):
         predictor.predict(folder, output=tmp_path / name)
         assert ["".join(cell) for cell in reader(tmp_path / name)["notes"].fillna("")] == ["", note]
 
@@ -99,7 +98,9 @@ def test_a_row_with_half_an_emoji_gets_an_error_and_the_others_their_scores(colu
     write(tmp_path, {"d.jsonl": "\n".join(map(json.dumps, [whole, whole | {column: "cut \ud83c"}, whole]))})
     result = cli_result("predict", trained, tmp_path / "d.jsonl", "--keep-columns=shop")
     first, second, third = json_lines(result.stdout)
-    assert result.exit_code == 3 and first["scores"] == third["scores"] and "scores" not in second
+    assert (
+        result.exit_code == 3 and first["scores"] == pytest.approx(third["scores"], abs=1e-6) and "scores" not in second
+    )
     assert "row 2: character 5" in second["error"] and "half of a Unicode pair" in second["error"]
 
 

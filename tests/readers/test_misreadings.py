@@ -205,9 +205,9 @@ SUGGESTION = re.compile(r"--(?:no-header|header|skip-unreadable)|--[a-z-]+ (?:(?
 
 
 @pytest.mark.parametrize("name", SUGGESTING)
-def test_a_suggestion_works_as_typed(name, tmp_path):
+def test_a_suggestion_works_as_typed(name, tmp_path, encoder):
     files, counts = SUGGESTING[name]
-    command = ["train", next(write(tmp_path, files).glob("d*")), "--dry-run"]
+    command = ["train", next(write(tmp_path, files).glob("d*")), "--dry-run", "--encoder", encoder, "--model=vispool"]
     # The sentence that explains pairs names a flag without a value.
     message = cli_error(*command).partition(" Commas between")[0]
     found = []
