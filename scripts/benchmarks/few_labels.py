@@ -37,8 +37,13 @@ def suggesting(setup: Setup) -> list[Row]:
         graphpool.suggest(rows[_LABELLED - 10 : _LABELLED + 10], count=1, cache=cache)
         suggest = partial(graphpool.suggest, rows, labels=names, cache=cache)
         first = seconds(suggest)
+        # Another seed is another request, so this loads the encoder again and encodes nothing.
+        loading = seconds(partial(suggest, seed=1))
         (further,) = median_seconds(suggest, repeats=3)
-    return [Row("A further `suggest`, 5,000 questions", further, "encoding them", first - further)]
+    return [
+        Row("A further `suggest`, 5,000 questions", further, "encoding them", first - loading),
+        Row("The same, loading the encoder again", loading, "encoding them", first - loading),
+    ]
 
 
 def _train_from_cache(setup: Setup, folder: Path, count: int) -> WatchedCommand:

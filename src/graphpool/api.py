@@ -23,6 +23,7 @@ from .experiments.auditing import run_audit
 from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
 from .keywords import Data, Labels, PathName
+from .labelling.kept_encoder import loaded_for
 from .labelling.partly_labelled import read_partly_labelled
 from .labelling.sheet import write_sheet
 from .labelling.suggesting import MOST_SUGGESTED, choose_rows
@@ -361,8 +362,8 @@ def suggest(
     if output is None:
         _warn_of_options_for_output(format=format, overwrite=overwrite)
     sheet = read_partly_labelled(data, reading, labels, unlabelled)
-    settings = settings_for_run(request, sheet.data, resumed=None)
-    choices = choose_rows(sheet, settings, count, cache_folder(cache))
+    with loaded_for(request, sheet.data, cache_folder(cache)) as (settings, encoder):
+        choices = choose_rows(sheet, settings, encoder, count)
     if output is not None:
         write_sheet(sheet, choices, data, reading, output, file_format)
     return Records([choice.as_record() for choice in choices])

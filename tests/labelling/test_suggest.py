@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 import graphpool
 from graphpool import GraphpoolError
-from graphpool.labelling import covering
+from graphpool.labelling import covering, kept_encoder
 from tests import tiny
 from tests.blending.test_few_labels import cued
 from tests.processes import cli
@@ -172,6 +172,18 @@ def test_a_frame_with_numbered_labels_and_odd_columns_is_read_back(suggest, enco
     suggest(frame, output=tmp_path / f"next.{extension}")
     summary = graphpool.train(tmp_path / f"next.{extension}", encoder=encoder, dry_run=True)
     assert (summary["labels"], summary["rows"]["unlabelled"]) == ({"0": 3, "1": 3, "2": 3}, 27)
+
+
+def test_a_further_round_keeps_the_encoder_until_that_is_saved_again(tmp_path, encoded, monkeypatch):
+    loads, load = [], kept_encoder.FrozenEncoder
+    monkeypatch.setattr(kept_encoder, "FrozenEncoder", lambda *given: loads.append(1) or load(*given))
+    encoder = tiny.save_encoder(tmp_path)
+    graphpool.suggest(partly(6), encoder=encoder)
+    count = len(encoded)
+    kept = graphpool.suggest(partly(9)[::-1], encoder=encoder)
+    assert (len(loads), len(encoded)) == (1, count)
+    tiny.save_encoder(tmp_path)
+    assert graphpool.suggest(partly(9)[::-1], encoder=encoder) == kept and len(loads) == 2
 
 
 def test_a_regression_gets_numbers(suggest, caplog):

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Choice:
 
 
 @torch.no_grad()
-def choose_rows(sheet: PartlyLabelled, settings: Settings, count: int, cache: Path) -> list[Choice]:
+def choose_rows(sheet: PartlyLabelled, settings: Settings, encoder: FrozenEncoder, count: int) -> list[Choice]:
     """Returns so many rows to label next, the most useful first, and says what the last labels changed."""
     data = sheet.data
     assert data.unlabelled is not None
@@ -69,7 +68,6 @@ def choose_rows(sheet: PartlyLabelled, settings: Settings, count: int, cache: Pa
     unlabelled = sample_unlabelled(data.unlabelled, settings)
     candidates = _candidates(sheet, unlabelled, count, settings.seed)
 
-    encoder = FrozenEncoder(data, settings, cache)
     features = encoder.tokenize(data.examples("train"), "labelled texts")
     labelled = encoder.mean_vectors(features, "labelled texts")
     hints = encode_hints(encoder, data, settings, unlabelled, features)
