@@ -6,7 +6,7 @@ OLDEST := build/oldest
 OLDEST_PYTHON ?= $(PYTHON)
 ENGINES := build/engines
 SITE_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
-NUMERIC_TESTS := tests/modeling tests/blending tests/encoding tests/explanations tests/released
+NUMERIC_TESTS := tests/modeling tests/encoding tests/released tests/blending/test_linear_terms.py tests/blending/test_spreading.py
 
 .PHONY: demo test test-slow test-avx2 test-oldest test-engines laid-out lint docs install
 

@@ -62,7 +62,7 @@ def _firefox():
         yield opened
 
 
-@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.slow) for name in ("chromium", "firefox")])
 def browser(request):
     """Each browser starts when a test first needs it, and then serves the whole run."""
     return request.getfixturevalue(f"_{request.param}")

@@ -37,6 +37,7 @@ print(os.environ["ORT_DISABLE_TELEMETRY"])
 """
 
 
+@pytest.mark.slow
 def test_onnx_runtimes_telemetry_is_off_before_it_loads_unless_the_user_chose(tmp_path):
     tiny.save_checkpoint(tmp_path, "vispool")
     assert run_python(WATCH_THE_IMPORT, tmp_path).stdout.split() == ["{'1'}", "0"]
@@ -97,6 +98,7 @@ def test_a_model_holds_no_local_path(source, client, tmp_path):
     assert files_that_tell(tmp_path / "model") == []
 
 
+@pytest.mark.slow
 def test_neither_do_the_other_outputs(client, tmp_path):
     data, recipe = (client / "splits" / "train.jsonl").read_text(), client / "recipe.toml"
     cli("train", "-", "-o", tmp_path / "piped", "--recipe", recipe, input=data)
