@@ -41,7 +41,8 @@ def test_what_changes_the_vectors_encodes_again_and_nothing_else(fit, encoded, t
     ]
     for change, new in [*changes, ({"epochs": 1, "bf16": True}, 8), ({"text_config": {"hidden_act": "relu"}}, 8)]:
         encoded.clear()
-        fit(ROWS[:8], **change)
+        # A label that is a word would be encoded too.
+        fit([row | {"label": row["label"][0]} for row in ROWS[:8]], **change)
         assert len(encoded) == new, change
 
 

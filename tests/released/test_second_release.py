@@ -53,7 +53,8 @@ def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path,
         finished = graphpool.train(rows, output=name, encoder=encoder, cache="cache", resume=True, **options)
         assert finished.training["terms"] == stored_terms
 
-        # Training again replaces all its files, and finds every text in its cache.
+        # Training again replaces all its files, and finds every text in its cache. It never encoded the labels' names.
+        options = options | {"label_names": False}
         again = graphpool.train(rows, output=name, encoder=encoder, cache="cache", overwrite=True, **options)
         assert {path.name for path in (tmp_path / name).glob("[!.]*")} == set(again.training["files"])
     assert encoded == []
