@@ -74,15 +74,13 @@ def test_train_gives_the_single_process_model_and_writes_once(launch, settings, 
 
 
 def test_two_processes_share_a_blends_encoding(encoder, tmp_path):
-    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(16, words=(1, 50)))
+    unlabelled = [{"text": tiny.filler(20, seed)} for seed in range(6)]
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(16, words=(1, 50)) + unlabelled)
     command = ["train", data, "--encoder", encoder, "--model=hipool", "--set=chunk_length=12"]
     done = run([*torchrun(), "-m", "graphpool_cli", *command, "-o", tmp_path / "two"])
-    assert (
-        done.stderr.count("Encoding")
-        == done.stderr.count("Encoding 8 train texts")
-        == len(json_lines(done.stdout))
-        == 1
-    )
+    said = [line for line in done.stderr.splitlines() if "Encoding" in line]
+    assert said == ["Encoding 8 train texts.", "Encoding 3 unlabelled texts.", "Encoding 2 label names."]
+    assert len(json_lines(done.stdout)) == 1
     assert "Encoding" not in cli(*command, "-o", tmp_path / "one").stderr
     # Fitting enlarges the rounding, which differs between two processes on some processors.
     weights = [load_file(tmp_path / name / "model.safetensors") for name in ("two", "one")]
