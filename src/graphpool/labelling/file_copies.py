@@ -64,7 +64,8 @@ class CsvCopy(FileCopy):
         self._cells = {number: list(cells) for number, cells in records}
 
     def write(self, layout: Layout, path: Path) -> None:
-        above = [cells for number, cells in self._cells.items() if number < _first_number(layout) and any(cells)]
+        first = _first_number(layout)
+        above = [cells for number, cells in self._cells.items() if number < first and any(cells)]
         *titles, header = above
         headers = list(layout.columns.values())
         own_width = max(position for position, cell in enumerate(header, start=1) if not is_empty(cell))
