@@ -11,7 +11,7 @@ from ..novelty.whitening import USUAL_SHRINKAGE, unit_deviations, whitening_matr
 from ..task.row_weights import weighted_mean
 
 # A label's name or description counts as so many of its examples.
-EXAMPLES_PER_NAME = 1.5
+_EXAMPLES_PER_NAME = 1.5
 # This only keeps a label without texts from making the equations singular.
 _PENALTY = 1e-6
 # Least squares over more outputs than this would take too long.
@@ -37,7 +37,7 @@ class Examples(NamedTuple):
     vectors: Tensor  # [texts, dim]
     targets: Tensor  # class numbers [texts], or floats [texts, outputs]
     outputs: int
-    row_weights: Tensor | None = None  # [texts], where the user gave any
+    row_weights: Tensor | None = None  # [texts], or None if every text counts once
 
     def only(self, is_kept: object) -> "Examples":
         """Returns the texts that a mask [texts] marks."""
@@ -67,8 +67,8 @@ def fit_prototypes(
     examples: Examples,
     names: Tensor | None = None,
     *,
+    name_weight: float = _EXAMPLES_PER_NAME,
     mean: Tensor | None = None,
-    weights: Tensor | None = None,
     shrinkage: float = USUAL_SHRINKAGE,
     fewest_examples: int = 1,
 ) -> PrototypeFit:
@@ -79,17 +79,16 @@ def fit_prototypes(
 
     Args:
         examples: The texts and their targets.
-        names: What to add [outputs, dim] to each sum, which is the unit vector of its name times that name's weight.
+        names: The unit vectors [outputs, dim] of the labels' names, which are added to the sums.
+        name_weight: How many examples a name counts as.
         mean: The point [dim] from which directions are taken. By default, it is the texts' mean.
-        weights: How much [texts] each text counts. By default, that is as the examples say.
         shrinkage: As in `whitening_matrix`.
         fewest_examples: The texts of an output that has fewer are left out of its prototype.
     """
     vectors = examples.vectors
     if mean is None:
         mean = weighted_mean(vectors, examples.row_weights)
-    if weights is None:
-        weights = examples.weights()
+    weights = examples.weights()
     units = unit_deviations(vectors, mean)
     sums = examples.sums(weights[:, None] * units)
     residuals = units - _fitted_units(examples, weights, sums)
@@ -101,7 +100,7 @@ def fit_prototypes(
 
     sums[examples.counts() < fewest_examples] = 0
     if names is not None:
-        sums += names
+        sums += name_weight * names
     return PrototypeFit(mean, whitening, F.normalize(sums @ whitening, dim=1))
 
 

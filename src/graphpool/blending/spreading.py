@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..novelty.whitening import unit_deviations
-from .prototype_fit import EXAMPLES_PER_NAME, Examples, PrototypeFit, fit_prototypes
+from .prototype_fit import Examples, PrototypeFit, fit_prototypes
 
 # Cosines times this are the logits of a guess.
 GUESS_SCALE = 20.0
@@ -86,8 +86,8 @@ class Spreader:
             is_learnt = np.ones(len(self._labelled.targets), bool)
         learnt = self._labelled.only(is_learnt)
         marks = F.one_hot(self._labelled.targets, learnt.outputs).float() * torch.from_numpy(is_learnt)[:, None]
-        class_means = _class_means(learnt, learnt.weights(), self._unlabelled.mean(dim=0))
-        fit = fit_prototypes(learnt, EXAMPLES_PER_NAME * self._names, mean=class_means.mean(dim=0))
+        class_means = _class_means(learnt, self._unlabelled.mean(dim=0))
+        fit = fit_prototypes(learnt, self._names, mean=class_means.mean(dim=0))
         # A label without an example and without a name would get the texts that are close to no prototype.
         is_known = fit.directions.any(dim=1)
         cosines = fit.cosines(self._unlabelled)
@@ -104,11 +104,12 @@ class Spreader:
             # Dividing by each label's total keeps a label that is close to many texts from taking ever more of them.
             guesses = guesses / (belonging @ guesses).clamp(min=1e-9)
             guesses = F.normalize(F.normalize(guesses, p=1, dim=1).square(), p=1, dim=1)
-            examples = Examples(vectors, torch.cat([marks[is_learnt], guesses]), learnt.outputs)
+            examples = Examples(vectors, torch.cat([marks[is_learnt], guesses]), learnt.outputs, weights)
             # From the middle of the labels, and not of the texts, directions stay apart where one label has most texts.
-            middle = _class_means(examples, weights, fit.mean).mean(dim=0)
-            names = _NAME_WEIGHT_IN_FIT * self._names
-            fit = fit_prototypes(examples, names, mean=middle, weights=weights, shrinkage=_SHRINKAGE)
+            middle = _class_means(examples, fit.mean).mean(dim=0)
+            fit = fit_prototypes(
+                examples, self._names, name_weight=_NAME_WEIGHT_IN_FIT, mean=middle, shrinkage=_SHRINKAGE
+            )
         return fit
 
     def _belonging(self, cosines: Tensor, marks: Tensor) -> Tensor:
@@ -138,11 +139,12 @@ def learn_prototypes(labelled: Examples, unlabelled: Tensor | None, names: Tenso
     """Returns the prototypes from whatever there is, with no check. The arguments are as in `Spreader`."""
     if unlabelled is not None:
         return Spreader(labelled, unlabelled, names).fit()
-    return fit_prototypes(labelled, None if names is None else EXAMPLES_PER_NAME * names)
+    return fit_prototypes(labelled, names)
 
 
-def _class_means(examples: Examples, weights: Tensor, otherwise: Tensor) -> Tensor:
+def _class_means(examples: Examples, otherwise: Tensor) -> Tensor:
     """Returns each label's weighted mean vector [labels, dim]. A label without texts gets `otherwise` [dim]."""
-    totals = examples.sums(weights[:, None])
-    means = examples.sums(weights[:, None] * examples.vectors) / totals.clamp(min=1e-9)
+    weights = examples.weights()[:, None]
+    totals = examples.sums(weights)
+    means = examples.sums(weights * examples.vectors) / totals.clamp(min=1e-9)
     return torch.where(totals > 1e-6, means, otherwise)

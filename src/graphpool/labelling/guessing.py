@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..blending.hints import MOST_LABELS_FOR_ALL_TERMS
-from ..blending.prototype_fit import EXAMPLES_PER_NAME, Examples, PrototypeFit, fit_prototypes
+from ..blending.prototype_fit import Examples, PrototypeFit, fit_prototypes
 from ..blending.spreading import GUESS_SCALE, Spreader
 
 # The last labels helped if they changed at least this share of the guessed labels, or of the guessed numbers' spread.
@@ -90,8 +90,7 @@ class LabelGuesser(Guesser):
         return self._plain_fit(is_learnt) if self._spreader is None else self._spreader.fit(is_learnt)
 
     def _plain_fit(self, is_learnt: NDArray[Any]) -> PrototypeFit:
-        names = None if self._names is None else EXAMPLES_PER_NAME * self._names
-        return fit_prototypes(self._labelled.only(is_learnt), names, mean=self._unlabelled.mean(dim=0))
+        return fit_prototypes(self._labelled.only(is_learnt), self._names, mean=self._unlabelled.mean(dim=0))
 
 
 class NumberGuesser(Guesser):

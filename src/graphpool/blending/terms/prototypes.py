@@ -12,7 +12,7 @@ from ...modeling.prototypes import Prototypes
 from ...modeling.term_module import EMBEDDINGS, MeanSource
 from ..mean_sample import MeanSample
 from ..mixing import fit_mix
-from ..prototype_fit import EXAMPLES_PER_NAME, Examples, PrototypeFit, fit_prototypes
+from ..prototype_fit import Examples, PrototypeFit, fit_prototypes
 from ..training_texts import TrainingTexts
 from .term import Readout, Term
 
@@ -78,7 +78,7 @@ class PrototypeTerm(Term):
                 self.names = self._needed_names(texts)
                 self.held_out = without_names
         fewest_examples = 1 if texts.allows_only_prototypes else _FEWEST_EXAMPLES
-        self.fit = fit_prototypes(examples, _weighted(self.names), fewest_examples=fewest_examples)
+        self.fit = fit_prototypes(examples, self.names, fewest_examples=fewest_examples)
 
     def _needed_names(self, texts: TrainingTexts) -> Tensor | None:
         """Returns the names [labels, dim] with zeros for all but the labels that have nothing else, if any has."""
@@ -87,15 +87,11 @@ class PrototypeTerm(Term):
         return self.names * texts.hints.lacks_examples[:, None]
 
 
-def _weighted(names: Tensor | None) -> Tensor | None:
-    return None if names is None else EXAMPLES_PER_NAME * names
-
-
 def _held_out(sample: MeanSample, examples: Examples, names: Tensor | None) -> Tensor:
     """Returns the out-of-fold cosines [scored rows, outputs], with the names' unit vectors [labels, dim] or none."""
 
     def fit(is_learnt: np.ndarray) -> PrototypeFit:
-        return fit_prototypes(examples.only(is_learnt), _weighted(names))
+        return fit_prototypes(examples.only(is_learnt), names)
 
     return sample.held_out(lambda is_learnt, vectors: fit(is_learnt).cosines(vectors), examples.outputs)
 
