@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..blending.hints import MOST_LABELS_FOR_ALL_TERMS
 from ..blending.prototype_fit import Examples, PrototypeFit, fit_prototypes
 from ..blending.spreading import GUESS_SCALE, Spreader
+from ..novelty.whitening import unit_deviations
 
 # The last labels helped if they changed at least this share of the guessed labels, or of the guessed numbers' spread.
 _LEAST_CHANGE_OF_LABELS = 0.02
@@ -98,8 +98,8 @@ class NumberGuesser(Guesser):
 
     def __init__(self, labelled: Tensor, targets: Tensor, unlabelled: Tensor) -> None:
         mean = unlabelled.mean(dim=0)
-        self._labelled = F.normalize(labelled - mean, dim=1).double()
-        self._unlabelled = F.normalize(unlabelled - mean, dim=1).double()
+        self._labelled = unit_deviations(labelled, mean).double()
+        self._unlabelled = unit_deviations(unlabelled, mean).double()
         self._targets = targets.double()
         self._numbers = self._predict(np.ones(len(targets), bool))
         texts = len(unlabelled)
