@@ -15,6 +15,7 @@ from ..data.labels.given import words_of
 from ..data.unlabelled import distinct_sample
 from ..encoding.features import Features
 from ..encoding.stored_tokens import LazySequence
+from ..modeling.term_module import MeanSource
 from ..readers.table import listing
 from ..runtime.messages import option
 from ..settings.run_settings import Settings
@@ -31,6 +32,7 @@ _TEXTS_FOR_MEAN = 500
 class Hints(NamedTuple):
     """The names and the unlabelled texts, in the space of the mean vectors that prototypes read."""
 
+    source: MeanSource  # where those vectors come from
     names: Tensor | None  # [labels, dim]: a unit vector for each label that has words, and zeros for the others
     unlabelled: Tensor | None  # [texts, dim]
     lacks_examples: Tensor  # booleans [labels]: the label is known only by its name or description
@@ -114,4 +116,4 @@ def encode_hints(
         return encoder.mean_vectors(sample, "train texts").mean(dim=0)
 
     names = encoder.name_directions(label_words(data, settings), mean_text)
-    return Hints(names, vectors, torch.from_numpy(data.lacks_examples()))
+    return Hints(encoder.source, names, vectors, torch.from_numpy(data.lacks_examples()))

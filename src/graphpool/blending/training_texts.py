@@ -18,7 +18,7 @@ from ..encoding.frozen_pass import FrozenPass
 from ..encoding.node_packing import TextVectors
 from ..encoding.stored_tokens import StoredTokens, in_slices
 from ..modeling.length_groups import group_by_length, ungroup
-from ..modeling.term_module import EMBEDDINGS, MeanSource, Tokens
+from ..modeling.term_module import Tokens
 from ..task import ProblemType, Task
 from .folds import Folds
 from .hints import MOST_LABELS_FOR_ALL_TERMS, Hints
@@ -90,11 +90,6 @@ class TrainingTexts:
     def node_layers(self) -> list[int]:
         """The layers in which each node's own vector is stored."""
         return self.encoded.frozen.node_layers if self.encoded else []
-
-    @property
-    def prototype_source(self) -> MeanSource:
-        """Prototypes read the mean of the last layer, or of the input embeddings where no layer is run."""
-        return self.layers[-1] if self.layers else EMBEDDINGS
 
     @property
     def allows_only_prototypes(self) -> bool:

@@ -48,11 +48,11 @@ class PrototypeTerm(Term):
 
     @classmethod
     def for_texts(cls, texts: TrainingTexts) -> list[Self]:
-        return [cls(texts.prototype_source)]
+        return [cls(texts.hints.source)]
 
     @staticmethod
     def fit_together(terms: list["PrototypeTerm"], texts: TrainingTexts) -> None:
-        sample = MeanSample(texts, texts.prototype_source, max(_MOST_TEXTS, _TEXTS_PER_LABEL * texts.outputs))
+        sample = MeanSample(texts, texts.hints.source, max(_MOST_TEXTS, _TEXTS_PER_LABEL * texts.outputs))
         examples = Examples(
             sample.vectors, texts.targets[sample.rows], texts.outputs, texts.folds.evidence.given_to(sample.rows)
         )

@@ -25,7 +25,7 @@ class SpreadTerm(PrototypeTerm):
 
     @classmethod
     def for_texts(cls, texts: TrainingTexts) -> list[Self]:
-        return [] if texts.hints.unlabelled is None else [cls(texts.prototype_source)]
+        return [] if texts.hints.unlabelled is None else [cls(texts.hints.source)]
 
     def fit_sample(self, texts: TrainingTexts, sample: MeanSample, examples: Examples, first: PrototypeTerm) -> None:
         assert texts.hints.unlabelled is not None
