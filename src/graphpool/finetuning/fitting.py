@@ -20,7 +20,7 @@ from ..evaluation.thresholds import tune_thresholds
 from ..families import family_of
 from ..modeling.encoders import unmapped
 from ..runtime.processes import is_main_process, on_main
-from ..runtime.storage import read_json, write_failed
+from ..runtime.storage import read_json, temporary_write_failed
 from ..settings.trainer_settings import TrainerSettings
 from ..task import Task
 from ..task.target_scale import TargetScale
@@ -121,7 +121,7 @@ def _load_merged_model(checkpoint: Path, adapted: PreTrainedModel, settings: Tra
         try:
             model.save_pretrained(merged)
         except SafetensorError as error:
-            raise write_failed(Path(merged).parent, error, "try again; TMPDIR names another folder") from error
+            raise temporary_write_failed(error) from error
         return _load_model(Path(merged), settings)
 
 

@@ -7,11 +7,10 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from types import ModuleType
 from typing import Generic, TypeVar
 
-from ..runtime.storage import write_failed
+from ..runtime.storage import temporary_write_failed
 
 Item = TypeVar("Item")
 
@@ -62,7 +61,7 @@ class RowStore:
             self._file.write(pickle.dumps(block))
             self._file.flush()
         except OSError as error:
-            raise write_failed(Path(tempfile.gettempdir()), error, "try again; TMPDIR names another folder") from error
+            raise temporary_write_failed(error) from error
         return offset
 
     def read_block(self, offset: int) -> list[bytes]:

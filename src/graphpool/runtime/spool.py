@@ -4,14 +4,13 @@ import mmap
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .storage import write_failed
+from .storage import temporary_write_failed
 
 
 class Spool:
@@ -38,7 +37,7 @@ class Spool:
             self._file.write(flat.data)
             self._file.flush()
         except OSError as error:
-            raise write_failed(Path(tempfile.gettempdir()), error, "try again; TMPDIR names another folder") from error
+            raise temporary_write_failed(error) from error
         self.size += len(flat)
 
     def read(self, start: int = 0, stop: int | None = None) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +34,11 @@ def write_failed(path: Path, error: BaseException, advice: str = "try again") ->
     return GraphpoolError(
         f"Cannot write {path} ({reason}). Free some disk space or check the permissions, then {advice}."
     )
+
+
+def temporary_write_failed(error: BaseException) -> GraphpoolError:
+    """Returns the error to raise when a temporary file could not be written."""
+    return write_failed(Path(tempfile.gettempdir()), error, "try again; TMPDIR names another folder")
 
 
 def check_output_file(path: Path, overwrite: bool) -> None:
