@@ -37,6 +37,11 @@ class PartlyLabelled:
             return set()
         return {row.place for row in self.table.rows() if not is_empty(row.cells.get(GUESS_COLUMNS[0]))}
 
+    @cached_property
+    def names_files(self) -> bool:
+        """This is true where the rows name the files that hold their texts."""
+        return bool(next(self.table.rows()).documents)
+
     def was_offered(self, texts: pa.Table) -> NDArray[np.bool_]:
         """Returns whether [texts] each row was suggested before."""
         return np.array([place in self.offered for place in texts["place"].to_pylist()], bool)
@@ -44,7 +49,7 @@ class PartlyLabelled:
     def can_offer(self, texts: pa.Table) -> NDArray[np.bool_]:
         """Returns whether [texts] each unlabelled row may be suggested. One that a person has skipped may not."""
         is_allowed = ~self.was_offered(texts)
-        if next(self.table.rows()).documents:
+        if self.names_files:
             # A further text has no file that a row of this table could name.
             is_allowed &= [not is_further(place) for place in texts["place"].to_pylist()]
         return is_allowed

@@ -114,8 +114,7 @@ def _report(sheet: PartlyLabelled, layout: Layout, count: int, output: Path, opt
         f"Wrote {output}. Fill in the column {label!r} of its first {count:,} row(s), and run this again on it."
     )
     folder = sheet.table.folder
-    names_files = bool(next(sheet.table.rows()).documents)
-    if names_files and folder and not options.files_folder and folder.resolve() != output.resolve().parent:
+    if sheet.names_files and folder and not options.files_folder and folder.resolve() != output.resolve().parent:
         logger.warning(
             f"{output} is not beside the files that it names. Read it with {option('files_folder', folder)}."
         )
