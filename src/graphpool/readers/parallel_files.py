@@ -20,7 +20,8 @@ def check_not_parallel(folder: Path, paths: list[Path]) -> None:
     files = [path for path in paths if path.is_file()]
     label_files = [path for path in files if _LABEL_WORD.search(path.name.casefold()) and _holds_labels(path)]
     for labels in label_files:
-        matching = [path for path in files if path not in label_files and _count_lines(path) == _count_lines(labels)]
+        lines = _count_lines(labels)
+        matching = [path for path in files if path not in label_files and _count_lines(path) == lines]
         if matching:
             texts = max(matching, key=lambda path: SequenceMatcher(None, path.name, labels.name).ratio())
             raise GraphpoolError(
