@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from graphpool.serving.app import create_app
 from graphpool.serving.settings import ServerSettings
 from tests.pages.browser import program
+from tests.processes import free_port
 
 LONG = "blue " * 2000
 _SETTINGS = {"fast": False, "max_body_bytes": 20_000, "max_queue": 256, "api_key": None}
@@ -66,8 +67,7 @@ def started(start):
 @contextmanager
 def nginx(folder, locations):
     """Runs nginx with these `location` blocks, and yields its port."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     temporary = [f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
     (folder / "nginx.conf").write_text(
         "daemon off; master_process off; pid nginx.pid; events {} "
