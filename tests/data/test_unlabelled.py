@@ -29,9 +29,11 @@ def unlabelled_texts(data):
         ("lostOrStolenCard", "lost Or Stolen Card"),
         ("HTTPError", "HTTP Error"),
         ("top-up", "top-up"),
+        ("cat", "cat"),
+        ("Group", "Group"),
         ("猫", "猫"),
         ("жалоба", "жалоба"),
-        *((name, None) for name in ("0", "-1", "LABEL_1", "B", "P1", "class 3", "True", "no", "?")),
+        *((name, None) for name in ("0", "-1", "LABEL_1", "B", "P1", "class 3", "cat2", "TypeB", "True", "no", "?")),
     ],
 )
 def test_the_words_of_a_name(name, words):

@@ -21,8 +21,10 @@ Descriptions = dict[str, str]
 _NAME_COLUMNS = column_names.LABELS | {"name"}
 # Matches where a capital starts a word in camel case, as in lostCard and HTTPError.
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# A name that has only these words, and numbers or single letters, says nothing of its texts.
-_EMPTY_WORDS = {"label", "class", "category", "cat", "group", "cluster", "topic", "type", "true", "false", "yes", "no"}
+# These words say nothing of a label's texts.
+_ANSWERS = {"true", "false", "yes", "no"}
+# Nor do these beside a number or a letter, as in "cat 3". Alone, each is a word like any other.
+_WORDS_FOR_LABEL = {"label", "class", "category", "cat", "group", "cluster", "topic", "type"}
 
 
 def read_descriptions(labels: Any) -> Descriptions:
@@ -79,9 +81,10 @@ def _table_entries(source: Any) -> list[tuple[Any, Any]]:
 def words_of(name: str) -> str | None:
     """Returns a label's name as words, as "lost card" for lost_card, or None for a name such as 3, B or LABEL_1."""
     words = " ".join(re.sub(r"[_./|]", " ", _CAMEL_CASE.sub(" ", name)).split())
+    empty_words = _ANSWERS if words.isalpha() else _ANSWERS | _WORDS_FOR_LABEL
     for letters in re.findall(r"[^\W\d]+", words):
         # One character of a script without capitals, such as Chinese, can be a word.
         is_single_letter = len(letters) == 1 and letters.lower() != letters.upper()
-        if not is_single_letter and letters.casefold() not in _EMPTY_WORDS:
+        if not is_single_letter and letters.casefold() not in empty_words:
             return words
     return None
