@@ -98,6 +98,15 @@ def _intact_seal(folder: Path, step: int) -> Seal | None:
     return seal
 
 
+def _best_step(args: TrainingArguments, state: TrainerState) -> int:
+    """Returns the step with the best validation score, or the current one while there is no score."""
+    key = f"eval_{args.metric_for_best_model}"
+    ties = [entry for entry in state.log_history if key in entry and entry[key] == state.best_metric]
+    # Trainer would keep the first of these, whose probabilities may still be nearly even.
+    best = min(ties, key=lambda entry: entry["eval_loss"], default={})
+    return int(best.get("step") or state.global_step)
+
+
 def _write_seal(checkpoint: Path, seal: Seal) -> None:
     files = [path for path in checkpoint.rglob("*") if path.is_file() and path.name != _SEAL_FILE]
     for path in files:
@@ -190,9 +199,7 @@ class Checkpoints(TrainerCallback):
         # Each process writes its own random state.
         process_group().wait_for_everyone()
         step = state.global_step
-        self.last_seal = Seal(
-            step=step, best_step=state.best_global_step or step, finished=control.should_training_stop
-        )
+        self.last_seal = Seal(step=step, best_step=_best_step(args, state), finished=control.should_training_stop)
         if args.should_save:
             _write_seal(checkpoint_path(self._folder, step), self.last_seal)
             self._prune()
