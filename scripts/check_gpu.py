@@ -66,6 +66,11 @@ class Checks:
             rows.append({"text": text, "label": label})
         return rows
 
+    def _save_encoder(self, config: Any) -> None:
+        vocabulary = [*_SPECIAL_TOKENS, *_WORDS]
+        BertTokenizer(vocab={word: number for number, word in enumerate(vocabulary)}).save_pretrained(self._folder)
+        AutoModel.from_config(config).save_pretrained(self._folder)
+
     def _hipool(self, kind: str, **options: Any) -> Any:
         config = graphpool.HiPoolConfig(text_config=self._config(kind), chunk_overlap=0, **options)
         return graphpool.HiPoolForSequenceClassification(config).to(self._device).eval()
@@ -88,9 +93,7 @@ class Checks:
 
     def blend(self) -> Iterator[Row]:
         """Times training a blend and predicting with it, in bf16 and in float32."""
-        vocabulary = [*_SPECIAL_TOKENS, *_WORDS]
-        BertTokenizer(vocab={word: number for number, word in enumerate(vocabulary)}).save_pretrained(self._folder)
-        AutoModel.from_config(self._config("bert")).save_pretrained(self._folder)
+        self._save_encoder(self._config("bert"))
         count = 40 if self._is_tiny else 1500
         words = 30 if self._is_tiny else 1000
         rows = self._labelled_rows(count, words)
@@ -110,6 +113,23 @@ class Checks:
         yield Row(f"The blend on {count:,} documents of {words:,} tokens, bf16", bf16, "float32", float32)
         bf16, float32 = median_seconds(*(partial(predictor.predict, texts) for predictor in one_of_each), repeats=1)
         yield Row("Encoding and predicting for them, bf16", bf16, "float32", float32)
+
+    def best(self) -> Iterator[Row]:
+        """Times the recipe `best` beside the default, on an encoder of BERT-base's shape."""
+        self._save_encoder(AutoConfig.for_model("bert", **(_TINY if self._is_tiny else {})))
+        count = 20 if self._is_tiny else 1500
+        words = 30 if self._is_tiny else 1000
+        rows = self._labelled_rows(count, words)
+        records = {}
+
+        def train(recipe: str) -> None:
+            with tempfile.TemporaryDirectory() as cache:
+                options: dict[str, Any] = {"encoder": self._folder, "cache": cache, "use_cpu": self._is_tiny}
+                records[recipe] = graphpool.train(rows, recipe=recipe, model="hipool", **options).training
+
+        tuned, frozen = median_seconds(partial(train, "best"), partial(train, "blend"), repeats=1)
+        assert records["best"]["tuning"]["tuned"]["score"] > 0.9 or self._is_tiny
+        yield Row(f"`best` on {count:,} documents of {words:,} tokens, BERT-base's shape", tuned, "the default", frozen)
 
     def vispool_step(self) -> Iterator[Row]:
         """Times a training step of VISPool and of the plain head."""
@@ -153,7 +173,7 @@ def main(argv: list[str] | None = None) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(arguments.device, Path(folder))
-        for check in (checks.replay, checks.blend, checks.vispool_step, checks.modernbert):
+        for check in (checks.replay, checks.blend, checks.best, checks.vispool_step, checks.modernbert):
             found = list(check())
             print_rows(found)
             rows += found

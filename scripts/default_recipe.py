@@ -20,6 +20,11 @@ suggested     Labels the rows that `suggest` picks, and as many random ones.
 outside       Measures how well novelty finds texts that fit no label.
 promises      Tries min_accuracy and min_recall on 20 random draws.
 calibrated    Calibrates on 200 test rows, and scores on the others.
+best          Scores the recipe `best` beside the default.
+heads         Tunes the encoder through the graph and through the plain mean, and scores both on the validation split.
+uncapped      Runs SetFit on few examples, with no cap on its steps.
+converged     Fine-tunes the encoder under a plain head until it stops improving.
+claim         Fine-tunes HiPool, the mean of chunks and truncation, with tuned rates and three seeds.
 
 A dataset that is written as NAME:TRAIN:TEST is cut to that many first rows of each split. A time includes the
 encoding, also when the vectors came from the cache.
@@ -35,7 +40,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from studies import accuracy, checking, few_labels, trust
+from studies import accuracy, checking, few_labels, trust, tuning
 
 from graphpool.runtime.messages import at_level
 from graphpool.runtime.storage import read_json, write_json
@@ -70,6 +75,8 @@ _PROMISES = [
     "glue-sst2@blend@900@0",
     "20newsgroups@fast@3000@sci.med",
 ]
+_DRAWN = [f"{name}@{draw}" for name in ("sst5@8", "glue-sst2@8", "sst5@64") for draw in range(3)]
+_PUBLISHED_SPLITS = ["banking77@banking77-5", "banking77@banking77-10", "clinc150@clinc150-5"]
 
 
 class Study(NamedTuple):
@@ -98,6 +105,11 @@ STUDIES = {
     "outside": Study(trust.outside, ["clinc150-5@clinc150@clinc150-outside"]),
     "promises": Study(trust.promises, _PROMISES),
     "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
+    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_DRAWN, "hyperpartisan", "reuters", "imdb-long"]),
+    "heads": Study(tuning.heads, [f"sst5@64@{draw}" for draw in range(3)]),
+    "uncapped": Study(tuning.uncapped, _DRAWN),
+    "converged": Study(tuning.converged, ["20newsgroups:1000:1000"]),
+    "claim": Study(tuning.claim, ["hyperpartisan", "imdb-long:1500:1500"]),
 }
 
 

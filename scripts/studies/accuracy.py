@@ -21,7 +21,7 @@ from graphpool.evaluation.review import STANDARD_ERRORS, accuracy_cut, describe_
 from graphpool.evaluation.scoring import evaluate_logits
 
 from . import peers
-from .runs import Run, read, score, side_by_side, texts, trained, with_train_rows
+from .runs import Run, read, score, side_by_side, texts, trained, with_examples, with_train_rows
 
 _DRAWS = 3
 _MIN_ACCURACY = 0.95
@@ -119,14 +119,9 @@ def few(folder: Path) -> dict[str, Any]:
     """Scores the default and its peers on several draws of N examples a class. The folder is named as DATASET@N."""
     name, size = folder.name.split("@")
     whole = read(folder.with_name(name))
-    labels = whole.references("train")
     draws = []
     for draw in range(_DRAWS):
-        generator = np.random.default_rng(draw)
-        rows_by_class = [
-            generator.choice(np.flatnonzero(labels == label), int(size), replace=False) for label in np.unique(labels)
-        ]
-        data = with_train_rows(whole, np.concatenate(rows_by_class))
+        data = with_examples(whole, int(size), draw)
         result = trained(data)
         runs = {
             "default": Run.of(result),

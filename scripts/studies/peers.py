@@ -90,10 +90,10 @@ def _without_attention_dropout(encoder: str) -> Iterator[str]:
         yield folder
 
 
-def fine_tuned(data: LabelledData, encoder: str) -> Run:
+def fine_tuned(data: LabelledData, encoder: str, **settings: Any) -> Run:
     """Runs the recipe `plain`, which fine-tunes the encoder on truncated texts."""
     with _without_attention_dropout(encoder) as copy:
-        return Run.of(trained(data, "plain", encoder=copy, bf16=_IN_BF16))
+        return Run.of(trained(data, "plain", encoder=copy, bf16=_IN_BF16, **settings))
 
 
 def _setfit_steps(train_texts: list[str], labels: NDArray[Any]) -> int:
@@ -106,13 +106,13 @@ def _setfit_steps(train_texts: list[str], labels: NDArray[Any]) -> int:
     return min(math.ceil(pairs / _SETFIT_PAIRS_PER_STEP), cap)
 
 
-def setfit(data: LabelledData, encoder: str) -> Run:
-    """Runs SetFit with its default settings, apart from a cap on its steps."""
+def setfit(data: LabelledData, encoder: str, is_capped: bool = True) -> Run:
+    """Runs SetFit with its default settings, apart from any cap on its steps."""
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     train_texts = texts(data, "train")
     labels = data.references("train")
-    steps = _setfit_steps(train_texts, labels)
+    steps = _setfit_steps(train_texts, labels) if is_capped else -1
     # Cached copies of the weights would miss every update.
     precision = torch.autocast("cpu", torch.bfloat16, enabled=_IN_BF16, cache_enabled=False)
     with _without_attention_dropout(encoder) as copy, tempfile.TemporaryDirectory() as folder, precision:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from benchmarks.measuring import describe_machine
 from numpy.typing import NDArray
 
@@ -34,7 +35,7 @@ class Run(NamedTuple):
         return cls(result.evaluations["test"].predictions, result.training_seconds, result.prediction_seconds["test"])
 
 
-def read(folder: Path) -> LabelledData:
+def read(folder: Path, scored_split: str = "test") -> LabelledData:
     """Returns a dataset's train and test splits. For GLUE, the validation split stands in for the test split.
 
     A folder that is named as DATASET:TRAIN:TEST gives only so many first rows of each split.
@@ -48,13 +49,21 @@ def read(folder: Path) -> LabelledData:
         train_rows, test_rows = map(int, sizes)
     elif is_glue:
         test_rows = _MOST_GLUE_TEST_ROWS
-    test = data.splits["validation" if is_glue else "test"]
+    test = data.splits["validation" if is_glue else scored_split]
     return replace(data, splits={"train": data.splits["train"].slice(0, train_rows), "test": test.slice(0, test_rows)})
 
 
 def with_train_rows(data: LabelledData, rows: NDArray[Any]) -> LabelledData:
     """Returns the data with only these rows of its training split."""
     return replace(data, splits=data.splits | {"train": data.splits["train"].take(rows)})
+
+
+def with_examples(data: LabelledData, each: int, draw: int) -> LabelledData:
+    """Returns the data with so many random training rows of each class."""
+    labels = data.references("train")
+    generator = np.random.default_rng(draw)
+    rows = [generator.choice(np.flatnonzero(labels == label), each, replace=False) for label in np.unique(labels)]
+    return with_train_rows(data, np.concatenate(rows))
 
 
 def trained(data: LabelledData, recipe: str | None = None, **values: Any) -> Fit:

@@ -179,6 +179,7 @@ def compare(
     seeds: int = 3,
     trials: int = 3,
     fine_tuned: bool = False,
+    best: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     cache: PathName | None = None,
@@ -192,6 +193,7 @@ def compare(
         seeds: The number of runs of each model.
         trials: The number of learning rates (for the SVM, values of C) that each model tries on the validation texts.
         fine_tuned: Add the same encoder, fine-tuned on the start of each text. On a CPU that can take hours.
+        best: Add the recipe `best`, which tunes the encoder and fits the blend on it.
         resume: Continue the stopped comparison in `output`.
         overwrite: Replace what graphpool wrote in `output`.
         cache: The cache folder, in place of GRAPHPOOL_CACHE or the user's own.
@@ -216,7 +218,7 @@ def compare(
     report_groups(labelled)
     settings = settings_for_run(request, labelled, resumed)
     with folder.in_use():
-        return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned))
+        return Comparison(run_comparison(labelled, settings, folder, finished, seeds, trials, fine_tuned, best))
 
 
 @reporting()

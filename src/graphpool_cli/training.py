@@ -61,6 +61,7 @@ def train(
     count("seeds", "Runs of each model; by default 3."),
     count("trials", "Learning rates (for the SVM, values of C) to try; by default 3."),
     switch("fine_tuned", "Add the encoder, fine-tuned and truncating. Slow on a CPU."),
+    switch("best", "Add the recipe best, which tunes the encoder."),
     flags.RESUME,
     *flags.TRAINING,
 )

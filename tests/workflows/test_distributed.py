@@ -95,3 +95,17 @@ def test_predict_and_evaluate_write_each_result_once_and_in_order(tmp_path):
     assert [row["score"] for row in shared] == pytest.approx([row["score"] for row in alone], abs=1e-5)
     shared = run([*torchrun(), "-m", "graphpool_cli", "evaluate", tmp_path / "model", data]).stdout
     assert json.loads(shared) == json.loads(cli("evaluate", tmp_path / "model", data).stdout)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="compares CPU processes")
+def test_two_processes_tune_the_encoder_as_one_does(encoder, tmp_path):
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(35, words=(1, 50)))
+    command = ["train", data, "--recipe", "best", "--encoder", encoder, "--model", "hipool", "--epochs", 3]
+    command += ["--set=chunk_length=12", "--set=learning_rate=1e-3"]
+
+    done = run([*torchrun(), "-m", "graphpool_cli", *command, "-o", tmp_path / "two"])
+    cli(*command, "-o", tmp_path / "one")
+    assert done.stderr.count("The run should take") == done.stderr.count("Saved the model") == 1
+    two, one = (json.loads((tmp_path / name / "training.json").read_text())["tuning"] for name in ("two", "one"))
+    assert two["kept"] and one["kept"]
+    assert two["tuned"]["loss"] == pytest.approx(one["tuned"]["loss"], rel=0.02)

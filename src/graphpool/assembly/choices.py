@@ -39,7 +39,7 @@ _FEW_EXAMPLES = 10
 # Up to so many texts, with or without labels, float32 takes little longer.
 _MOST_TEXTS_IN_FLOAT32 = 2000
 # The encoders of these recipes are defaults that may be replaced. Those of other recipes are part of an experiment.
-_DEFAULT_RECIPES = (None, "blend", "fast", *FAMILIES)
+_DEFAULT_RECIPES = (None, "best", "blend", "fast", *FAMILIES)
 
 
 def choose_settings(request: Request, data: LabelledData, needs_trainer: bool = False) -> Settings:

@@ -95,6 +95,12 @@ def take_over_head(model: PreTrainedModel, earlier: PreTrainedModel, has_classif
     keeping = f"Keeping the encoder of {settings.encoder}."
     if not settings.continues_checkpoints:
         logger.warning(f"{keeping} {settings.title} is fitted afresh, on these texts alone.")
+        if getattr(earlier.config, "has_tuned_encoder", False):
+            model.config.has_tuned_encoder = True
+            logger.warning(
+                "That encoder was tuned on labelled texts. If any of those are among these, the reported scores are "
+                "too high and promises do not hold. In that case, name the original encoder."
+            )
         return
     if not _have_same_graph_shape(model, earlier):
         logger.warning(f"{keeping} The graph has another shape, so it is fitted afresh, on these texts alone.")

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,12 @@ class Folds:
         for fold in range(self.scored_folds):
             yield self.fold != fold, self.fold == fold
 
+    def only(self, numbers: list[int]) -> Self:
+        """Returns the same division of the rows, in which only the folds with these numbers are held out."""
+        others = [number for number in range(int(self.fold.max()) + 1) if number not in numbers]
+        fold = np.argsort([*numbers, *others])[self.fold]
+        return replace(self, fold=fold, scored_folds=len(numbers), scored=self.scored[fold[self.scored] < len(numbers)])
+
 
 @dataclass(frozen=True)
 class ForwardFolds(Folds):
@@ -68,6 +74,9 @@ class ForwardFolds(Folds):
     def splits(self) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
         for fold, learnt in enumerate(self.learnt):
             yield learnt, self.fold == fold
+
+    def only(self, numbers: list[int]) -> Self:
+        return replace(super().only(numbers), learnt=[self.learnt[number] for number in numbers])
 
 
 def training_folds(data: LabelledData, features: Iterable[Features], seed: int) -> Folds:

@@ -42,9 +42,15 @@ class FrozenEncoder:
         if self._backend is None:
             return None
         frozen = FrozenPass(self.model, self._cache, self._backend)
+        vars(self.model.config).pop("backend", None)
         if frozen.backend is not TORCH:
             self.model.config.backend = frozen.backend.name
         return frozen
+
+    def reload(self, cache: Path) -> None:
+        """Takes the encoder's weights as they are now, and keeps what it makes of them in this cache folder."""
+        self._cache = cache
+        vars(self).pop("frozen", None)
 
     @property
     def source(self) -> MeanSource:

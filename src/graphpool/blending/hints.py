@@ -36,6 +36,8 @@ class Hints(NamedTuple):
     names: Tensor | None  # [labels, dim]: a unit vector for each label that has words, and zeros for the others
     unlabelled: Tensor | None  # [texts, dim]
     lacks_examples: Tensor  # booleans [labels]: the label is known only by its name or description
+    # Where the encoder has learnt from the training texts, these are new texts' cosines [texts, labels] to prototypes.
+    new_texts_cosines: Tensor | None = None
 
 
 def check_labels_have_words(data: LabelledData, settings: Settings) -> None:

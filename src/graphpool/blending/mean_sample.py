@@ -1,6 +1,6 @@
 """The mean vectors of a sample of the training texts, in memory, and the novelty measures that they give."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from torch import Tensor
 from ..encoding.stored_tokens import in_slices
 from ..encoding.text_vectors import embedding_means
 from ..modeling.term_module import EMBEDDINGS, MeanSource
-from ..novelty.clusters import fit_clusters
-from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty, NoveltyMeasure, fit_measure
+from ..novelty.clusters import Clusters, fit_clusters
+from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty, held_out_closeness, measure_of
 from ..novelty.sampling import MOST_CLUSTERED, cluster_labels, one_of_each, sample_rows
 from .training_texts import TrainingTexts
 
@@ -28,6 +28,7 @@ class MeanSample:
 
     def __init__(self, texts: TrainingTexts, source: MeanSource, most: int) -> None:
         folds = self._folds = texts.folds
+        self._seed = texts.seed
         labels = cluster_labels(texts.targets.numpy(), texts.problem_type)
         # Near-copies would make a cluster of their own, whose prototype is all but one text's vector.
         counted = np.flatnonzero(folds.evidence.is_counted)
@@ -35,7 +36,7 @@ class MeanSample:
         self.labels = labels[self.rows]
         scored_texts = folds.distinct[folds.copy_of[folds.scored]]
         needed = np.union1d(self.rows, scored_texts)
-        vectors = _read_means(texts, source, needed)
+        vectors = read_means(texts, source, needed)
         self.vectors = vectors[needed.searchsorted(self.rows)]
         self._scored_vectors = vectors[needed.searchsorted(scored_texts)]
 
@@ -60,30 +61,39 @@ class MeanSample:
             held_out[answered] = answer(is_learnt, vectors).double()
         return held_out
 
+    def clusters(self, is_learnt: NDArray[Any]) -> Clusters | None:
+        """Returns the prototypes for novelty of the texts that a mask [texts] marks, or None if those are too few."""
+        return fit_clusters(self.vectors[is_learnt], self.labels[is_learnt], self._seed)
 
-def blend_novelty(texts: TrainingTexts) -> Novelty:
-    """Returns a blend's measures of novelty: on the input embeddings, and on the last layer if that is run."""
+    def closeness(self) -> Tensor:
+        """Returns how close [held] the scored rows come to prototypes that were made without them."""
+        return held_out_closeness(self.clusters, ((is_learnt, vectors) for is_learnt, _, vectors in self.splits()))
+
+
+def blend_novelty(texts: TrainingTexts, unseen: Sequence[TrainingTexts] = ()) -> Novelty:
+    """Returns a blend's measures of novelty: on the input embeddings, and on the last layer if that is run.
+
+    Where the encoder has learnt from the texts, `unseen` holds them as other encoders read them, each of which did not
+    learn from the rows that it scores. Those rows then say how close a new text usually is.
+    """
     sources: dict[str, MeanSource] = {INPUT_EMBEDDINGS: EMBEDDINGS}
     if texts.layers:
         sources[LAST_LAYER] = texts.layers[-1]
     novelty = {}
     for kind, source in sources.items():
-        measure = _fit_measure(MeanSample(texts, source, MOST_CLUSTERED), texts.seed)
+        sample = MeanSample(texts, source, MOST_CLUSTERED)
+        clusters = sample.clusters(np.ones(len(sample.rows), bool))
+        if clusters is None:
+            return {}
+        samples = [MeanSample(other, source, MOST_CLUSTERED) for other in unseen] or [sample]
+        measure = measure_of(clusters, torch.cat([one.closeness() for one in samples]))
         if measure is None:
             return {}
         novelty[kind] = measure
     return novelty
 
 
-def _fit_measure(sample: MeanSample, seed: int) -> NoveltyMeasure | None:
-    return fit_measure(
-        fit=lambda is_learnt: fit_clusters(sample.vectors[is_learnt], sample.labels[is_learnt], seed),
-        splits=((is_learnt, held_vectors) for is_learnt, _, held_vectors in sample.splits()),
-        texts=len(sample.rows),
-    )
-
-
-def _read_means(texts: TrainingTexts, source: MeanSource, rows: NDArray[Any]) -> Tensor:
+def read_means(texts: TrainingTexts, source: MeanSource, rows: NDArray[Any]) -> Tensor:
     """Returns some rows' mean vectors [rows, dim]."""
     means = []
     for slice_rows, features in in_slices(texts.features, rows):

@@ -12,6 +12,7 @@ from ..evaluation.scoring import Evaluation
 from ..evaluation.thresholds import shared_threshold
 from ..settings.run_settings import Settings
 from ..task import decide
+from ..task.row_weights import weighted_count
 from ..task.target_scale import TargetScale
 from .folds import Folds
 from .mixing import Mix, fit_mix
@@ -60,7 +61,7 @@ class OutOfFold:
         self, data: LabelledData, settings: Settings, targets: TrainingTargets, terms: list[Term], folds: Folds
     ) -> None:
         self._data = data
-        self._terms = terms
+        self.terms = terms
         self._targets = targets
         self._rows = folds.scored
         # The mix is fitted on these of the scored rows, so that near-copies are not taken for more evidence.
@@ -79,18 +80,18 @@ class OutOfFold:
 
     def whole(self) -> MixedTerms:
         """Returns the mix of all the terms."""
-        return self._mixed(self._terms)
+        return self._mixed(self.terms)
 
     def fast(self) -> MixedTerms | None:
         """Returns the mix of the terms that need no layer, or None if those are all the terms or cannot stand alone."""
-        cheap = [term for term in self._terms if term.is_cheap]
-        if len(cheap) in (0, len(self._terms)) or self._lacks_examples.any():
+        cheap = [term for term in self.terms if term.is_cheap]
+        if len(cheap) in (0, len(self.terms)) or self._lacks_examples.any():
             return None
         return self._mixed(cheap)
 
     def without(self, name: str) -> MixedTerms:
         """Returns the mix of all the terms but one."""
-        return self._mixed([term for term in self._terms if term.name != name])
+        return self._mixed([term for term in self.terms if term.name != name])
 
     def evaluate(self, logits: Tensor, config: PreTrainedConfig) -> Evaluation:
         """Scores logits [scored rows, outputs]. This also sets the config's thresholds to those that suit them."""
@@ -99,14 +100,22 @@ class OutOfFold:
             config.label_thresholds = [threshold] * config.num_labels
         return Evaluation(self._data, decide(logits, config).numpy(), self._references, logits, "train", self._rows)
 
+    def loss(self, logits: Tensor) -> float:
+        """Returns the mean loss of logits [scored rows, outputs], as a mix is fitted to it."""
+        targets = self._targets.values[self._rows[self._counted]]
+        standard = self._targets.scale.standardize(logits[self._counted])
+        problem_type = self._data.task.problem_type
+        total = problem_type.total_loss(standard, targets, self._class_weights, row_weights=self._row_weights)
+        return float(total) / weighted_count(len(targets), self._row_weights)
+
     def describe_terms(self, config: PreTrainedConfig) -> list[dict[str, Any]]:
         """Returns each term's score alone, its weight, and the score of the others."""
         whole = self.whole()
         described = []
-        for term, weight in zip(self._terms, whole.mix.weights.tolist(), strict=True):
+        for term, weight in zip(self.terms, whole.mix.weights.tolist(), strict=True):
             alone = self.evaluate(self._mixed([term]).logits, config)
             without = None
-            if len(self._terms) > 1:
+            if len(self.terms) > 1:
                 without = self.evaluate((self.without(term.name) if weight else whole).logits, config).main_score()
             described.append({"name": term.name, "score": alone.main_score(), "weight": weight, "without": without})
         return described

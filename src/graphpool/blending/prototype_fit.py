@@ -11,7 +11,7 @@ from ..novelty.whitening import USUAL_SHRINKAGE, unit_deviations, whitening_matr
 from ..task.row_weights import weighted_mean
 
 # A label's name or description counts as so many of its examples.
-_EXAMPLES_PER_NAME = 1.5
+EXAMPLES_PER_NAME = 1.5
 # This only keeps a label without texts from making the equations singular.
 _PENALTY = 1e-6
 # Least squares over more outputs than this would take too long.
@@ -67,7 +67,7 @@ def fit_prototypes(
     examples: Examples,
     names: Tensor | None = None,
     *,
-    name_weight: float = _EXAMPLES_PER_NAME,
+    name_weight: float = EXAMPLES_PER_NAME,
     mean: Tensor | None = None,
     shrinkage: float = USUAL_SHRINKAGE,
     fewest_examples: int = 1,

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..configuration.errors import GraphpoolError
@@ -61,6 +61,15 @@ class FrozenPass:
         self.node_layers = sorted({middle, depth})
         self._packing = packing_for(model.config, self.layers, self.node_layers)
         self._store = VectorStore(cache, self._store_name())
+
+    @property
+    def encoder(self) -> nn.Module:
+        """The model's encoder, or what stands in for it on the back end."""
+        return encoder_of(self._runner)
+
+    def read_without_storing(self, features: Sequence[Features]) -> None:
+        """Runs the encoder on some texts and keeps nothing, so that a caller can time it."""
+        list(map_batches(self._encode, self._runner, features))
 
     def share_out(
         self, data: LabelledData, tokenizer: PreTrainedTokenizerBase, unlabelled: pa.Table | None = None

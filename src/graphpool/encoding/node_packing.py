@@ -41,6 +41,10 @@ class NodePacking(ABC):
         """Returns the vectors of a text of so many tokens, from its stored rows [rows, dim]."""
 
     @abstractmethod
+    def node_sizes(self, length: int, count: int) -> Tensor:
+        """Returns the tokens [count] in each of the first nodes of a text of so many tokens."""
+
+    @abstractmethod
     def graph_nodes(self, text: TextVectors) -> Tensor:
         """Returns the nodes [n, node layers * dim] that a blend's graph reads."""
 
@@ -52,12 +56,14 @@ class ChunkPacking(NodePacking):
         return nodes.flatten(0, 1)
 
     def unpack(self, rows: Tensor, length: int) -> TextVectors:
+        nodes = rows.unflatten(0, (-1, self._layer_count))[: self._config.max_chunks]
+        return TextVectors(nodes, self.node_sizes(length, len(nodes)), means=None)
+
+    def node_sizes(self, length: int, count: int) -> Tensor:
         config = self._config
-        nodes = rows.unflatten(0, (-1, self._layer_count))[: config.max_chunks]
         special_tokens = config.chunk_length - config.chunk_capacity
-        remaining = length - torch.arange(len(nodes)) * config.chunk_stride
-        sizes = remaining.clamp(max(special_tokens, 1), config.chunk_length)
-        return TextVectors(nodes, sizes.float(), means=None)
+        remaining = length - torch.arange(count) * config.chunk_stride
+        return remaining.clamp(max(special_tokens, 1), config.chunk_length).float()
 
     def graph_nodes(self, text: TextVectors) -> Tensor:
         return text.nodes[:, self._node_positions].flatten(1)
@@ -72,7 +78,10 @@ class TokenPacking(NodePacking):
     def unpack(self, rows: Tensor, length: int) -> TextVectors:
         means = rows[: self._layer_count]
         nodes = rows[self._layer_count :].unflatten(0, (length, -1))
-        return TextVectors(nodes, torch.ones(length), means)
+        return TextVectors(nodes, self.node_sizes(length, length), means)
+
+    def node_sizes(self, length: int, count: int) -> Tensor:
+        return torch.ones(count)
 
     def graph_nodes(self, text: TextVectors) -> Tensor:
         return text.nodes.flatten(1)

@@ -19,10 +19,12 @@ from ..finetuning.objective import NonFiniteLossError
 from ..methods import fit, method_of
 from ..publishing.output_folder import OutputFolder
 from ..runtime.storage import read_record, write_record
+from ..settings.blend_settings import BlendSettings
 from ..settings.names import graph_model_options
 from ..settings.recipe_files import load_recipe
 from ..settings.request import Request, resolve_settings
 from ..settings.run_settings import Settings
+from ..settings.tuned_settings import TunedSettings
 from .tfidf import fit_tfidf
 
 logger = logging.getLogger(__name__)
@@ -123,6 +125,18 @@ def choose_candidates(settings: Settings, fine_tuned: bool = False) -> list[Cand
     elif fine_tuned:
         logger.info("The plain head fine-tunes the encoder already, so no baseline is added.")
     return candidates
+
+
+def best_candidates(settings: Settings) -> list[Candidate]:
+    """Returns the recipe `best` on the same encoder and data, unless that is what the settings already are."""
+    if isinstance(settings, TunedSettings):
+        logger.info("The model is that of the recipe best already, so no row is added.")
+        return []
+    values = settings.as_values()
+    left_out = {"method", "freeze_encoder", "use_layers", *BlendSettings.settings_for_trainer(values)}
+    shared = {name: value for name, value in values.items() if name not in left_out}
+    tuned = resolve_settings(Request("best", shared), settings.model)
+    return [Candidate(method_of(tuned).model_title(tuned), tuned)]
 
 
 def _document_baselines(chunked: Settings, plain: Settings, limit: int) -> list[Candidate]:

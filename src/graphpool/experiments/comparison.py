@@ -19,7 +19,7 @@ from ..publishing.run_record import without_paths
 from ..runtime.messages import at_level, option
 from ..runtime.storage import write_record, write_text
 from ..settings.run_settings import Settings
-from .candidates import Candidate, RunRecord, choose_candidates, next_steps, run_candidate
+from .candidates import Candidate, RunRecord, best_candidates, choose_candidates, next_steps, run_candidate
 from .comparison_table import format_comparison, plot_comparison
 
 _RESULT_FILE, _TABLE_FILE, _PLOT_FILE = COMPARISON_FILES
@@ -40,6 +40,7 @@ def run_comparison(
     seeds: int,
     trials: int,
     fine_tuned: bool,
+    best: bool,
 ) -> dict[str, Any]:
     """Trains and scores every candidate, and returns the content of comparison.json.
 
@@ -52,6 +53,8 @@ def run_comparison(
     identity = run_identity(data, settings, seeds=seeds, trials=trials)
     if fine_tuned:
         identity["fine_tuned"] = True
+    if best:
+        identity["best"] = True
     if finished:
         output.check_same_run(without_paths(finished["identity"]), without_paths(identity))
         return finished
@@ -61,6 +64,8 @@ def run_comparison(
         # An SVM has no comparable loss.
         metric = data.task.problem_type.main_metric
     candidates = choose_candidates(settings, fine_tuned)
+    if best:
+        candidates += best_candidates(settings)
     seed_values = [settings.seed + offset for offset in range(seeds)]
     with output.working(identity, COMPARISON_FILES), at_level("graphpool.finetuning.callbacks", logging.WARNING):
         own_rows = []
@@ -101,7 +106,7 @@ def _measure(
     trials: int,
     output: OutputFolder,
 ) -> list[_Row]:
-    """Tunes a candidate and returns its row. A blend with a graph has a second row, for itself without the graph."""
+    """Tunes a candidate and returns its row. If the first is a blend, it has a second row, without its graph."""
 
     def run(steps: float, seed: int) -> RunRecord | None:
         folder = output.work / f"run-{index}-{steps:g}-{seed}".replace(".", "_")
@@ -139,7 +144,7 @@ def _measure(
         return _Row(fields | shared_fields, predictions)
 
     rows = [scored_row(candidate.name, [record["predictions"] for record in runs])]
-    if "without_graph" in runs[0]:
+    if index == 0 and "without_graph" in runs[0]:
         rows.append(scored_row("The blend without its graph", [record["without_graph"] for record in runs]))
     return rows
 

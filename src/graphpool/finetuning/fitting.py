@@ -65,6 +65,8 @@ def fit_with_trainer(
     model.to(device)
     if family_of(model.config).has_graph:
         model.config.format_version = FORMAT_VERSION
+        if not settings.freeze_encoder:
+            model.config.has_tuned_encoder = True
 
     evaluations, prediction_seconds, validation_vectors = _evaluate(model, inputs, data, settings)
     return Fit(

@@ -9,9 +9,10 @@ from ..settings.run_settings import Settings
 from .blend import BlendMethod
 from .method import Method
 from .trainer import TrainerMethod
+from .tuned_blend import TunedBlendMethod
 
 METHODS: dict[type[Settings], Method[Any]] = {
-    method.settings_class: method for method in (BlendMethod(), TrainerMethod())
+    method.settings_class: method for method in (BlendMethod(), TunedBlendMethod(), TrainerMethod())
 }
 
 

@@ -54,13 +54,25 @@ def fit_measure(
     clusters = fit(np.ones(texts, bool))
     if clusters is None:
         return None
+    return measure_of(clusters, held_out_closeness(lambda mask: clusters if mask.all() else fit(mask), splits))
+
+
+def held_out_closeness(
+    fit: Callable[[NDArray[Any]], Clusters | None], splits: Iterable[tuple[NDArray[Any], Tensor]]
+) -> Tensor:
+    """Returns how close [held] new texts come to prototypes. The arguments are as in `fit_measure`."""
     closeness = torch.zeros(0)
     for is_learnt, held_vectors in splits:
-        partial = clusters if is_learnt.all() else fit(is_learnt)
+        partial = fit(is_learnt)
         if partial is not None:
             closeness = torch.cat([closeness, partial.closeness(held_vectors)])
         if len(closeness) >= _ENOUGH_HELD_OUT:
             break
+    return closeness
+
+
+def measure_of(clusters: Clusters, closeness: Tensor) -> NoveltyMeasure | None:
+    """Returns the measure for which the closeness [held] of some new texts is usual, or None if they are too few."""
     if len(closeness) < _FEWEST_HELD_OUT:
         return None
     # Of n texts, the k-th least close has a new text below it with a chance of k / (n + 1), as these quantiles assume.

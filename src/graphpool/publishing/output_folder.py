@@ -62,7 +62,7 @@ _LOCK_FILE = ".graphpool.lock"
 # This file in the work folder holds the identity of the unfinished run.
 _RUN_FILE = "run.json"
 # The patterns of all names that runs write in the work folder.
-_WORK_ENTRIES = (r"run\.json", r"run-\d.*", r"checkpoint-\d+", r"study\.sqlite.*", "staged", "runs")
+_WORK_ENTRIES = (r"run\.json", r"run-\d.*", r"checkpoint-\d+", r"study\.sqlite.*", "staged", "runs", "tuning")
 # An entry that is still being written is hidden, as in ".run.json.4711.partial".
 _WORK_ENTRY = re.compile(rf"\.?({'|'.join(_WORK_ENTRIES + EARLIER_WORK_ENTRIES)})(\.\d+\.partial)?")
 

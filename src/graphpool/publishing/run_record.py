@@ -43,6 +43,7 @@ def describe_run(
         "best_epoch": fitted.best_epoch,
         "scores": {split: evaluation.scores() for split, evaluation in fitted.evaluations.items()},
         "terms": fitted.terms,
+        "tuning": fitted.tuning,
         "warnings": warnings,
         **_describe_held_out(fitted.model, fitted.held_out, fitted.novelty, fitted.unlabelled_texts),
         "cross_validated": bool(fitted.held_out) and "validation" not in data.splits,

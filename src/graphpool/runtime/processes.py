@@ -44,6 +44,28 @@ def process_count() -> int:
     return 1
 
 
+def process_index() -> int:
+    """Returns this process's number among those that share the work, from 0 up."""
+    if is_launched():
+        return process_group().process_index
+    return 0
+
+
+def sum_over_processes(values: torch.Tensor) -> None:
+    """Replaces values of any shape, in every process, with their sum over the processes."""
+    if is_launched():
+        torch.distributed.all_reduce(values)
+
+
+def has_quick_bf16(device: torch.device) -> bool:
+    """Returns whether a device is known to have instructions that make bfloat16 quicker than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu" or not hasattr(torch.cpu, "get_capabilities"):
+        return False
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def default_device() -> torch.device:
     """Returns the device that this process uses unless the caller names another."""
     if is_launched():

@@ -11,17 +11,16 @@ from .recipe_files import load_recipe
 from .run_settings import Settings
 from .trainer_settings import TrainerSettings
 
-# A blend reads these fields of TrainingArguments, and no others.
-_TRAINING_ARGUMENTS = ("seed", "data_seed", "use_cpu")
-# A blend is always like this. A caller may say so, and asks for Trainer by saying otherwise.
-_FIXED = {"freeze_encoder": True, "lora": False}
-
 
 class BlendSettings(Settings, frozen=True):
     """A blend chooses its own weights and penalties, so it has few settings."""
 
     title: ClassVar[str] = "A blend"
     continues_checkpoints: ClassVar[bool] = False
+    # A blend reads these fields of TrainingArguments, and no others.
+    training_arguments: ClassVar[tuple[str, ...]] = ("seed", "data_seed", "use_cpu")
+    # A blend is always like this. A caller may say so, and asks for Trainer by saying otherwise.
+    fixed: ClassVar[dict[str, bool]] = {"freeze_encoder": True, "lora": False}
 
     # It has no default, so that `as_recipe` always names it.
     method: Literal["blend"]
@@ -30,11 +29,11 @@ class BlendSettings(Settings, frozen=True):
     def settings_for_trainer(cls, values: dict[str, Any]) -> list[str]:
         """Returns the names of those values that only Trainer can honour."""
         trainer_names = TrainerSettings.own_types().keys() | TRAINING_ARGUMENT_TYPES.keys()
-        blend_names = {*cls.own_types(), *_TRAINING_ARGUMENTS}
+        blend_names = {*cls.own_types(), *cls.training_arguments}
         found = []
         for name, value in values.items():
-            if name in _FIXED:
-                if coerce(name, value, bool) != _FIXED[name]:
+            if name in cls.fixed:
+                if coerce(name, value, bool) != cls.fixed[name]:
                     found.append(name)
             elif name in trainer_names and name not in blend_names:
                 found.append(name)
@@ -57,8 +56,8 @@ class BlendSettings(Settings, frozen=True):
                 f"A blend does not use Trainer, so it takes no {for_trainer[0]}. "
                 f"Leave that out, or pass {option('recipe', family.name)}."
             )
-        free = {name: value for name, value in values.items() if name not in _FIXED}
-        return super().from_values(free | {"freeze_encoder": True})
+        free = {name: value for name, value in values.items() if name not in cls.fixed}
+        return super().from_values(free | {"freeze_encoder": cls.fixed["freeze_encoder"]})
 
     def check_combination(self) -> None:
         super().check_combination()

@@ -75,6 +75,8 @@ def _describe_accepted(problems: list[ErrorDetails]) -> str:
         type_name = problem["type"].split("_")[0]
         if choices:
             accepted.append(choices.replace("'", ""))
+        elif problem["type"] == "greater_than":
+            accepted.append(f"a number above {problem['ctx']['gt']}")
         elif type_name in _TYPE_DESCRIPTIONS:
             accepted.append(_TYPE_DESCRIPTIONS[type_name])
     return " or ".join(accepted) if accepted else "a name"

@@ -167,8 +167,8 @@ class TrainerKeywords(TypedDict, total=False):
 class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
     """These are all the settings of a run, apart from those that `train` lists in its signature."""
 
-    # Both methods
-    method: Literal["blend", "trainer"]
+    # Every method
+    method: Literal["blend", "tuned", "trainer"]
     backend: BackendName | None
     max_length: int | None
     class_weights: Literal["none", "balanced"]
@@ -179,6 +179,10 @@ class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
     use_layers: bool
     label_names: bool
     most_unlabelled: int
+
+    # The blend on a tuned encoder
+    tuned_layers: int | None
+    tuning_head: Literal["graph", "mean"]
 
     # Trainer
     lora: bool

@@ -24,6 +24,9 @@ TRAINING_ARGUMENT_TYPES = {
     if field.init and field.name != "label_names"
 }
 
+# Only a blend on a tuned encoder has these.
+TUNING_SETTINGS = ("tuned_layers", "tuning_head")
+
 # These fields of TrainingArguments and of the configs cannot be set, because an option of the call does their job.
 REPLACED_BY_OPTION = {
     "output_dir": "output",

@@ -15,11 +15,16 @@ from .names import ENCODER_PREFIX, check_model_name, check_setting_names, graph_
 from .recipe_files import load_recipe
 from .run_settings import Settings
 from .trainer_settings import TrainerSettings
+from .tuned_settings import TunedSettings
 
 logger = logging.getLogger(__name__)
 
 # The keys are the values of the setting `method`.
-SETTINGS_CLASSES: dict[str, type[Settings]] = {"trainer": TrainerSettings, "blend": BlendSettings}
+SETTINGS_CLASSES: dict[str, type[Settings]] = {
+    "trainer": TrainerSettings,
+    "blend": BlendSettings,
+    "tuned": TunedSettings,
+}
 # A recipe that names no method is for this one.
 _DEFAULT_METHOD = "trainer"
 

@@ -9,9 +9,10 @@ from transformers import TrainingArguments
 from ..configuration.errors import GraphpoolError
 from ..families import FAMILIES, Family
 from ..keywords import BackendName
+from ..runtime.messages import option
 from .field_types import coerce
 from .keywords import ModelName
-from .names import ENCODER_PREFIX, TRAINING_ARGUMENT_TYPES, check_model_name, check_setting_names
+from .names import ENCODER_PREFIX, TRAINING_ARGUMENT_TYPES, TUNING_SETTINGS, check_model_name, check_setting_names
 
 DEFAULT_VALIDATION_FRACTION = 0.1
 
@@ -108,6 +109,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
                 fields["graph"][key] = coerce(key, value, graph_types[key])
             elif key in TRAINING_ARGUMENT_TYPES:
                 fields["training"][key] = coerce(key, value, TRAINING_ARGUMENT_TYPES[key])
+            elif key in TUNING_SETTINGS:
+                raise GraphpoolError(f"{key} is a setting of {option('recipe', 'best')}. Pass that, or leave it out.")
             else:
                 # These are checked against the encoder's config once that is loaded.
                 fields["encoder_config"][key.removeprefix(ENCODER_PREFIX)] = coerce(key, value, Any)

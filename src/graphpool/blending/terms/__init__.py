@@ -1,5 +1,7 @@
 """The terms of a blend, one in each file."""
 
+from collections.abc import Sequence
+
 from ..training_texts import TrainingTexts
 from .embeddings import EmbeddingsTerm
 from .graph import GraphTerm
@@ -21,10 +23,15 @@ TERMS: list[type[Term]] = [
 ]
 
 
-def fit_terms(texts: TrainingTexts) -> list[Term]:
-    """Returns every term that these texts allow, fitted on all the rows and with its out-of-fold outputs."""
+def fit_terms(texts: TrainingTexts, fitted: Sequence[Term] = ()) -> list[Term]:
+    """Returns every term that these texts allow, fitted on all the rows and with its out-of-fold outputs.
+
+    Terms that are already `fitted` take the place of those with the same name.
+    """
     kinds = [kind for kind in TERMS if not (kind.needs_examples and texts.allows_only_prototypes)]
     terms = [term for kind in kinds for term in kind.for_texts(texts)]
-    for fit_together in dict.fromkeys(term.fit_together for term in terms):
-        fit_together([term for term in terms if term.fit_together is fit_together], texts)
-    return terms
+    known = {term.name: term for term in fitted}
+    new = [term for term in terms if term.name not in known]
+    for fit_together in dict.fromkeys(term.fit_together for term in new):
+        fit_together([term for term in new if term.fit_together is fit_together], texts)
+    return [known.get(term.name, term) for term in terms]

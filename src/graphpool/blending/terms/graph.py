@@ -1,6 +1,7 @@
 """The term that is the model's own graph: HiPool's over chunks, or VISPool's over tokens."""
 
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from ...modeling.blend_head import BlendHead
 from ...modeling.term_module import TermInputs
@@ -12,12 +13,11 @@ from .term import Readout
 class GraphNetwork(nn.Module):
     """A new graph of the model's kind, with a linear layer on top."""
 
-    def __init__(self, texts: TrainingTexts, node_size: int, bias: Tensor) -> None:
+    def __init__(self, model: PreTrainedModel, node_size: int, bias: Tensor) -> None:
         super().__init__()
-        model = texts.model
         self.graph = type(model.base_model.pre_classifier)(model.config, node_size)
         self.graph.apply(model._init_weights)
-        self.output = nn.Linear(self.graph.out_size, texts.outputs)
+        self.output = nn.Linear(self.graph.out_size, len(bias))
         nn.init.zeros_(self.output.weight)
         self.output.bias = nn.Parameter(bias.clone())
 
@@ -36,7 +36,7 @@ class GraphTerm(NodeTerm):
     network: GraphNetwork
 
     def build_network(self, texts: TrainingTexts, node_size: int, bias: Tensor) -> GraphNetwork:
-        return GraphNetwork(texts, node_size, bias)
+        return GraphNetwork(texts.model, node_size, bias)
 
     def install(self, head: BlendHead) -> Readout:
         assert head.graph is not None

@@ -33,7 +33,8 @@ class SpreadTerm(PrototypeTerm):
         least_closeness = None
         # The texts of a label without examples are far from all the others, and are wanted all the same.
         if not texts.hints.lacks_examples.any():
-            least_closeness = float(first.held_out.amax(dim=1).quantile(_SHARE_OF_FAR_TEXTS))
+            cosines = first.held_out if texts.hints.new_texts_cosines is None else texts.hints.new_texts_cosines
+            least_closeness = float(cosines.amax(dim=1).quantile(_SHARE_OF_FAR_TEXTS))
         spreader = Spreader(examples, texts.hints.unlabelled, self.names, least_closeness)
         self.held_out = sample.held_out(
             lambda is_learnt, vectors: spreader.fit(is_learnt).cosines(vectors), examples.outputs

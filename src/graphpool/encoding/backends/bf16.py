@@ -8,6 +8,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from ...modeling.encoders import hidden_layers
+from ...runtime.processes import has_quick_bf16
 from .backend import RoundingBackend, StandInEncoder
 
 
@@ -27,7 +28,7 @@ class Bf16Backend(RoundingBackend):
     name = "bf16"
 
     def is_default_on(self, device: torch.device) -> bool:
-        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return device.type == "cuda" and has_quick_bf16(device)
 
     def convert(self, encoder: PreTrainedModel, cache: Path) -> StandInEncoder:
         return Bf16Encoder(encoder, self)

@@ -1,0 +1,72 @@
+"""Whether tuning the encoder gained anything, on rows that it did not see."""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+from transformers import PreTrainedConfig
+
+from ..blending.out_of_fold import OutOfFold
+
+logger = logging.getLogger(__name__)
+
+# The loss decides, as it varies far less by chance than the score does. It has to fall by this share.
+_LEAST_GAIN = 0.005
+# Even then, the score may not fall by more than this.
+_LARGEST_FALL = 0.01
+
+
+class Result(NamedTuple):
+    """How one blend did on the rows."""
+
+    score: float
+    loss: float
+
+
+class Verdict(NamedTuple):
+    """The results of the frozen and the tuned blend on the same rows."""
+
+    rows: int
+    metric: str
+    frozen: Result
+    tuned: Result
+
+    @property
+    def keeps_tuned(self) -> bool:
+        score_has_fallen = self.tuned.score < self.frozen.score - _LARGEST_FALL
+        return self.tuned.loss < (1 - _LEAST_GAIN) * self.frozen.loss and not score_has_fallen
+
+    def as_record(self) -> dict[str, Any]:
+        """Returns the fields that training.json holds."""
+        return {
+            "kept": self.keeps_tuned,
+            "texts": self.rows,
+            "metric": self.metric,
+            "frozen": _as_record(self.frozen),
+            "tuned": _as_record(self.tuned),
+        }
+
+
+def judge(frozen: OutOfFold, tuned: OutOfFold, config: PreTrainedConfig) -> Verdict:
+    """Compares two blends that answer the same rows, and says which is kept."""
+    results = []
+    for blend in (frozen, tuned):
+        logits = blend.whole().logits
+        evaluation = blend.evaluate(logits, config)
+        results.append(Result(evaluation.main_score(), blend.loss(logits)))
+    verdict = Verdict(len(logits), evaluation.problem_type.main_metric, *results)
+
+    outcome = (
+        "Keeping the tuned encoder" if verdict.keeps_tuned else "Keeping the frozen encoder, as tuning gained nothing"
+    )
+    logger.info(
+        f"{outcome}. On {verdict.rows:,} rows that it did not see, tuning took the {verdict.metric} from "
+        f"{verdict.frozen.score:.3f} to {verdict.tuned.score:.3f}, and the loss from {verdict.frozen.loss:.3f} to "
+        f"{verdict.tuned.loss:.3f}."
+    )
+    return verdict
+
+
+def _as_record(result: Result) -> dict[str, float | None]:
+    # A correlation is undefined for constant predictions, and JSON has no such number.
+    return {name: value if math.isfinite(value) else None for name, value in result._asdict().items()}
