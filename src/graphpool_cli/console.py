@@ -49,6 +49,10 @@ def command(*flags: Flag) -> Callable[[Command], Command]:
 
 def _run(function: Command, flags: Sequence[Flag], parameters: dict[str, Any]) -> None:
     """Calls the command. A user's mistake ends it with one message and no traceback."""
+    from .startup import import_library
+
+    import_library()
+
     from huggingface_hub.errors import StrictDataclassError
 
     from graphpool import GraphpoolError
