@@ -20,7 +20,6 @@ from .data.labelled_data import LabelledData
 from .data.loading import read_training_data
 from .data.summary import report_groups, summarize
 from .experiments.auditing import run_audit
-from .experiments.comparison import run_comparison
 from .experiments.comparison_table import Comparison
 from .keywords import Data, Labels, PathName
 from .labelling.kept_encoder import loaded_for
@@ -205,6 +204,9 @@ def compare(
     Example:
         print(graphpool.compare("reviews.csv", seeds=5))
     """
+    # This imports Trainer and scikit-learn's models, which training a blend should not wait for.
+    from .experiments.comparison import run_comparison
+
     require_one_process("compare")
     require_counts(seeds=seeds, trials=trials)
     read, values = _labelled_reader("compare", data, options)

@@ -20,7 +20,6 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from .assembly.location import Location
 from .assembly.pretrained import explaining_load_errors, load_classifier
 from .configuration.errors import GraphpoolError
-from .data.labelled_data import LabelledData
 from .encoding.backends import TORCH, predicting_backend
 from .encoding.fingerprint import weights_state
 from .explanations.evidence import Explanation
@@ -51,6 +50,7 @@ from .task import Task
 from .writers.records import Output
 
 if TYPE_CHECKING:
+    from .data.labelled_data import LabelledData
     from .jobs.evaluate import ScoredModel
 
 logger = logging.getLogger(__name__)
@@ -619,7 +619,7 @@ class Predictor:
                 self._converted = _ConvertedModel(backend.wrap(self.model, cache_folder(self._cache)), state)
         return self._converted.model
 
-    def _test_logits(self, labelled: LabelledData, fast: bool) -> Tensor:
+    def _test_logits(self, labelled: "LabelledData", fast: bool) -> Tensor:
         """Returns the logits [texts, outputs] of the split "test" of labelled data."""
         with _evaluating(self.model):
             job = LogitsJob(self.model, self._runner, self.tokenizer, fast)

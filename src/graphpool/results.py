@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias, TypedDic
 import numpy as np
 from numpy.typing import NDArray
 
-from .data.summary import DataSummary as DataSummary
+from .data.summary_record import DataSummary as DataSummary
 from .evaluation.change_records import LabelChange as LabelChange
 from .evaluation.change_records import MetricChange as MetricChange
 from .evaluation.change_records import ModelChange as ModelChange

@@ -2,13 +2,12 @@
 
 import logging
 import statistics
-from typing import Any
 
 from ..configuration.errors import GraphpoolError
 from .cells import word_count
 from .labelled_data import LabelledData
 from .labels import label_kind
-from .labels.label_kind import LabelSummary
+from .summary_record import DataSummary
 from .texts import Example
 from .unlabelled import UNLABELLED
 
@@ -17,34 +16,6 @@ logger = logging.getLogger(__name__)
 # Lengths are measured on about this many texts.
 _LENGTH_SAMPLE = 2000
 _CHARACTERS_SHOWN = 200
-
-
-class DataSummary(LabelSummary):
-    """What a dry run understood of the data. It is a plain dict.
-
-    Attributes:
-        rows: The number of rows in each split, and under "unlabelled" that of any texts without a label.
-        columns: The columns that were chosen, under "text", "pair" and "labels".
-        problem_type: "single-label", "multi-label" or "regression".
-        words: The "least", "median" and "most" words in a training text.
-        first_text: The start of the first training text.
-        near_copies: How many training texts are copies or near-copies of an earlier one.
-        groups: How many groups the training rows form. Rows of one group are held out together.
-        labels: How many training texts have each label. A regression does not have this key.
-        targets: The "least", "median" and "most" of the training targets. Only a regression has this key.
-
-    Example:
-        summary = graphpool.train("tickets.csv", dry_run=True)
-        print(summary["rows"], summary["labels"])
-    """
-
-    rows: dict[str, int]
-    columns: dict[str, Any]
-    problem_type: str
-    words: dict[str, int]
-    first_text: str
-    near_copies: int
-    groups: int
 
 
 def summarize(data: LabelledData) -> DataSummary:

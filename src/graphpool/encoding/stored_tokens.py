@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..data.labelled_data import LabelledData
 from ..data.texts import Example
 from ..runtime.progress import progress_bar
 from ..runtime.spool import Spool
 from .features import Features, Featurizer, length_of
+
+if TYPE_CHECKING:
+    from ..data.labelled_data import LabelledData
 
 # A slice ends at whichever of these it reaches first.
 _SLICE_TEXTS = 8192
@@ -48,9 +49,9 @@ class StoredTokens(Sequence[Features]):
         with progress_bar("Tokenizing", total, "texts") as bar:
             for window in featurizer.encodings(examples):
                 lengths.append(np.array([len(text) for text in window]))
-                ids.append(np.fromiter(chain.from_iterable(text.ids for text in window), np.int32))
+                ids.append(np.concatenate([np.asarray(text.ids, np.int32) for text in window]))
                 if featurizer.has_types:
-                    types.append(np.fromiter(chain.from_iterable(text.type_ids for text in window), np.uint8))
+                    types.append(np.concatenate([np.asarray(text.type_ids, np.uint8) for text in window]))
                 bar.update(len(window))
         self.lengths = np.concatenate(lengths)
         self._starts = self.lengths.cumsum() - self.lengths
@@ -88,7 +89,7 @@ def in_slices(
 
 
 def tokenize_splits(
-    data: LabelledData, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+    data: "LabelledData", model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
 ) -> tuple[dict[str, StoredTokens], dict[str, float]]:
     """Returns each split's features, and the seconds that they took. A huge text is refused here, before long work."""
     features, seconds = {}, {}

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformers import PreTrainedConfig
 
-from ..data.labelled_data import LabelledData
-from ..data.loading import read_evaluation_data
 from ..data.texts import Texts, stream_examples
 from ..keywords import Column, ReadingKeywords
 from ..readers.sources import as_source
@@ -15,6 +13,9 @@ from ..readers.table import ReadOptions
 from ..runtime.processes import is_launched
 from ..task import Task, trained_columns
 from .call_checks import warn_unused
+
+if TYPE_CHECKING:
+    from ..data.labelled_data import LabelledData
 
 
 class TextKeywords(ReadingKeywords, total=False):
@@ -61,8 +62,11 @@ def read_texts(
     return checked
 
 
-def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywords: ReadingKeywords) -> LabelledData:
+def read_labelled(config: PreTrainedConfig, data: Any, split: str | None, keywords: ReadingKeywords) -> "LabelledData":
     """Returns one split of labelled data, named "test", with its labels numbered as the model has them."""
+    # This imports all that checks labels and finds near-copies, which predicting should not wait for.
+    from ..data.loading import read_evaluation_data
+
     # Programs pass one dict of keywords to every method, so it may hold those that only `read_texts` uses.
     given: dict[str, Any] = dict(keywords)
     warn_unused("labelled data has its second texts in a column", pairs=given.get("pairs"))

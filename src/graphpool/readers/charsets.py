@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-import chardet
 import webencodings
 
 # The mark of UTF-32 starts with that of UTF-16, so it comes first.
@@ -74,6 +73,11 @@ def without_mark(content: bytes) -> bytes:
 
 def detect_encoding(content: bytes, code_pages: Iterable[str] = _CODE_PAGES) -> str:
     """Returns the encoding of some bytes that state none."""
+    if content.isascii():
+        return "utf-8"
+    # It takes a tenth of a second to load its models, which plain ASCII should not wait for.
+    import chardet
+
     detected = chardet.detect(
         content,
         max_bytes=len(content) + 1,
