@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
@@ -17,12 +18,18 @@ from ..data.texts import Example, windows
 from ..families import HIPOOL, family_of
 from ..modeling.chunking import MAX_DOCUMENT_TOKENS, check_document_length
 from ..runtime.messages import option
+from .known_words import KnownWords
 from .long_texts import PIECE_CHARACTERS, LongEncoding
 
 logger = logging.getLogger(__name__)
 
 # One text's input_ids [length], with token_type_ids where the tokenizer has them, or its chunk_vectors [chunks, dim].
 Features = dict[str, Tensor]
+
+# In less text, too few words repeat for remembering them to pay.
+_FEWEST_CHARACTERS_BY_WORD = 100_000
+# Words are looked up on one core, whereas the tokenizer uses them all. On more cores than this, it is the quicker.
+_MOST_CORES_BY_WORD = 4
 
 
 def length_of(features: Features) -> int:
@@ -41,11 +48,11 @@ def digest(content: bytes) -> bytes:
 
 
 @dataclass
-class _SlowEncoding:
-    """Stands in for a tokenizers.Encoding, which a tokenizer in pure Python does not give."""
+class _PlainEncoding:
+    """Stands in for a tokenizers.Encoding, where the ids come from `KnownWords` or a tokenizer in pure Python."""
 
-    ids: list[int]
-    type_ids: list[int]
+    ids: list[int] | NDArray[np.int32]
+    type_ids: list[int] | NDArray[np.int32]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -96,6 +103,10 @@ class Featurizer:
     def _reads_in_chunks(self) -> bool:
         return family_of(self.config).reads_in_chunks
 
+    @cached_property
+    def _known_words(self) -> KnownWords | None:
+        return KnownWords.of(self.tokenizer)
+
     def _features(self, encoding: Any) -> Features:
         features = {"input_ids": torch.from_numpy(np.array(encoding.ids, np.int32))}
         if self.has_types:
@@ -143,15 +154,32 @@ class Featurizer:
         texts = [example.text for example in examples]
         pairs = None if examples[0].pair is None else [example.pair for example in examples]
         if self.tokenizer.is_fast and not (with_offsets or truncation):
-            # Offsets and transformers' own lists would take a third of the time.
-            backend = self.tokenizer.backend_tokenizer
-            backend.no_truncation()
-            backend.no_padding()
-            return backend.encode_batch_fast(texts if pairs is None else list(zip(texts, pairs, strict=True)))
+            return self._ids_alone(texts, pairs)
         encoded = self.tokenizer(texts, pairs, truncation=truncation, return_token_type_ids=True, verbose=False)
         if self.tokenizer.is_fast:
             return encoded.encodings
-        return list(map(_SlowEncoding, encoded["input_ids"], encoded["token_type_ids"]))
+        return list(map(_PlainEncoding, encoded["input_ids"], encoded["token_type_ids"]))
+
+    def _ids_alone(self, texts: list[str], pairs: list[str | None] | None) -> list[Any]:
+        """Returns encodings without offsets. Those and transformers' own lists would take a third of the time."""
+        backend = self.tokenizer.backend_tokenizer
+        backend.no_truncation()
+        backend.no_padding()
+        if pairs is not None:
+            return backend.encode_batch_fast(list(zip(texts, pairs, strict=True)))
+        is_much_text = sum(map(len, texts)) >= _FEWEST_CHARACTERS_BY_WORD
+        words = self._known_words if is_much_text and torch.get_num_threads() <= _MOST_CORES_BY_WORD else None
+        if words is None:
+            return backend.encode_batch_fast(texts)
+
+        encodings = {}
+        for index, text in enumerate(texts):
+            if words.suits(text):
+                ids = words.ids(text)
+                encodings[index] = _PlainEncoding(ids, np.zeros_like(ids))
+        others = [index for index in range(len(texts)) if index not in encodings]
+        encodings.update(zip(others, backend.encode_batch_fast([texts[index] for index in others]), strict=True))
+        return [encodings[index] for index in range(len(texts))]
 
 
 def pad_batch(batch: Sequence[Features], pad_id: int) -> dict[str, Tensor]:
