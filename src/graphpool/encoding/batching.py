@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from ..configuration.configuration_hipool import HiPoolConfig
 from ..configuration.errors import GraphpoolError
-from ..families import family_of
+from ..families import family_of, reads_layers
 from ..modeling.modeling_hipool import HiPoolForSequenceClassification
 from ..modeling.term_module import Tokens
 from ..runtime.threads import map_on_cores, read_ahead
@@ -54,6 +54,8 @@ def batch_budget(model: PreTrainedModel) -> int:
         return min(max(free_bytes // (2 * position_bytes), _LEAST_BUDGET), _MOST_BUDGET)
     if model.device.type != "cpu":
         return _LARGE_BUDGET
+    if not reads_layers(model):
+        return _MOST_BUDGET
     if family_of(model.config).reads_in_chunks and not backend_of(model).runs_one_batch_per_core:
         return _LARGE_BUDGET
     return _CPU_BUDGET
