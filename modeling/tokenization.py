@@ -32,7 +32,11 @@ def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig, **kwa
         model = graphpool.HiPoolForSequenceClassification.from_encoder_pretrained("intfloat/e5-small-v2")
         tokenizer = graphpool.load_tokenizer("intfloat/e5-small-v2", model.config)
     """
-    tokenizer = load_stock_tokenizer(name, **kwargs)
+    return with_length_limit(load_stock_tokenizer(name, **kwargs), config)
+
+
+def with_length_limit(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> PreTrainedTokenizerBase:
+    """Gives a tokenizer the length limit that suits a model with this config, and returns it."""
     if config.model_type == "hipool":
         tokenizer.model_max_length = VERY_LARGE_INTEGER
     else:

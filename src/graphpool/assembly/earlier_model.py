@@ -9,13 +9,13 @@ from ..configuration.errors import reject_unknown
 from ..data.labelled_data import LabelledData
 from ..families import family_of
 from ..modeling.encoders import check_backbone, quiet_loading, unmapped
-from ..modeling.tokenization import load_tokenizer
+from ..modeling.tokenization import with_length_limit
 from ..readers.table import listing
 from ..runtime.messages import FEW_LABELS
 from ..settings.run_settings import Settings
 from ..task import Task, trained_columns
 from .location import Location
-from .pretrained import explaining_load_errors, load_config
+from .pretrained import explaining_load_errors, load_config, stock_tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def encoder_tokenizer(location: Location) -> PreTrainedTokenizerBase:
     """Returns the tokenizer of that encoder, with the encoder's own limit on the length."""
     config = encoder_config(location)
     with explaining_load_errors(location):
-        return load_tokenizer(location.name, config, **location.loading_keywords())
+        return with_length_limit(stock_tokenizer(location), config)
 
 
 def warn_of_lost_labels(encoder: Location, data: LabelledData) -> None:

@@ -90,6 +90,10 @@ class Location:
         # The cache keeps a file as snapshots/COMMIT/FILE.
         return Path(path).parts[-1 - len(Path(file).parts)]
 
+    def pinned(self) -> Self:
+        """Returns the location at `cached_commit`, if it has one. A commit's cached files need no request."""
+        return replace(self, revision=self.cached_commit() or self.revision)
+
     def other(self, name: str, revision: str | None) -> Self:
         """Returns the location of another model, which is fetched with the same token and cache."""
         return replace(self, name=name, revision=revision, subfolder="")

@@ -7,13 +7,13 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
 from ..families import GRAPH_FAMILIES, encoder_of, family_of
-from ..modeling.tokenization import enclosing_token_ids, load_stock_tokenizer, load_tokenizer
+from ..modeling.tokenization import enclosing_token_ids, with_length_limit
 from ..runtime.messages import option
 from ..settings.run_settings import Settings
 from .earlier_model import earlier_config, load_earlier, take_over_head
 from .location import Location
 from .prefix import with_prefix
-from .pretrained import explaining_load_errors
+from .pretrained import explaining_load_errors, stock_tokenizer
 
 
 def build_model_and_tokenizer(
@@ -82,19 +82,18 @@ def build_base_model(settings: Settings) -> PreTrainedModel:
 
 def _graph_fields(settings: Settings) -> dict[str, Any]:
     """Returns the fields of the graph's config. A model that reads chunks puts any prefix before each of them."""
-    if not (settings.prefix and settings.family.reads_in_chunks):
+    if not settings.family.reads_in_chunks:
         return settings.graph
-    download = Location.of_encoder(settings).loading_keywords()
-    tokenizer = with_prefix(load_stock_tokenizer(settings.encoder, **download), settings.prefix)
+    tokenizer = stock_tokenizer(Location.of_encoder(settings))
+    if settings.prefix:
+        tokenizer = with_prefix(tokenizer, settings.prefix)
     prefix_ids, suffix_ids = enclosing_token_ids(tokenizer)
     return {"chunk_prefix_ids": prefix_ids, "chunk_suffix_ids": suffix_ids} | settings.graph
 
 
 def build_tokenizer(settings: Settings, model: PreTrainedModel) -> PreTrainedTokenizerBase:
     """Returns the encoder's tokenizer, with the prefix and the limit that the settings ask for."""
-    location = Location.of_encoder(settings)
-    with explaining_load_errors(location):
-        tokenizer = load_tokenizer(settings.encoder, model.config, **location.loading_keywords())
+    tokenizer = with_length_limit(stock_tokenizer(Location.of_encoder(settings)), model.config)
     if settings.prefix:
         tokenizer = with_prefix(tokenizer, settings.prefix)
     if settings.max_length is not None:

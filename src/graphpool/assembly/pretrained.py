@@ -1,9 +1,11 @@
 """Loads a trained classifier, with one clear message for each way in which that can fail."""
 
+import copy
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url
@@ -128,7 +130,22 @@ def load_config(location: Location) -> PreTrainedConfig:
     """Returns the config of any checkpoint."""
     with explaining_load_errors(location):
         OwnCode(location, ENCODER).admit()
-        return read_config(location.name, **location.loading_keywords())
+        # That has just fetched the config.
+        return read_config(location.name, **location.pinned().loading_keywords())
+
+
+def stock_tokenizer(location: Location) -> PreTrainedTokenizerBase:
+    """Returns a tokenizer that the caller may change, for a checkpoint whose config has been loaded."""
+    with explaining_load_errors(location):
+        if location.cached_commit() is None:
+            return load_stock_tokenizer(location.name, **location.loading_keywords())
+        return copy.deepcopy(_tokenizer_of_commit(location.pinned()))
+
+
+# A run needs its encoder's tokenizer up to four times, and loading one sends several requests even for cached files.
+@lru_cache(maxsize=1)
+def _tokenizer_of_commit(location: Location) -> PreTrainedTokenizerBase:
+    return load_stock_tokenizer(location.name, **location.loading_keywords())
 
 
 def load_classifier(location: Location) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
