@@ -1,14 +1,17 @@
 """The back end that runs an encoder in 8-bit integers, with ONNX Runtime."""
 
 import logging
+import math
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
@@ -28,17 +31,33 @@ logger = logging.getLogger(__name__)
 _CONVERSION_VERSION = 1
 _LEAST_COSINE = 0.98
 _CHECKED_LENGTHS = (5, 60, 300)
+# A longer sequence gains less from sharing a call than the separate scales cost.
+_LONGEST_PACKED = 24
+_FEWEST_PACKED = 3
+# More would not fit in a core's own cache.
+_TOKENS_PER_PACKED_CALL = 256
+# The sequences and their length. Both are odd, so that sequences start anywhere in the processor's vectors.
+_CHECKED_PACK = (5, 7)
+
+
+class _Call(NamedTuple):
+    """Some sequences of a batch, which have one length, and the session that runs them."""
+
+    session: Any
+    rows: NDArray[np.int64]
+    length: int
 
 
 class Int8Encoder(StandInEncoder):
     """Runs a quantised ONNX graph of the encoder. The real tokens of each sequence must come first.
 
-    Activations take their scale from the whole call, so each sequence gets a call of its own, on one thread. Its
-    vectors then depend neither on its batch nor on the number of cores.
+    Activations take their scale from their own sequence, and each call runs on one thread. A sequence's vectors then
+    depend neither on its batch nor on the number of cores. Short sequences of one length share a call.
     """
 
     def __init__(self, original: PreTrainedModel, backend: Backend, graph: bytes) -> None:
         super().__init__(original, backend)
+        self._graph = graph
         self._session = open_session(graph, threads=1)
         self._takes_types = len(self._session.get_inputs()) > 1
 
@@ -53,17 +72,55 @@ class Int8Encoder(StandInEncoder):
         types = (torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids).numpy()
         layers = np.zeros((len(names), *input_ids.shape, self.config.hidden_size), dtype=np.float32)
 
-        def encode(row: int, length: int) -> None:
-            inputs = {"embedded": embedded[row, None, :length]}
-            if self._takes_types:
-                inputs["types"] = types[row, None, :length]
-            for layer, output in zip(layers, self._session.run(names, inputs), strict=True):
-                layer[row, :length] = output[0]
+        def encode(call: _Call) -> None:
+            part = np.s_[call.rows, : call.length]
+            outputs = call.session.run(names, self._inputs(embedded[part], types[part]))
+            for layer, output in zip(layers, outputs, strict=True):
+                layer[part] = output
 
-        lengths = attention_mask.sum(dim=1).clamp(min=1).tolist()
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            list(pool.map(encode, range(len(input_ids)), lengths))
+        threads = torch.get_num_threads()
+        calls = self._calls(attention_mask.sum(dim=1).clamp(min=1).numpy(), threads)
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(encode, calls))
         return self.output_of(torch.from_numpy(layers).unbind())
+
+    def _calls(self, lengths: NDArray[np.int64], threads: int) -> list[_Call]:
+        """Divides sequences of lengths [batch] among calls, the largest first, so that the threads end together."""
+        calls = []
+        for length in np.unique(lengths).tolist():
+            rows = np.flatnonzero(lengths == length)
+            calls_per_thread = math.ceil(len(rows) * length / (threads * _TOKENS_PER_PACKED_CALL))
+            count = threads * calls_per_thread
+            is_worth_packing = length <= _LONGEST_PACKED and len(rows) >= _FEWEST_PACKED * count
+            if is_worth_packing and self._packed_session is not None:
+                calls += [_Call(self._packed_session, some, length) for some in np.array_split(rows, count)]
+            else:
+                calls += [_Call(self._session, one, length) for one in rows[:, None]]
+        return sorted(calls, key=lambda call: -len(call.rows) * call.length)
+
+    @cached_property
+    def _packed_session(self) -> Any:
+        """A session for many sequences of one length, or None unless it gives each exactly what it gets alone."""
+        # Importing onnx and rewriting the graph take a while, which a few texts should not wait for.
+        from ...onnx.packing import with_scale_for_each_sequence
+
+        random = np.random.default_rng(0)
+        ids = torch.from_numpy(random.integers(self.config.vocab_size, size=_CHECKED_PACK))
+        embedded = self.get_input_embeddings()(ids).detach().numpy()
+        types = np.zeros(_CHECKED_PACK, np.int64)
+        alone = [self._session.run(None, self._inputs(embedded[[row]], types[[row]])) for row in range(len(ids))]
+        try:
+            session = open_session(with_scale_for_each_sequence(self._graph), threads=1)
+            packed = session.run(None, self._inputs(embedded, types))
+        except Exception:  # ONNX Runtime raises many unrelated types for a graph that takes only one sequence.
+            return None
+        return session if np.array_equal(packed, np.concatenate(alone, axis=1)) else None
+
+    def _inputs(self, embedded: NDArray[np.float32], types: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        """Names embedded [sequences, length, dim] and types [sequences, length], or leaves out what is not read."""
+        if self._takes_types:
+            return {"embedded": embedded, "types": types}
+        return {"embedded": embedded}
 
 
 class Int8Backend(RoundingBackend):
