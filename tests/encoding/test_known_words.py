@@ -35,6 +35,7 @@ def featurizer_of(monkeypatch):
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_the_ids_are_those_of_the_tokenizer(name, featurizer_of, monkeypatch):
     monkeypatch.setattr(known_words, "_MOST_WORDS", 500)
+    monkeypatch.setattr(known_words, "_MOST_BYTES_PER_CHARACTER", 1.6)
     tokenizer = TOKENIZERS[name]()
     featurizer = featurizer_of(tokenizer)
     stored = StoredTokens(featurizer, [Example("a row", text) for text in TEXTS])
