@@ -42,9 +42,9 @@ def count_ngrams(tokens: Tokens, buckets: int) -> tuple[NGramCounts, Tensor]:
 
 def tfidf(ngrams: NGramCounts, idf: Tensor, text_count: int) -> Tensor:
     """Returns (1 + log count) * idf for each n-gram [distinct], with each text scaled to length 1. idf is [buckets]."""
-    values = (1 + ngrams.counts.float().log()) * idf[ngrams.buckets].float()
+    values = (1 + ngrams.counts.float().log()) * idf.index_select(0, ngrams.buckets).float()
     squared_lengths = values.new_zeros(text_count).scatter_add(0, ngrams.texts, values * values)
-    return values / squared_lengths.sqrt()[ngrams.texts]
+    return values / squared_lengths.sqrt().index_select(0, ngrams.texts)
 
 
 class NGrams(TokenModule):
@@ -74,9 +74,14 @@ class NGrams(TokenModule):
         values = tfidf(ngrams, self.idf, text_count=len(tokens.starts))
         # The occurrences of an n-gram share its value equally.
         weights = (values / ngrams.counts).to(self.table.dtype)
-        rows = self.rows[ngrams.buckets].long()
+        # On a CPU, index_select is four times as quick as indexing.
+        rows = self.rows.index_select(0, ngrams.buckets).long()
         return F.embedding_bag(
-            rows[positions], self.table, 2 * tokens.starts, mode="sum", per_sample_weights=weights[positions]
+            rows.index_select(0, positions),
+            self.table,
+            2 * tokens.starts,
+            mode="sum",
+            per_sample_weights=weights.index_select(0, positions),
         )
 
     def traced_sum(self, ids: Tensor) -> Tensor:
