@@ -28,6 +28,7 @@ BENCHMARKS = {
     "default-recipe": recipe.default_recipe,
     "fast-recipe": recipe.fast_recipe,
     "first-result": recipe.first_result,
+    "short-texts": recipe.short_texts,
     "matrix-rate": recipe.matrix_rate,
     "suggesting": few_labels.suggesting,
     "unlabelled": few_labels.unlabelled,

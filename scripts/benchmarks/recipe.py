@@ -1,12 +1,11 @@
 """Measures what the default recipe and its cheaper forms cost, as whole commands."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -26,35 +25,66 @@ _ROOT = Path(__file__).parents[2]
 # The commit whose commands are the baseline. Its default is HiPool alone, in float32.
 _FIRST_RELEASE = "425b677"
 _ENCODER = load_recipe("blend")["encoder"]
+_ALL_NEWSGROUPS = 20
+# So many of them are the labels.
 _NEWSGROUPS = 10
 _DOCUMENTS_PER_SPLIT = 1500
 _TOKENS_PER_DOCUMENT = 1000
 _TRAINED_DOCUMENTS = 600
 _PREDICTED_DOCUMENTS = 400
 _ARCHIVE_DOCUMENTS = 10_000
+_QUESTIONS = 1500
+
+
+def _posts(setup: Setup, split: str, group: int) -> str:
+    """Returns the posts of one newsgroup, joined."""
+    posts = _newsgroups(setup)[split]
+    return "\n".join(posts["text"][row] for row, label in enumerate(posts["label"]) if label == group)
+
+
+@cache
+def _newsgroups(setup: Setup) -> dict[str, dict[str, list[Any]]]:
+    return {split: posts.to_dict() for split, posts in graphpool.load_data(setup.data / "20newsgroups").items()}
+
+
+def _cut(text: str, tokenizer: Any) -> Iterator[str]:
+    """Yields the parts of a text that have a document's number of tokens."""
+    offsets = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False).offset_mapping
+    for first in range(0, len(offsets) - _TOKENS_PER_DOCUMENT, _TOKENS_PER_DOCUMENT):
+        start = offsets[first][0]
+        end = offsets[first + _TOKENS_PER_DOCUMENT][0]
+        yield text[start:end]
 
 
 def _documents(setup: Setup, split: str) -> list[dict[str, str]]:
     """Returns documents of equal length, cut from the joined posts of each newsgroup. The groups take turns."""
     tokenizer = AutoTokenizer.from_pretrained(_ENCODER)
-    posts = graphpool.load_data(setup.data / "20newsgroups")[split]
-
-    def cut(group: int) -> Iterator[dict[str, str]]:
-        text = "\n".join(post["text"] for post in posts.to_list() if post["label"] == group)
-        offsets = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False).offset_mapping
-        for first in range(0, len(offsets) - _TOKENS_PER_DOCUMENT, _TOKENS_PER_DOCUMENT):
-            start = offsets[first][0]
-            end = offsets[first + _TOKENS_PER_DOCUMENT][0]
-            yield {"text": text[start:end], "label": f"group {group}"}
-
     # A group that runs out of text starts again.
-    groups = [cycle(cut(group)) for group in range(_NEWSGROUPS)]
-    return [next(group) for _ in range(_DOCUMENTS_PER_SPLIT // _NEWSGROUPS) for group in groups]
+    groups = [cycle(_cut(_posts(setup, split, group), tokenizer)) for group in range(_NEWSGROUPS)]
+    return [
+        {"text": next(texts), "label": f"group {group}"}
+        for _ in range(_DOCUMENTS_PER_SPLIT // _NEWSGROUPS)
+        for group, texts in enumerate(groups)
+    ]
 
 
-def _accuracy(results: Path, rows: list[dict[str, str]]) -> float:
-    found = (json.loads(line)["label"] for line in results.read_text("utf-8").splitlines())
-    return 100 * sum(label == row["label"] for label, row in zip(found, rows, strict=True)) / len(rows)
+def _archive(setup: Setup, labelled: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Returns documents that begin with the labelled ones. All differ, as repeats would be quicker to tokenize."""
+    tokenizer = AutoTokenizer.from_pretrained(_ENCODER)
+    texts = dict.fromkeys(row["text"] for row in labelled)
+    for split in ("train", "test"):
+        for group in range(_ALL_NEWSGROUPS):
+            texts |= dict.fromkeys(_cut(_posts(setup, split, group), tokenizer))
+    assert len(texts) >= _ARCHIVE_DOCUMENTS
+    return [{"text": text} for text in islice(texts, _ARCHIVE_DOCUMENTS)]
+
+
+def _labels_in(results: Path) -> list[str]:
+    return [json.loads(line)["label"] for line in results.read_text("utf-8").splitlines()]
+
+
+def _accuracy(labels: list[str], rows: list[dict[str, str]]) -> float:
+    return 100 * sum(label == row["label"] for label, row in zip(labels, rows, strict=True)) / len(rows)
 
 
 def _install_first_release(folder: Path) -> Path:
@@ -86,8 +116,8 @@ def default_recipe(setup: Setup) -> list[Row]:
         fast_predicting = timed("predict", folder / "ours", new, "-o", folder / "fast.jsonl", "--fast")
         old_training = timed("train", labelled, "-o", folder / "released", PYTHONPATH=site)
         old_predicting = timed("predict", folder / "released", new, "-o", folder / "released.jsonl", PYTHONPATH=site)
-        fast_accuracy = _accuracy(folder / "fast.jsonl", new_rows)
-        full_accuracy = _accuracy(folder / "full.jsonl", new_rows)
+        fast_accuracy = _accuracy(_labels_in(folder / "fast.jsonl"), new_rows)
+        full_accuracy = _accuracy(_labels_in(folder / "full.jsonl"), new_rows)
     predicted = f"{_PREDICTED_DOCUMENTS} documents"
     encoding = training - cached_training
     return [
@@ -104,15 +134,26 @@ def fast_recipe(setup: Setup) -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         labelled = write_lines(folder / "train.jsonl", _documents(setup, "train"))
-        new = write_lines(folder / "new.jsonl", islice(cycle(_documents(setup, "test")), _ARCHIVE_DOCUMENTS))
+        scored = list({row["text"]: row for row in _documents(setup, "test")}.values())
+        new = write_lines(folder / "new.jsonl", _archive(setup, scored))
+        our_results = folder / "ours.jsonl"
+        peer_results = folder / "peer.txt"
 
         def ours() -> None:
-            run(*GRAPHPOOL, "train", labelled, "--recipe=fast", "-o", folder / "model", "--overwrite")
-            run(*GRAPHPOOL, "predict", folder / "model", new, "-o", os.devnull)
+            run(*GRAPHPOOL, "train", labelled, "--recipe=fast", "-o", folder / "model")
+            run(*GRAPHPOOL, "predict", folder / "model", new, "-o", our_results)
 
-        peer = partial(run, sys.executable, Path(__file__).with_name("tfidf_peer.py"), labelled, new, os.devnull)
-        work = f"`--recipe fast`: `train`, and `predict` {_ARCHIVE_DOCUMENTS:,} documents"
-        return [Row(work, seconds(ours), "scikit-learn's tuned TF-IDF + SVM", seconds(peer))]
+        our_seconds = seconds(ours)
+        peer_script = Path(__file__).with_name("tfidf_peer.py")
+        peer_seconds = seconds(partial(run, sys.executable, peer_script, labelled, new, peer_results))
+        our_accuracy = _accuracy(_labels_in(our_results)[: len(scored)], scored)
+        peer_accuracy = _accuracy(peer_results.read_text("utf-8").splitlines()[: len(scored)], scored)
+    work = f"`--recipe fast`: `train`, and `predict` {_ARCHIVE_DOCUMENTS:,} documents"
+    peer = "scikit-learn's tuned TF-IDF + SVM"
+    return [
+        Row(work, our_seconds, peer, peer_seconds),
+        Row(f"Accuracy of `--recipe fast` on {len(scored):,} of them", our_accuracy, peer, peer_accuracy, "%"),
+    ]
 
 
 def first_result(setup: Setup) -> list[Row]:
@@ -120,7 +161,8 @@ def first_result(setup: Setup) -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = _documents(setup, "train")[:20]
-        graphpool.train(rows, output=folder / "model")
+        # With so few rows the default would be float32, whereas most models run in int8.
+        graphpool.train(rows, output=folder / "model", backend="int8")
         short = write_lines(folder / "one.jsonl", [{"text": rows[0]["text"][:100]}])
 
         def until_first_line(*arguments: Any) -> None:
@@ -138,6 +180,34 @@ def first_result(setup: Setup) -> list[Row]:
             repeats=3,
         )
     return [Row("First result of `predict`", ours, peer, time) for peer, time in zip(peers, others, strict=True)]
+
+
+def short_texts(setup: Setup) -> list[Row]:
+    """Measures the questions that `embed` encodes a second in int8, beside sentence-transformers in float32."""
+    # It takes seconds to import, which the other benchmarks should not wait for.
+    from sentence_transformers import SentenceTransformer
+
+    texts = setup.texts("banking77")[:_QUESTIONS]
+    model = graphpool.VISPoolForSequenceClassification.from_encoder_pretrained(_ENCODER)
+    predictor = graphpool.Predictor(model, graphpool.load_tokenizer(_ENCODER, model.config), backend="int8")
+    peer = SentenceTransformer(_ENCODER, device="cpu")
+    vectors = {}
+
+    def ours() -> None:
+        vectors["int8"] = torch.from_numpy(predictor.embed(texts))
+
+    def theirs() -> None:
+        vectors["float32"] = peer.encode(texts, convert_to_tensor=True)
+
+    our_rate, peer_rate = (len(texts) / time for time in median_seconds(ours, theirs, repeats=2))
+    least_cosine = float(torch.cosine_similarity(vectors["int8"], vectors["float32"]).min())
+    name = "sentence-transformers in float32"
+    return [
+        Row(f"`embed`, {len(texts):,} questions", our_rate, name, peer_rate, "texts/s"),
+        Row(
+            "The least cosine of a question's vector to that in float32", 100 * least_cosine, "equal vectors", 100, "%"
+        ),
+    ]
 
 
 @torch.no_grad()
