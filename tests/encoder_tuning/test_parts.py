@@ -8,6 +8,7 @@ from graphpool.blending.folds import make_folds
 from graphpool.encoder_tuning.layers import TunedLayers
 from graphpool.encoder_tuning.plan import choose_rounds
 from graphpool.encoder_tuning.reader import sample_chunks
+from graphpool.encoder_tuning.verdict import Result, Verdict
 from graphpool.modeling.chunking import cut_chunks
 from tests import tiny
 
@@ -72,3 +73,11 @@ def test_with_times_a_round_learns_only_from_earlier_rows_of_other_groups(seed):
     assert times[only.learnt].max() < times[answered].min()
     assert not set(groups[only.learnt]) & set(groups[answered])
     assert sorted(np.concatenate([np.flatnonzero(mask) for _, mask in only.folds.splits()])) == sorted(answered)
+
+
+@pytest.mark.parametrize(
+    ("score", "loss", "is_kept"),
+    [(0.8, 0.9, True), (0.8, 0.999, False), (0.85, 0.999, True), (0.85, 1.01, False), (0.78, 0.9, False)],
+)
+def test_the_tuned_encoder_is_kept_for_a_lower_loss_unless_the_score_speaks_clearly(score, loss, is_kept):
+    assert Verdict(100, "accuracy", frozen=Result(0.8, 1.0), tuned=Result(score, loss)).keeps_tuned == is_kept

@@ -12,8 +12,8 @@ logger = logging.getLogger(__name__)
 
 # The loss decides, as it varies far less by chance than the score does. It has to fall by this share.
 _LEAST_GAIN = 0.005
-# Even then, the score may not fall by more than this.
-_LARGEST_FALL = 0.01
+# But a score that moves by more than this outweighs that share, for better or worse.
+_CLEAR_CHANGE = 0.01
 
 
 class Result(NamedTuple):
@@ -33,8 +33,11 @@ class Verdict(NamedTuple):
 
     @property
     def keeps_tuned(self) -> bool:
-        score_has_fallen = self.tuned.score < self.frozen.score - _LARGEST_FALL
-        return self.tuned.loss < (1 - _LEAST_GAIN) * self.frozen.loss and not score_has_fallen
+        change = self.tuned.score - self.frozen.score
+        if change < -_CLEAR_CHANGE:
+            return False
+        least_gain = 0 if change > _CLEAR_CHANGE else _LEAST_GAIN
+        return self.tuned.loss < (1 - least_gain) * self.frozen.loss
 
     def as_record(self) -> dict[str, Any]:
         """Returns the fields that training.json holds."""
