@@ -13,6 +13,9 @@ _FLAGS_THAT_ARE_SETTINGS = (
     "backend",
     "prefix",
     "label_names",
+    "full_depth",
+    "encode_all",
+    "teacher",
     "revision",
 )
 

@@ -10,7 +10,7 @@ from transformers import pipeline
 import graphpool
 from graphpool import GraphpoolError, Predictor
 from graphpool.blending import terms
-from graphpool.blending.fast_threshold import choose_fast_threshold
+from graphpool.blending.fast_threshold import choose_fast_path
 from graphpool.encoding.fast_path import margins
 from tests import tiny
 from tests.processes import cli, cli_error, json_lines
@@ -42,6 +42,7 @@ def test_sure_texts_get_the_fast_recipes_scores_and_skip_the_encoder(blend, enco
     )
     full, sureness = predictor.predict_proba(TEXTS), np.abs(np.log(cheap[:, 0] / cheap[:, 1]))
     config.fast_path["least_margin"] = float(np.median(sureness))
+    config.fast_path.pop("few_chunks", None)
     is_sure, read = sureness >= np.median(sureness), []
     predictor.model.model.register_forward_hook(lambda _, __, output: read.extend(output.pooler_output))
 
@@ -70,18 +71,21 @@ def test_other_models_and_changed_ones_refuse_it(blend, trained):
         predictor.predict("blue", fast=True)
 
 
-def test_the_threshold_loses_half_a_point_at_most():
+def test_the_threshold_keeps_a_margin_below_half_a_point():
     config = tiny.model("hipool", num_labels=2).config
     truth = torch.arange(1000) % 2
     full = torch.nn.functional.one_hot(truth).float()
     # Sureness falls with the row, and from row 600 on every tenth answer is wrong.
     is_wrong = (torch.arange(1000) >= 600) & (torch.arange(1000) % 10 == 0)
     cheap = torch.where(is_wrong[:, None], 1 - full, full) * torch.linspace(9, 1, 1000)[:, None]
-    chosen = choose_fast_threshold(cheap, full, truth.numpy(), config)
-    assert 0.6 < chosen["share"] <= 0.65 and chosen["loss"] == pytest.approx(
-        is_wrong[: round(1000 * chosen["share"])].sum() / 1000
-    )
-    assert choose_fast_threshold(1 - full, full, truth.numpy(), config)["least_margin"] is None
+    chosen = choose_fast_path(cheap, full, truth.numpy(), config).fields
+    assert 0.6 <= chosen["share"] <= 0.63
+    assert chosen["loss"] == pytest.approx(is_wrong[: round(1000 * chosen["share"])].sum() / 1000)
+    assert choose_fast_path(1 - full, full, truth.numpy(), config).fields["least_margin"] is None
+
+    # Here the full model is wrong on every second of those rows, so the changes cancel. They are bounded all the same.
+    lucky_truth = torch.where(is_wrong & (torch.arange(1000) % 20 == 0), 1 - truth, truth)
+    assert 0.7 <= choose_fast_path(cheap, full, lucky_truth.numpy(), config).fields["share"] <= 0.76
 
 
 def test_a_multi_label_text_is_as_sure_as_its_closest_label():

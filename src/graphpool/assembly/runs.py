@@ -35,6 +35,7 @@ class Fit:
     without: Callable[[str, str], Evaluation] | None = None
     fit_novelty: Callable[[], Novelty] = dict
     unlabelled_texts: int = 0  # how many of those it learnt from
+    encoded: dict[str, int] | None = None  # how many of its layers a blend's encoder ran, and on how many texts
     tuning: dict[str, Any] | None = None  # what tuning a blend's encoder gained, and whether it was kept
     warnings: list[str] = field(default_factory=list)  # what the method has to say of this model
 

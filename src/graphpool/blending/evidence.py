@@ -22,6 +22,10 @@ class Evidence(NamedTuple):
         """Returns the user's weights of some rows, if the user gave any."""
         return None if self.given is None else self.given[rows]
 
+    def of_rows(self, rows: NDArray[np.int64]) -> "Evidence":
+        """Returns the evidence of some rows."""
+        return Evidence(self.shares[rows], self.is_counted[rows], self.given_to(rows), self.weights[rows])
+
     def counted_among(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """Returns the positions in rows [texts] of those that are counted, or all positions if none is."""
         positions = np.flatnonzero(self.is_counted[rows])

@@ -56,6 +56,25 @@ class Folds:
         for fold in range(self.scored_folds):
             yield self.fold != fold, self.fold == fold
 
+    def of_rows(self, rows: NDArray[np.int64]) -> Self:
+        """Returns the folds of some ascending rows, which are numbered anew."""
+        _, distinct, copy_of = np.unique(self.copy_of[rows], return_index=True, return_inverse=True)
+        return replace(
+            self,
+            distinct=distinct,
+            copy_of=copy_of,
+            group=np.unique(self.group[rows], return_inverse=True)[1],
+            fold=self.fold[rows],
+            scored=np.flatnonzero(np.isin(rows, self.scored)),
+            evidence=self.evidence.of_rows(rows),
+        )
+
+    def in_random_order(self) -> NDArray[np.int64]:
+        """Returns one row of each distinct text that counts. Adding texts does not reorder the others."""
+        # The distinct texts are in the order of their digests.
+        counted = np.flatnonzero(self.evidence.is_counted)
+        return counted[np.unique(self.copy_of[counted], return_index=True)[1]]
+
     def only(self, numbers: list[int]) -> Self:
         """Returns the same division of the rows, in which only the folds with these numbers are held out."""
         others = [number for number in range(int(self.fold.max()) + 1) if number not in numbers]
@@ -74,6 +93,9 @@ class ForwardFolds(Folds):
     def splits(self) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
         for fold, learnt in enumerate(self.learnt):
             yield learnt, self.fold == fold
+
+    def of_rows(self, rows: NDArray[np.int64]) -> Self:
+        return replace(super().of_rows(rows), learnt=[learnt[rows] for learnt in self.learnt])
 
     def only(self, numbers: list[int]) -> Self:
         return replace(super().only(numbers), learnt=[self.learnt[number] for number in numbers])

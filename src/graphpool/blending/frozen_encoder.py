@@ -1,5 +1,6 @@
 """The frozen encoder of a blend, and the one vector of each text that prototypes read."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,10 @@ from ..data.texts import Example
 from ..encoding.backends import TORCH, training_backend
 from ..encoding.features import Features, Featurizer
 from ..encoding.frozen_pass import FrozenPass
+from ..encoding.layer_stack import lower_layers
 from ..encoding.stored_tokens import StoredTokens, in_slices
 from ..encoding.text_vectors import embedding_means
+from ..families import encoder_of
 from ..modeling.term_module import EMBEDDINGS, MeanSource
 from ..runtime.messages import option
 from ..runtime.processes import default_device
@@ -32,6 +35,7 @@ class FrozenEncoder:
 
     def __init__(self, data: LabelledData, settings: Settings, cache: Path) -> None:
         self._cache = cache
+        self._deeper: FrozenPass | None = None
         self.model, self.tokenizer = build_model_and_tokenizer(settings, data)
         self.model.to("cpu" if settings.training.get("use_cpu") else default_device())
         self._backend = training_backend(self.model, settings.backend) if settings.use_layers else None
@@ -39,13 +43,28 @@ class FrozenEncoder:
     @cached_property
     def frozen(self) -> FrozenPass | None:
         """The pass over the encoder's layers, or None for the fast recipe. Making it may write to the cache."""
+        vars(self.model.config).pop("backend", None)
         if self._backend is None:
             return None
-        frozen = FrozenPass(self.model, self._cache, self._backend)
-        vars(self.model.config).pop("backend", None)
+        frozen = FrozenPass(self.model, self._cache, self._backend, deeper=self._deeper)
         if frozen.backend is not TORCH:
             self.model.config.backend = frozen.backend.name
         return frozen
+
+    def keep_layers(self, depth: int) -> bool:
+        """Leaves out the layers above `depth`, which may be 0, and returns whether this encoder allows that."""
+        if depth == 0:
+            self._backend = None
+        else:
+            shorter = lower_layers(encoder_of(self.model), depth)
+            if shorter is None:
+                return False
+            config = copy.deepcopy(self.model.config)
+            config.text_config = shorter.config
+            self.model = type(self.model)._from_config(config, encoder=shorter).to(self.model.device).eval()
+            self._deeper = self.frozen
+        self.reload(self._cache)
+        return True
 
     def reload(self, cache: Path) -> None:
         """Takes the encoder's weights as they are now, and keeps what it makes of them in this cache folder."""

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from ..blending.blend import BlendRun
+from ..blending.blend_run import BlendRun
 from ..encoding.features import length_of
 from ..runtime.processes import process_count
 from .plan import Plan

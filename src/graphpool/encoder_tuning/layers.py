@@ -12,13 +12,12 @@ from transformers.modeling_outputs import BaseModelOutput
 from ..encoding.backends import TORCH
 from ..encoding.backends.backend import StandInEncoder, with_child
 from ..encoding.features import text_key
-from ..encoding.layer_stack import find_layer_stack
+from ..encoding.layer_stack import find_layer_stack, probe_inputs
 from ..families import encoder_of
 from ..modeling.encoders import hidden_layers
 
 # Past this many stored values, which are 2 GB, the lower layers run again each time.
 _MOST_STORED_VALUES = 10**9
-_PROBE_LENGTH = 6
 
 
 class TunedLayers:
@@ -87,8 +86,7 @@ class _UpperLayers(StandInEncoder):
     @torch.no_grad()
     def gives_the_encoders_output(self) -> bool:
         """Says whether this encoder's upper layers need nothing of the lower ones but their output."""
-        ids = torch.arange(_PROBE_LENGTH, device=self.device)[None]
-        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        inputs = probe_inputs(self.device)
         # An architecture that cannot be entered in the middle fails in its own way, or gives other vectors.
         with suppress(Exception):
             layers = hidden_layers(self.original(**inputs, output_hidden_states=True))

@@ -5,7 +5,6 @@ has one round, whose encoder it keeps. A small set has three, which between them
 that learns from all its rows.
 """
 
-import copy
 import logging
 from dataclasses import replace
 from functools import partial
@@ -14,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..assembly.runs import Fit
-from ..blending.blend import BlendRun, fit_blend
+from ..blending.blend import fit_blend
+from ..blending.blend_run import BlendRun
 from ..blending.folds import Folds
 from ..blending.hints import label_words
 from ..blending.mean_sample import blend_novelty
@@ -130,9 +129,9 @@ class _Blends:
         return judge(frozen, tuned, self._run.encoder.model.config)
 
     def finish_frozen(self) -> Fit:
-        """Returns the model that the default recipe gives on this encoder."""
+        """Returns the blend on all the layers of the pretrained encoder."""
         texts, terms = self._frozen
-        return self._run.finish(self._run.mix(terms, texts.folds), partial(blend_novelty, texts))
+        return self._run.finish(self._run.mix(terms, texts.folds), texts, partial(blend_novelty, texts))
 
     def finish_tuned(self) -> Fit:
         """Returns the blend on the encoder as it is now. All that it says of new texts comes from the rounds."""
@@ -144,7 +143,8 @@ class _Blends:
             texts = replace(texts, hints=texts.hints._replace(new_texts_cosines=cosines))
             final = self._fit_again(texts, self._plan.rounds[-1].folds)
         mixed = self._run.mix(self._with_answers_of_rounds(final.terms), self._folds)
-        return self._run.finish(mixed, partial(blend_novelty, final.texts, [one.texts for one in self._rounds]))
+        fit_novelty = partial(blend_novelty, final.texts, [one.texts for one in self._rounds])
+        return self._run.finish(mixed, replace(final.texts, folds=self._folds), fit_novelty)
 
     def _fit_again(self, texts: TrainingTexts, folds: Folds) -> _Fitted:
         """Fits the terms that read the encoder's layers. The others are those of the frozen blend."""
@@ -163,7 +163,7 @@ class _Blends:
     def _with_answers_of_rounds(self, terms: list[Term]) -> list[Term]:
         """Returns copies of some terms, whose held-out outputs are those of the same terms in the rounds."""
         return [
-            _with_held_out(term, torch.cat([one.terms[place].held_out for one in self._rounds])[self._order])
+            term.with_held_out(torch.cat([one.terms[place].held_out for one in self._rounds])[self._order])
             for place, term in enumerate(terms)
         ]
 
@@ -171,14 +171,7 @@ class _Blends:
 def _answering(fitted: _Fitted, folds: Folds) -> list[Term]:
     """Returns copies of some terms that hold outputs only for the scored rows of `folds`."""
     positions = fitted.texts.folds.scored.searchsorted(folds.scored)
-    return [_with_held_out(term, term.held_out[positions]) for term in fitted.terms]
-
-
-def _with_held_out(term: Term, held_out: Tensor) -> Term:
-    """Returns a copy of a term that has these outputs [scored rows, outputs]."""
-    twin = copy.copy(term)
-    twin.held_out = held_out
-    return twin
+    return [term.with_held_out(term.held_out[positions]) for term in fitted.terms]
 
 
 def _name_features(run: BlendRun) -> dict[int, Features]:

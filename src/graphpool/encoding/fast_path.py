@@ -34,10 +34,12 @@ def margins(logits: Tensor, config: PreTrainedConfig) -> Tensor:
 
 def sure_rows(logits: Tensor, config: PreTrainedConfig) -> Tensor:
     """Returns booleans [texts] that say where the cheap terms' logits [texts, labels] are sure enough to stand."""
-    least_margin = config.fast_path["least_margin"]
-    if least_margin is None:
-        least_margin = math.inf
-    return margins(logits, config) >= least_margin
+    return is_sure(logits, config.fast_path["least_margin"], config)
+
+
+def is_sure(logits: Tensor, least_margin: float | None, config: PreTrainedConfig) -> Tensor:
+    """Returns whether [texts] each row of logits [texts, labels] has the least margin. None is reached by no row."""
+    return margins(logits, config) >= (math.inf if least_margin is None else least_margin)
 
 
 def classifier_checksum(model: PreTrainedModel) -> int:

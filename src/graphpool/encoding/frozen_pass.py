@@ -40,10 +40,18 @@ _LENGTH = 2
 
 
 class FrozenPass:
-    """Gives each text's vectors, and encodes only the texts that the store lacks."""
+    """Gives each text's vectors, and encodes only the texts that the store lacks.
+
+    `deeper` is a pass over the same encoder with more layers. What that has stored of a text is not computed again.
+    """
 
     def __init__(
-        self, model: PreTrainedModel, cache: Path, backend: Backend = TORCH, autocast: torch.dtype | None = None
+        self,
+        model: PreTrainedModel,
+        cache: Path,
+        backend: Backend = TORCH,
+        autocast: torch.dtype | None = None,
+        deeper: "FrozenPass | None" = None,
     ) -> None:
         self._model = model.eval()
         self._config = model.config
@@ -61,6 +69,7 @@ class FrozenPass:
         self.node_layers = sorted({middle, depth})
         self._packing = packing_for(model.config, self.layers, self.node_layers)
         self._store = VectorStore(cache, self._store_name())
+        self._deeper = deeper if deeper is not None and deeper.backend is self.backend else None
 
     @property
     def encoder(self) -> nn.Module:
@@ -137,7 +146,19 @@ class FrozenPass:
 
     def _find(self, key: bytes) -> Entry | None:
         # The vectors of a whole text serve any max_chunks.
-        return self._store.get(key) or self._store.get(self._stored_key(key))
+        return self._store.get(key) or self._store.get(self._stored_key(key)) or self._copy_from_deeper(key)
+
+    def _copy_from_deeper(self, key: bytes) -> Entry | None:
+        """Stores and returns a text's vectors, if they are among those that the deeper pass has stored."""
+        entry = None if self._deeper is None else self._deeper._find(key)
+        if self._deeper is None or entry is None:
+            return None
+        rows = entry.values.reshape(-1, self._config.text_config.hidden_size)
+        lower = self._packing.from_deeper(rows, len(self._deeper.layers))
+        if lower is None:
+            return None
+        self._store.put(self._stored_key(key), Entry(lower.flatten(), entry.seconds))
+        return self._store.get(self._stored_key(key))
 
     def _mean_key(self, features: Features) -> bytes:
         return digest(self._stored_key(text_key(features)) + b"mean")

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import PreTrainedConfig
 
@@ -48,6 +50,10 @@ class NodePacking(ABC):
     def graph_nodes(self, text: TextVectors) -> Tensor:
         """Returns the nodes [n, node layers * dim] that a blend's graph reads."""
 
+    def from_deeper(self, rows: NDArray[np.float16], layer_count: int) -> NDArray[np.float16] | None:
+        """Returns the rows to store, from rows [rows, dim] of a layout with more layers, or None if those lack some."""
+        return None
+
 
 class ChunkPacking(NodePacking):
     """Chunks are few, so each is stored in every layer."""
@@ -67,6 +73,12 @@ class ChunkPacking(NodePacking):
 
     def graph_nodes(self, text: TextVectors) -> Tensor:
         return text.nodes[:, self._node_positions].flatten(1)
+
+    def from_deeper(self, rows: NDArray[np.float16], layer_count: int) -> NDArray[np.float16] | None:
+        if len(rows) % layer_count:
+            # This is the one mean vector of an unlabelled text.
+            return None
+        return rows.reshape(-1, layer_count, rows.shape[1])[:, : self._layer_count].reshape(-1, rows.shape[1])
 
 
 class TokenPacking(NodePacking):

@@ -1,11 +1,13 @@
 """The tokens of a whole split, on disk."""
 
+import copy
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.texts import Example
@@ -65,6 +67,13 @@ class StoredTokens(Sequence[Features]):
     def __getitem__(self, row: Any) -> Features:  # type: ignore[override]
         part = slice(self._starts[row], self._starts[row] + self.lengths[row])
         return {name: torch.from_numpy(array[part]) for name, array in self._arrays.items()}
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        """Returns the features of some rows, which are read from the same file."""
+        taken = copy.copy(self)
+        taken.lengths = self.lengths[rows]
+        taken._starts = self._starts[rows]
+        return taken
 
 
 def in_slices(

@@ -103,8 +103,9 @@ def _best_step(args: TrainingArguments, state: TrainerState) -> int:
     key = f"eval_{args.metric_for_best_model}"
     ties = [entry for entry in state.log_history if key in entry and entry[key] == state.best_metric]
     # Trainer would keep the first of these, whose probabilities may still be nearly even.
-    best = min(ties, key=lambda entry: entry["eval_loss"], default={})
-    return int(best.get("step") or state.global_step)
+    if not ties:
+        return state.global_step
+    return int(min(ties, key=lambda entry: entry["eval_loss"])["step"]) or state.global_step
 
 
 def _write_seal(checkpoint: Path, seal: Seal) -> None:

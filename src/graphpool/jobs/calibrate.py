@@ -11,13 +11,15 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..blending.adjusting import OutputLayer, adjust_layer
-from ..blending.fast_threshold import add_fast_path
+from ..blending.fast_threshold import FewChunks, add_fast_path
 from ..blending.folds import Folds, split_folds
 from ..configuration.configuration_graphpool import FORMAT_VERSION
 from ..configuration.errors import GraphpoolError
 from ..data.labelled_data import LabelledData
+from ..encoding.batching import map_batches
 from ..encoding.fast_path import token_shares
 from ..encoding.features import Featurizer
+from ..encoding.few_chunks import Documents, chosen_chunks
 from ..encoding.text_vectors import compute_outputs, embedding_means
 from ..evaluation.scoring import Evaluation, evaluate_logits
 from ..evaluation.thresholds import shared_threshold
@@ -51,6 +53,10 @@ class _Readings(NamedTuple):
     logits: Tensor  # [texts, outputs]
     term_outputs: dict[str, Tensor]  # [terms, texts, outputs], for the "full" path and any "fast" one
     vectors: dict[str, Tensor]  # [texts, dim], by the kind of novelty measure that reads them
+    # Where the fast path reads a few chunks, these are what that adds to the classifier's columns [texts, width], and
+    # the tokens [texts, 2] that the encoder then reads and that it would read.
+    column_shifts: Tensor
+    tokens: Tensor
 
 
 class _ReadingJob(Job[_Readings]):
@@ -76,7 +82,27 @@ class _ReadingJob(Job[_Readings]):
         if "fast" in self._layers:
             shares = token_shares(self._model, block.features).float().cpu()
             term_outputs["fast"] = self._layers["fast"].term_outputs(shares)
-        return _Readings(outputs.logits, term_outputs, vectors)
+        return _Readings(outputs.logits, term_outputs, vectors, *self._few_chunks(block, outputs.columns))
+
+    def _few_chunks(self, block: Block, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns `column_shifts` and `tokens`, from the classifier's columns [texts, width] for the whole texts."""
+        count = _chunks_on_fast_path(self._model)
+        if count is None:
+            return torch.zeros(0), torch.zeros(0)
+
+        def read(runner: PreTrainedModel, inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+            documents = Documents(runner, inputs)
+            chosen = chosen_chunks(documents.is_real, count)
+            documents.encode(chosen)
+            tokens = [documents.tokens(chosen), documents.tokens(documents.is_real)]
+            return documents.outputs(chosen).columns.float().cpu(), torch.stack(tokens, dim=1).float().cpu()
+
+        shifts = -columns
+        tokens = torch.empty(len(columns), 2)
+        for rows, (few_columns, batch_tokens) in map_batches(read, self._runner, block.features):
+            shifts[rows] += few_columns
+            tokens[rows] = batch_tokens
+        return shifts, tokens
 
     def read_all(self, data: LabelledData) -> _Readings:
         """Runs the job, and returns the readings of all the texts."""
@@ -85,6 +111,8 @@ class _ReadingJob(Job[_Readings]):
             logits=torch.cat([block.logits for block in blocks]),
             term_outputs={path: torch.cat([block.term_outputs[path] for block in blocks], 1) for path in self._layers},
             vectors={kind: torch.cat([block.vectors[kind] for block in blocks]) for kind in blocks[0].vectors},
+            column_shifts=torch.cat([block.column_shifts for block in blocks]),
+            tokens=torch.cat([block.tokens for block in blocks]),
         )
 
 
@@ -118,13 +146,28 @@ def calibrate(
         "full": replace(before, logits=logits["full"], predictions=decide(logits["full"], model.config).numpy())
     }
     if "fast" in logits:
-        held_out["fast"] = add_fast_path(model, logits["fast"], held_out["full"])
+        held_out["fast"] = add_fast_path(model, logits["fast"], held_out["full"], _few_chunks(model, readings, folds))
     if family_of(model.config).has_graph:
         model.config.format_version = FORMAT_VERSION
 
     novelty = _refit_novelty(earlier.novelty, readings, data, folds)
     _report(before, held_out["full"])
     return Calibrated(model, describe_calibration(earlier.training, model, before, held_out, novelty), novelty)
+
+
+def _chunks_on_fast_path(model: PreTrainedModel) -> int | None:
+    """Returns how many chunks the second stage of a model's fast path reads, or None if it has no such stage."""
+    fast_path = getattr(model.config, "fast_path", None) or {}
+    return fast_path["few_chunks"]["count"] if "few_chunks" in fast_path else None
+
+
+def _few_chunks(model: PreTrainedModel, readings: _Readings, folds: Folds) -> list[FewChunks]:
+    """Returns what that stage does to the scored rows, under the model's new classifier."""
+    count = _chunks_on_fast_path(model)
+    if count is None:
+        return []
+    shifts = readings.column_shifts[folds.scored] @ model.classifier.weight.float().cpu().T
+    return [FewChunks(count, shifts, *readings.tokens[folds.scored].unbind(dim=1))]
 
 
 def _check_enough(data: LabelledData) -> None:

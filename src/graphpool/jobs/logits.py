@@ -9,9 +9,10 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..data.texts import Example
-from ..encoding.batching import compute_logits
+from ..encoding.batching import check_finite, compute_logits, map_batches
 from ..encoding.fast_path import cheap_logits, check_fast_path
 from ..encoding.features import Features, Featurizer
+from ..encoding.few_chunks import read_in_stages
 from ..encoding.text_vectors import compute_outputs, embedding_means
 from ..novelty.measure import INPUT_EMBEDDINGS, LAST_LAYER, Novelty
 from .blocks import block_characters, compute_all_blocks
@@ -25,7 +26,7 @@ class ModelOutputs(NamedTuple):
     """What a model gives for a block of texts, on the CPU."""
 
     logits: Tensor  # [texts, labels]
-    is_fast: Tensor | None = None  # [texts], on the fast path: true where the encoder did not run
+    is_fast: Tensor | None = None  # [texts], on the fast path: true where the encoder did not read the whole text
     novelty: Tensor | None = None  # [texts], where it was asked for
 
 
@@ -67,15 +68,33 @@ class LogitsJob(Job[ModelOutputs]):
         if not self._fast:
             return self._run_model(block.features)
         logits, is_sure = cheap_logits(self._model, block.features)
-        # A text that skips the encoder has its novelty measured on its input embeddings.
+        # A text that the encoder does not read whole has its novelty measured on its input embeddings.
         novelty = self._embedding_novelty(block.features)
         unsure = (~is_sure).nonzero().flatten().tolist()
-        if unsure:
-            full = self._run_model([block.features[row] for row in unsure])
-            logits[unsure] = full.logits
-            if novelty is not None and full.novelty is not None:
-                novelty[unsure] = full.novelty
+        if not unsure:
+            return ModelOutputs(logits, is_sure, novelty)
+
+        run = self._run_in_stages if "few_chunks" in self._model.config.fast_path else self._run_model
+        later = run([block.features[row] for row in unsure])
+        logits[unsure] = later.logits
+        if later.is_fast is not None:
+            is_sure[unsure] = later.is_fast
+        if novelty is not None and later.novelty is not None:
+            novelty[unsure] = torch.where(is_sure[unsure], novelty[unsure], later.novelty)
         return ModelOutputs(logits, is_sure, novelty)
+
+    def _run_in_stages(self, features: list[Features]) -> ModelOutputs:
+        """Returns the answers of the whole model, from only a few chunks of each document where those are sure."""
+        logits = torch.empty(len(features), self._model.config.num_labels)
+        vectors = torch.empty(len(features), self._model.config.text_config.hidden_size)
+        is_early = torch.empty(len(features), dtype=torch.bool)
+        for rows, staged in map_batches(read_in_stages, self._runner().eval(), features):
+            logits[rows] = staged.outputs.logits.float().cpu()
+            vectors[rows] = staged.outputs.vectors.float().cpu()
+            is_early[rows] = staged.is_early.cpu()
+        check_finite(logits)
+        measure = self._novelty.get(LAST_LAYER)
+        return ModelOutputs(logits, is_early, None if measure is None else measure.novelty(vectors))
 
     def _run_model(self, features: list[Features]) -> ModelOutputs:
         """Returns the answers of the whole model."""

@@ -71,7 +71,7 @@ class Field(ABC):
 
 
 class PathField(Field):
-    """Says whether the cheap terms answered ("fast") or the whole model ("full")."""
+    """Says whether an early stage answered ("fast"), or the whole model on the whole text ("full")."""
 
     name = "path"
 

@@ -52,7 +52,7 @@ def _title(record: dict[str, Any], config: PreTrainedConfig) -> str:
     shape = getattr(config, "blend_shape", None)
     if shape is None or shape.node_layers:
         return family_of(config).title
-    if record["settings"].get("use_layers", True) or not (shape.buckets or shape.embeddings):
+    if shape.layers or not (shape.buckets or shape.embeddings):
         return "Prototypes"
     return "N-grams and mean embeddings"
 

@@ -43,6 +43,7 @@ def describe_run(
         "best_epoch": fitted.best_epoch,
         "scores": {split: evaluation.scores() for split, evaluation in fitted.evaluations.items()},
         "terms": fitted.terms,
+        "encoded": fitted.encoded,
         "tuning": fitted.tuning,
         "warnings": warnings,
         **_describe_held_out(fitted.model, fitted.held_out, fitted.novelty, fitted.unlabelled_texts),

@@ -71,8 +71,11 @@ class BlendSettings(Settings, frozen=True):
 
     def unused(self) -> dict[str, str]:
         unused = super().unused()
-        if not self.use_layers:
-            unused["attn_implementation"] = "the fast recipe runs no layer of the encoder"
+        if self.use_layers:
+            unused["teacher"] = "only the fast recipe has one"
+        else:
+            for name in ("attn_implementation", "full_depth", "encode_all"):
+                unused[name] = "the fast recipe runs no layer of the encoder"
         return unused
 
     @property

@@ -177,6 +177,9 @@ class SettingKeywords(InitKeywords, TrainerKeywords, total=False):
 
     # The blend
     use_layers: bool
+    full_depth: bool
+    encode_all: bool
+    teacher: bool
     label_names: bool
     most_unlabelled: int
 

@@ -74,6 +74,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     backend: BackendName | None = None
     # False leaves a blend only the terms that need no layer of the encoder.
     use_layers: bool = True
+    # True keeps a blend from leaving out the encoder's upper layers where those add nothing.
+    full_depth: bool = False
+    # True makes a blend encode every text of a large set, and not only as many as help.
+    encode_all: bool = False
+    # False keeps the fast recipe from having the whole encoder label its unlabelled texts.
+    teacher: bool = True
     # False keeps a blend from taking the labels' names as examples. Descriptions are still used.
     label_names: bool = True
     # A blend draws a sample from more unlabelled texts than this.

@@ -63,6 +63,9 @@ class TrainerSettings(Settings, frozen=True):
         unused = super().unused()
         unused["label_names"] = "only a blend learns from the labels' names"
         unused["most_unlabelled"] = "only a blend learns from unlabelled texts"
+        unused["full_depth"] = "only a blend leaves layers out"
+        unused["encode_all"] = "only a blend leaves texts out"
+        unused["teacher"] = "only the fast recipe has one"
         if self.training.get("max_steps", -1) > 0:
             for name in ("num_train_epochs", "min_steps"):
                 unused[name] = "max_steps says how long to train"

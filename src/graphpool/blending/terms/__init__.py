@@ -23,12 +23,17 @@ TERMS: list[type[Term]] = [
 ]
 
 
-def fit_terms(texts: TrainingTexts, fitted: Sequence[Term] = ()) -> list[Term]:
+def cheap_kinds() -> list[type[Term]]:
+    """Returns the kinds of terms that never need a layer of the encoder."""
+    return [kind for kind in TERMS if kind.is_cheap]
+
+
+def fit_terms(texts: TrainingTexts, fitted: Sequence[Term] = (), kinds: Sequence[type[Term]] = ()) -> list[Term]:
     """Returns every term that these texts allow, fitted on all the rows and with its out-of-fold outputs.
 
-    Terms that are already `fitted` take the place of those with the same name.
+    Terms that are already `fitted` take the place of those with the same name. Any `kinds` narrow the choice.
     """
-    kinds = [kind for kind in TERMS if not (kind.needs_examples and texts.allows_only_prototypes)]
+    kinds = [kind for kind in kinds or TERMS if not (kind.needs_examples and texts.allows_only_prototypes)]
     terms = [term for kind in kinds for term in kind.for_texts(texts)]
     known = {term.name: term for term in fitted}
     new = [term for term in terms if term.name not in known]

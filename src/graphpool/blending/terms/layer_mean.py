@@ -9,6 +9,11 @@ from ..training_texts import TextSlice, TrainingTexts
 from .mean_term import MeanTerm
 
 
+def prior_of_layer(layer: int, depth: int) -> float:
+    """Returns the prior of a layer's term in an encoder of some depth. Upper layers need the fewest examples."""
+    return (layer / depth) ** 2
+
+
 class LayerMeanTerm(MeanTerm):
     """There is one of these for each stored layer."""
 
@@ -16,9 +21,7 @@ class LayerMeanTerm(MeanTerm):
         super().__init__(texts, source=layer)
         self.layer = layer
         self.name = f"layer {layer}"
-        # Upper layers need the fewest examples.
-        depth = max(*texts.layers, 1)
-        self.prior = (layer / depth) ** 2
+        self.prior = prior_of_layer(layer, depth=max(*texts.layers, 1))
 
     @classmethod
     def for_texts(cls, texts: TrainingTexts) -> list[Self]:

@@ -1,5 +1,6 @@
 """What every term of a blend has to provide."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
@@ -53,6 +54,12 @@ class Term(ABC):
     @abstractmethod
     def install(self, head: BlendHead) -> Readout:
         """Puts the fitted weights into a model's head, and returns how the classifier gets the term's outputs."""
+
+    def with_held_out(self, held_out: Tensor) -> Self:
+        """Returns a copy of the fitted term that has other out-of-fold outputs [scored rows, outputs]."""
+        twin = copy.copy(self)
+        twin.held_out = held_out
+        return twin
 
     def fast_readout(self) -> Readout:
         """Returns how a cheap term's outputs follow from the sums over a text's tokens."""
