@@ -100,7 +100,7 @@ def test_with_shuffled_labels_the_reported_score_is_chance(wide_encoder, always_
 
 @pytest.mark.slow
 def test_without_a_gain_the_model_is_that_of_the_default_recipe(encoder, kind, caplog):
-    rows = tiny.labelled_rows(30, words=(4, 30))
+    rows = tiny.labelled_rows(54, words=(4, 30))
     # At a rate of 0 the encoder stays as it is, and so cannot gain.
     with caplog.at_level(logging.INFO, "graphpool"):
         predictor = best(rows, encoder, kind, learning_rate=0, epochs=1)
@@ -111,9 +111,9 @@ def test_without_a_gain_the_model_is_that_of_the_default_recipe(encoder, kind, c
 
 
 @pytest.mark.slow
-def test_an_encoder_that_tuning_ruins_is_put_back(encoder):
-    predictor = best(tiny.labelled_rows(40), encoder, learning_rate=1e3, epochs=2)
-    assert not predictor.training["tuning"]["kept"] and not changed_weights(predictor, encoder)
+def test_an_encoder_that_tuning_ruins_is_put_back(wide_encoder):
+    predictor = best(distant_rows(120), wide_encoder, learning_rate=1e3, epochs=2)
+    assert not predictor.training["tuning"]["kept"] and not changed_weights(predictor, wide_encoder)
 
 
 def test_a_small_set_is_tuned_without_each_row_and_at_last_on_all(encoder, always_tuned, monkeypatch):

@@ -81,3 +81,8 @@ def test_with_times_a_round_learns_only_from_earlier_rows_of_other_groups(seed):
 )
 def test_the_tuned_encoder_is_kept_for_a_lower_loss_unless_the_score_speaks_clearly(score, loss, is_kept):
     assert Verdict(100, "accuracy", frozen=Result(0.8, 1.0), tuned=Result(score, loss)).keeps_tuned == is_kept
+
+
+@pytest.mark.parametrize(("loss", "is_kept"), [(1.05, True), (1.2, False)])
+def test_a_handful_of_rows_can_only_show_harm(loss, is_kept):
+    assert Verdict(16, "accuracy", frozen=Result(0.875, 1.0), tuned=Result(0.8125, loss)).keeps_tuned == is_kept

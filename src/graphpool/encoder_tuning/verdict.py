@@ -14,6 +14,10 @@ logger = logging.getLogger(__name__)
 _LEAST_GAIN = 0.005
 # But a score that moves by more than this outweighs that share, for better or worse.
 _CLEAR_CHANGE = 0.01
+# Fewer rows than these cannot show a gain of a few points, which tuning on so few usually brings. They can show harm,
+# which is a loss that rises by more than this share.
+_FEWEST_ROWS_TO_TELL = 50
+_CLEAR_HARM = 0.1
 
 
 class Result(NamedTuple):
@@ -33,6 +37,8 @@ class Verdict(NamedTuple):
 
     @property
     def keeps_tuned(self) -> bool:
+        if self.rows < _FEWEST_ROWS_TO_TELL:
+            return self.tuned.loss < (1 + _CLEAR_HARM) * self.frozen.loss
         change = self.tuned.score - self.frozen.score
         if change < -_CLEAR_CHANGE:
             return False
@@ -59,9 +65,11 @@ def judge(frozen: OutOfFold, tuned: OutOfFold, config: PreTrainedConfig) -> Verd
         results.append(Result(evaluation.main_score(), blend.loss(logits)))
     verdict = Verdict(len(logits), evaluation.problem_type.main_metric, *results)
 
-    outcome = (
-        "Keeping the tuned encoder" if verdict.keeps_tuned else "Keeping the frozen encoder, as tuning gained nothing"
-    )
+    outcome = "Keeping the tuned encoder"
+    if not verdict.keeps_tuned:
+        outcome = "Keeping the frozen encoder, as tuning gained nothing"
+    elif verdict.rows < _FEWEST_ROWS_TO_TELL:
+        outcome += ", as it did no clear harm. So few rows cannot show a gain"
     logger.info(
         f"{outcome}. On {verdict.rows:,} rows that it did not see, tuning took the {verdict.metric} from "
         f"{verdict.frozen.score:.3f} to {verdict.tuned.score:.3f}, and the loss from {verdict.frozen.loss:.3f} to "
