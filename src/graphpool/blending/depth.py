@@ -42,11 +42,13 @@ _FEWEST_LONG_DOCUMENTS = 80
 _MOST_SAMPLE_TOKENS = 1_000_000
 _FOLDS = 5
 
-# Fewer layers do as well if the rise in the mean loss, plus its standard error, is within the sum of these two.
+# Fewer layers do as well if the rise in the mean loss, plus two standard errors, is within the sum of these two.
 _LOSS_ALLOWED = 0.005
-_SHARE_OF_LOSS_ALLOWED = 0.03
+_SHARE_OF_LOSS_ALLOWED = 0.04
 # They may lose so much of the AUROC with which novelty finds the texts of a topic that was left out.
 _AUROC_ALLOWED = 0.02
+# Where all the layers reach less than this, the differences between depths are noise.
+_LEAST_TELLING_AUROC = 0.65
 _TOPICS = 4
 
 
@@ -110,11 +112,12 @@ class DepthTrial:
         """Returns the first of some ascending depths that does as well as all the layers, or else the full depth."""
         full_losses = self.losses(self._every)
         allowed = _LOSS_ALLOWED + _SHARE_OF_LOSS_ALLOWED * full_losses.mean()
+        full_auroc = self.novelty_auroc(self._every)
         for depth in depths:
             rises = self.losses(depth) - full_losses
-            if rises.mean() + _standard_error(rises, self._texts.folds.group) > allowed:
+            if rises.mean() + 2 * _standard_error(rises, self._texts.folds.group) > allowed:
                 continue
-            if self.novelty_auroc(depth) >= self.novelty_auroc(self._every) - _AUROC_ALLOWED:
+            if full_auroc < _LEAST_TELLING_AUROC or self.novelty_auroc(depth) >= full_auroc - _AUROC_ALLOWED:
                 return depth
         return self._every
 
