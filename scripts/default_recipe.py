@@ -20,8 +20,11 @@ suggested     Labels the rows that `suggest` picks, and as many random ones.
 outside       Measures how well novelty finds texts that fit no label.
 promises      Tries min_accuracy and min_recall on 20 random draws.
 calibrated    Calibrates on 200 test rows, and scores on the others.
+depth         Scores the default and its fast path beside a blend on all the encoder's layers.
+taught        Trains the fast recipe with unlabelled texts, with and without the encoder as its teacher.
 best          Scores the recipe `best` beside the default.
-heads         Tunes the encoder through the graph and through the plain mean, and scores both on the validation split.
+timed         Does the same from an empty cache, and times both. It needs an idle machine.
+heads         Tunes the encoder through the graph and through the plain mean, and scores both on held-out rows.
 uncapped      Runs SetFit on few examples, with no cap on its steps.
 converged     Fine-tunes the encoder under a plain head until it stops improving.
 claim         Fine-tunes HiPool, the mean of chunks and truncation, with tuned rates and three seeds.
@@ -76,6 +79,7 @@ _PROMISES = [
     "20newsgroups@fast@3000@sci.med",
 ]
 _DRAWN = [f"{name}@{draw}" for name in ("sst5@8", "glue-sst2@8", "sst5@64") for draw in range(3)]
+_SAMPLES_FOR_DEPTH = ["hyperpartisan", "imdb-long:600:300", "20newsgroups:1200:600", "movie-scale:400:200"]
 _PUBLISHED_SPLITS = ["banking77@banking77-5", "banking77@banking77-10", "clinc150@clinc150-5"]
 
 
@@ -105,7 +109,10 @@ STUDIES = {
     "outside": Study(trust.outside, ["clinc150-5@clinc150@clinc150-outside"]),
     "promises": Study(trust.promises, _PROMISES),
     "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
-    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_DRAWN, "hyperpartisan", "reuters", "imdb-long"]),
+    "depth": Study(accuracy.depth, _SAMPLES_FOR_DEPTH),
+    "taught": Study(few_labels.taught, ["banking77@banking77-5", "sst5:3000:2210@8"]),
+    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_DRAWN, "reuters", "imdb-long"]),
+    "timed": Study(tuning.timed, ["hyperpartisan", "imdb-long:1500:1500"]),
     "heads": Study(tuning.heads, [f"sst5@64@{draw}" for draw in range(3)]),
     "uncapped": Study(tuning.uncapped, _DRAWN),
     "converged": Study(tuning.converged, ["20newsgroups:1000:1000"]),

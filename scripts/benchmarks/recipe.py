@@ -22,16 +22,15 @@ from graphpool.settings.recipe_files import load_recipe
 from .measuring import GRAPHPOOL, Row, Setup, median_seconds, run, seconds, write_lines
 
 _ROOT = Path(__file__).parents[2]
-# The commit whose commands are the baseline. Its default is HiPool alone, in float32.
-_FIRST_RELEASE = "425b677"
+# The commit whose commands are the baseline. Its default is a blend on all the layers.
+_RELEASE = "f76bac2"
 _ENCODER = load_recipe("blend")["encoder"]
 _ALL_NEWSGROUPS = 20
 # So many of them are the labels.
 _NEWSGROUPS = 10
 _DOCUMENTS_PER_SPLIT = 1500
 _TOKENS_PER_DOCUMENT = 1000
-_TRAINED_DOCUMENTS = 600
-_PREDICTED_DOCUMENTS = 400
+_PREDICTED_DOCUMENTS = 300
 _ARCHIVE_DOCUMENTS = 10_000
 _QUESTIONS = 1500
 
@@ -87,45 +86,39 @@ def _accuracy(labels: list[str], rows: list[dict[str, str]]) -> float:
     return 100 * sum(label == row["label"] for label, row in zip(labels, rows, strict=True)) / len(rows)
 
 
-def _install_first_release(folder: Path) -> Path:
+def _install_release(folder: Path) -> Path:
     """Installs the baseline from the repository's history, and returns the folder to put on PYTHONPATH."""
     archive = folder / "release.tar"
     site = folder / "site"
-    run("git", "-C", _ROOT, "archive", "--output", archive, "--prefix=release/", _FIRST_RELEASE)
+    run("git", "-C", _ROOT, "archive", "--output", archive, "--prefix=release/", _RELEASE)
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, archive)
     return site
 
 
 def default_recipe(setup: Setup) -> list[Row]:
-    """Times `train` and `predict` beside those of the first release. It needs the repository's history."""
+    """Times `train` and `predict` on Hyperpartisan, beside an earlier release. It needs the repository's history."""
+    articles = graphpool.load_data(setup.data / "hyperpartisan")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        new_rows = _documents(setup, "test")[:_PREDICTED_DOCUMENTS]
-        labelled = write_lines(folder / "train.jsonl", _documents(setup, "train")[:_TRAINED_DOCUMENTS])
-        new = write_lines(folder / "new.jsonl", new_rows)
-        site = _install_first_release(folder)
+        labelled = write_lines(folder / "train.jsonl", articles["train"])
+        new = write_lines(folder / "new.jsonl", islice(articles["test"], _PREDICTED_DOCUMENTS))
 
-        def timed(*arguments: Any, **variables: Any) -> float:
-            return seconds(partial(run, *GRAPHPOOL, *arguments, GRAPHPOOL_CACHE=folder / "cache", **variables))
+        def times(name: str, **variables: Any) -> list[float]:
+            """Returns the seconds to train from an empty cache, to predict, and to predict with --fast."""
+            variables |= {"GRAPHPOOL_CACHE": folder / f"{name}-cache", "ORT_DISABLE_TELEMETRY": 1}
+            model = folder / name
+            commands = [("train", labelled, "-o", model), ("predict", model, new), ("predict", model, new, "--fast")]
+            return [seconds(partial(run, *GRAPHPOOL, *command, **variables)) for command in commands]
 
-        training = timed("train", labelled, "-o", folder / "ours")
-        # The second run finds its vectors in the cache, so the difference is the time to encode.
-        cached_training = timed("train", labelled, "-o", folder / "again")
-        importing = seconds(partial(run, sys.executable, "-c", "import graphpool.api"))
-        predicting = timed("predict", folder / "ours", new, "-o", folder / "full.jsonl")
-        fast_predicting = timed("predict", folder / "ours", new, "-o", folder / "fast.jsonl", "--fast")
-        old_training = timed("train", labelled, "-o", folder / "released", PYTHONPATH=site)
-        old_predicting = timed("predict", folder / "released", new, "-o", folder / "released.jsonl", PYTHONPATH=site)
-        fast_accuracy = _accuracy(_labels_in(folder / "fast.jsonl"), new_rows)
-        full_accuracy = _accuracy(_labels_in(folder / "full.jsonl"), new_rows)
-    predicted = f"{_PREDICTED_DOCUMENTS} documents"
-    encoding = training - cached_training
+        training, predicting, fast = times("ours")
+        old_training, old_predicting, old_fast = times("released", PYTHONPATH=_install_release(folder))
+    predicted = f"{_PREDICTED_DOCUMENTS} articles"
+    release = f"commit {_RELEASE}"
     return [
-        Row(f"`train`, {_TRAINED_DOCUMENTS} documents", training, "the first release", old_training),
-        Row(f"`predict`, {predicted}", predicting, "the first release", old_predicting),
-        Row(f"`predict --fast`, {predicted}", fast_predicting, "the first release's `predict`", old_predicting),
-        Row("Accuracy of `predict --fast`", fast_accuracy, "`predict`", full_accuracy, "%"),
-        Row("`train` without its imports and encoding", cached_training - importing, "the encoding", encoding),
+        Row(f"`train`, {len(articles['train'])} articles", training, release, old_training),
+        Row(f"`predict`, {predicted}", predicting, release, old_predicting),
+        Row(f"`predict --fast`, {predicted}", fast, release, old_fast),
+        Row(f"`predict --fast`, {predicted}", fast, f"`predict` of {release}", old_predicting),
     ]
 
 

@@ -6,19 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from benchmarks.measuring import describe_machine
 from numpy.typing import NDArray
-from torch.nn import functional as F
 
 from graphpool import Predictor
 from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
-from graphpool.encoding.fast_path import sure_rows, token_shares
+from graphpool.encoding.backends import predicting_backend
+from graphpool.encoding.features import length_of
 from graphpool.encoding.stored_tokens import tokenize_splits
 from graphpool.evaluation.breakdowns import calibration
 from graphpool.evaluation.review import STANDARD_ERRORS, accuracy_cut, describe_support
 from graphpool.evaluation.scoring import evaluate_logits
+from graphpool.families import encoder_of
+from graphpool.jobs.job import Block
+from graphpool.jobs.logits import LogitsJob
+from graphpool.runtime.storage import cache_folder
 
 from . import peers
 from .runs import Run, read, score, side_by_side, texts, trained, with_examples, with_train_rows
@@ -36,16 +39,38 @@ PEERS: dict[str, Callable[[LabelledData, str], Run]] = {
 }
 
 
-def _fast_path(data: LabelledData, result: Fit) -> tuple[Run, float]:
-    """Returns the answers that `--fast` gives for the test texts, and the share of them that skip the encoder."""
-    model = result.model
-    head = model.base_model.pre_classifier
-    tokens = tokenize_splits(data.only("test"), model, result.tokenizer)[0]["test"]
-    cheap_logits = F.linear(token_shares(model, tokens), head.fast_weight, head.fast_bias).cpu()
-    is_sure = sure_rows(cheap_logits, model.config)
-    logits = torch.where(is_sure[:, None], cheap_logits, result.evaluations["test"].logits)
-    evaluation = evaluate_logits(logits, model.config, data, "test")
-    return Run(evaluation.predictions), float(is_sure.float().mean())
+def _fast_path(data: LabelledData, result: Fit) -> tuple[Run, float, float]:
+    """Returns the answers that `--fast` gives for the test texts, and two shares.
+
+    They are that of the texts on the fast path, and that of the tokens which the encoder still reads.
+    """
+    features = list(tokenize_splits(data.only("test"), result.model, result.tokenizer)[0]["test"])
+    runner = predicting_backend(result.model, None).wrap(result.model, cache_folder())
+    tokens_read = []
+    encoder_of(runner).register_forward_pre_hook(
+        lambda _, __, inputs: tokens_read.append(int(inputs["attention_mask"].sum())), with_kwargs=True
+    )
+    job = LogitsJob(result.model, lambda: runner, result.tokenizer, fast=True)
+    outputs = job.compute(Block(list(data.examples("test")), features))
+    assert outputs.is_fast is not None
+    evaluation = evaluate_logits(outputs.logits, result.model.config, data, "test")
+    share_read = sum(tokens_read) / sum(map(length_of, features))
+    return Run(evaluation.predictions), float(outputs.is_fast.float().mean()), share_read
+
+
+def depth(folder: Path) -> dict[str, Any]:
+    """Scores the default and its fast path beside a blend on all the layers, and counts the encoder's work in each."""
+    data = read(folder)
+    all_layers = trained(data, full_depth=True)
+    default = trained(data)
+    fast_path, _, share_read = _fast_path(data, default)
+    runs = {
+        "default": Run(default.evaluations["test"].predictions),
+        "all layers": Run(all_layers.evaluations["test"].predictions),
+        "fast path": fast_path,
+    }
+    stage = default.model.config.fast_path.get("few_chunks", {})
+    return side_by_side(data, runs) | {"encoded": default.encoded, "read": share_read, "chunks": stage.get("count")}
 
 
 def _predictions_without_each_term(result: Fit) -> dict[str, NDArray[Any]]:
@@ -76,7 +101,7 @@ def documents(folder: Path) -> dict[str, Any]:
     """Scores the blend, its cheaper forms, TF-IDF and the blend without each term, on one dataset."""
     data = read(folder)
     result = trained(data)
-    fast_path, fast_share = _fast_path(data, result)
+    fast_path, fast_share, _ = _fast_path(data, result)
     without = _predictions_without_each_term(result)
     runs = {
         "default": Run.of(result),

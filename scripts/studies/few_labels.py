@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -164,6 +165,18 @@ def suggested(folder: Path, split: str = "test") -> dict[str, Any]:
         draws.append({way: one.answers(one.unlabelled, whole.labels) for way, one in pools.items()})
     leads = [float(draw["suggested"].is_right().mean() - draw["random"].is_right().mean()) for draw in draws]
     return {"texts": int(size), "labelled": _ROUNDS * int(count), "models": _mean_scores(draws), "leads": leads}
+
+
+def taught(folder: Path) -> dict[str, Any]:
+    """Gives the fast recipe unlabelled texts, without and with its teacher. The folder is as in `read_draws`."""
+    draws = []
+    for pool in read_draws(folder):
+        train = partial(pool.answers, pool.unlabelled, pool.labels, recipe="fast")
+        draws.append({"alone": train(teacher=False), "taught": train()})
+    return {
+        "models": _mean_scores(draws),
+        "texts": {"labelled": len(pool.labelled), "unlabelled": len(pool.unlabelled)},
+    }
 
 
 def harm(folder: Path, split: str = "test") -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Run(NamedTuple):
         return cls(result.evaluations["test"].predictions, result.training_seconds, result.prediction_seconds["test"])
 
 
-def read(folder: Path, scored_split: str = "test") -> LabelledData:
+def read(folder: Path) -> LabelledData:
     """Returns a dataset's train and test splits. For GLUE, the validation split stands in for the test split.
 
     A folder that is named as DATASET:TRAIN:TEST gives only so many first rows of each split.
@@ -49,7 +49,7 @@ def read(folder: Path, scored_split: str = "test") -> LabelledData:
         train_rows, test_rows = map(int, sizes)
     elif is_glue:
         test_rows = _MOST_GLUE_TEST_ROWS
-    test = data.splits["validation" if is_glue else scored_split]
+    test = data.splits["validation" if is_glue else "test"]
     return replace(data, splits={"train": data.splits["train"].slice(0, train_rows), "test": test.slice(0, test_rows)})
 
 

@@ -4,32 +4,40 @@ A step names its data as DATASET, as DATASET@SPLIT for a published few-example s
 draw of N examples a class.
 """
 
+import os
+import tempfile
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-import numpy as np
 from benchmarks.measuring import describe_machine
 
 import graphpool
+from graphpool.assembly.runs import Fit
 from graphpool.data.labelled_data import LabelledData
 from graphpool.data.loading import read_training_data
+from graphpool.encoder_tuning.verdict import Verdict
+from graphpool.encoding.backends import predicting_backend
 from graphpool.evaluation.breakdowns import calibration
+from graphpool.jobs.logits import LogitsJob
+from graphpool.jobs.promises import USUAL_NOVELTY
 from graphpool.readers.table import ReadOptions
 from graphpool.runtime.storage import cache_folder
 from graphpool.settings.recipe_files import load_recipe
 
 from . import peers
-from .runs import Run, read, score, side_by_side, texts, trained, with_examples
+from .runs import Run, read, score, side_by_side, trained, with_examples
 
 _TEXTS_FOR_NOVELTY = 200
-_USUAL_NOVELTY = 0.95
 _ENCODER_FOR_CLAIM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def read_step(folder: Path, scored_split: str = "test") -> LabelledData:
-    """Returns the data that a step names, with the rows of `scored_split` as its test split."""
+def read_step(folder: Path) -> LabelledData:
+    """Returns the data that a step names."""
     name, *choice = folder.name.split("@")
-    data = read(folder.with_name(name), scored_split)
+    data = read(folder.with_name(name))
     if len(choice) == 2:
         return with_examples(data, each=int(choice[0]), draw=int(choice[1]))
     if choice:
@@ -42,8 +50,21 @@ def read_step(folder: Path, scored_split: str = "test") -> LabelledData:
 def best(folder: Path) -> dict[str, Any]:
     """Scores `best` beside the default, and checks that its probabilities and its novelty hold on the test texts."""
     data = read_step(folder)
-    tuned = trained(data, "best")
-    default = trained(data, "blend")
+    return _describe_both(data, trained(data, "best"), trained(data, "blend"))
+
+
+def timed(folder: Path) -> dict[str, Any]:
+    """Does the same, and adds the seconds to train. Those of the default count its encoding, which `best` has done."""
+    data = read_step(folder)
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, GRAPHPOOL_CACHE=cache):
+        results = {"best": trained(data, "best"), "default": trained(data, "blend")}
+        found = _describe_both(data, *results.values())
+    for name, result in results.items():
+        found["models"][name]["training_seconds"] = result.training_seconds
+    return found
+
+
+def _describe_both(data: LabelledData, tuned: Fit, default: Fit) -> dict[str, Any]:
     results = {"best": tuned, "default": default}
     found = side_by_side(data, {name: Run(result.evaluations["test"].predictions) for name, result in results.items()})
     for name, result in results.items():
@@ -51,17 +72,21 @@ def best(folder: Path) -> dict[str, Any]:
         if data.task.problem_type.has_labels:
             found["models"][name]["calibration_error"] = calibration(result.evaluations["test"])[1]
 
-    predictor = graphpool.Predictor(tuned.model, tuned.tokenizer, novelty=tuned.novelty)
-    records = predictor.predict(texts(data, "test")[:_TEXTS_FOR_NOVELTY], max_novelty=_USUAL_NOVELTY)
-    return found | {"tuning": tuned.tuning, "novel_share": float(np.mean([record["review"] for record in records]))}
+    runner = partial(predicting_backend(tuned.model, None).wrap, tuned.model, cache_folder())
+    job = LogitsJob(tuned.model, runner, tuned.tokenizer, fast=False, novelty=tuned.novelty)
+    novelty = job.compute(job.tokenize(list(islice(data.examples("test"), _TEXTS_FOR_NOVELTY)))).novelty
+    assert novelty is not None
+    return found | {"tuning": tuned.tuning, "novel_share": float((novelty > USUAL_NOVELTY).float().mean())}
 
 
 def heads(folder: Path) -> dict[str, Any]:
-    """Tunes through the graph and through the plain mean, and scores both on the validation split."""
-    data = read_step(folder, "validation")
-    results = {head: trained(data, "best", tuning_head=head) for head in ("graph", "mean")}
-    found = side_by_side(data, {head: Run(result.evaluations["test"].predictions) for head, result in results.items()})
-    return found | {"tuning": {head: result.tuning for head, result in results.items()}}
+    """Tunes through the graph and through the plain mean. Both are scored on the training rows that they held out."""
+    data = read_step(folder).only("train")
+    # Nothing is scored on the final encoder, so its round is spared.
+    with mock.patch.object(Verdict, "keeps_tuned", False):
+        verdicts = {head: trained(data, "best", tuning_head=head).tuning or {} for head in ("graph", "mean")}
+    results = {head: verdict["tuned"] for head, verdict in verdicts.items()}
+    return results | {"frozen": verdicts["graph"]["frozen"], "texts": verdicts["graph"]["texts"]}
 
 
 def uncapped(folder: Path) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 
 import graphpool
 from graphpool.explanations.evidence import Span
 from scripts import default_recipe, tables
-from scripts.studies import faithfulness
+from scripts.studies import faithfulness, tuning
 from tests import tiny
 from tests.explanations.test_sentences import sentences
 
@@ -60,3 +61,21 @@ def test_the_document_study_scores_what_predict_gives_and_runs_once(cues, tmp_pa
     monkeypatch.setattr(tables, "_read", lambda *_: {"cues": result})
     lead = 100 * (result["models"]["default"]["score"] - result["models"]["tfidf"]["score"])
     assert f"| {lead:+.1f} [" in tables.headline()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("study", "step", "field"),
+    [
+        ("timed", "cues@6@0", "novel_share"),
+        ("heads", "cues@6@1", "mean"),
+        ("depth", "cues", "read"),
+        ("claim", "cues:30:10", "models"),
+    ],
+)
+def test_each_study_of_the_encoders_work_gives_its_result(cues, tmp_path, monkeypatch, study, step, field):
+    monkeypatch.setattr("graphpool.encoder_tuning.plan._MOST_EPOCHS", 1)
+    monkeypatch.setattr(tuning, "_ENCODER_FOR_CLAIM", "intfloat/e5-small-v2")
+    monkeypatch.setattr(graphpool, "compare", partial(graphpool.compare, seeds=1, trials=1, epochs=1))
+    default_recipe.main([".", study, step, "--output", "."])
+    assert json.loads((tmp_path / f"{study}.json").read_text())[step][field] is not None
