@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from graphpool.blending.folds import make_folds
+from graphpool.blending.out_of_fold import Result
 from graphpool.encoder_tuning.layers import TunedLayers
 from graphpool.encoder_tuning.plan import choose_rounds
 from graphpool.encoder_tuning.reader import sample_chunks
-from graphpool.encoder_tuning.verdict import Result, Verdict
+from graphpool.encoder_tuning.verdict import Verdict
 from graphpool.modeling.chunking import cut_chunks
 from tests import tiny
 

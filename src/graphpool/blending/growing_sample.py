@@ -13,6 +13,7 @@ from ..runtime.messages import option
 from ..runtime.processes import on_main
 from .blend_run import BlendRun
 from .hints import MOST_LABELS_FOR_ALL_TERMS
+from .out_of_fold import Result
 from .terms import LayerMeanTerm, PrototypeTerm, Term, cheap_kinds, fit_terms
 
 logger = logging.getLogger(__name__)
@@ -35,17 +36,6 @@ class Sample(NamedTuple):
     cheap_terms: tuple[Term, ...] = ()  # any that are already fitted on all the rows; only in the main process
 
 
-class _Result(NamedTuple):
-    """How the blend does on the held-out rows."""
-
-    score: float
-    loss: float
-
-    def is_level_with(self, earlier: "_Result") -> bool:
-        has_risen = self.score >= earlier.score + _LEAST_SCORE
-        return not has_risen and self.loss > (1 - _LEAST_SHARE_OF_LOSS) * earlier.loss
-
-
 def grow_sample(run: BlendRun) -> Sample:
     """Encodes ever more rows until the held-out score stops rising, and returns them. The clock has no say."""
     if run.encoder.frozen is None or run.settings.encode_all:
@@ -56,7 +46,7 @@ def grow_sample(run: BlendRun) -> Sample:
     for rows in samples:
         run.share_out_sample(rows)
         result = on_main(partial(trial.score, rows))
-        if earlier is not None and result.is_level_with(earlier):
+        if earlier is not None and _has_levelled_off(earlier, result):
             logger.info(
                 f"Encoding stopped at {len(rows):,} of the {len(run.data.splits['train']):,} training texts, as the "
                 f"held-out score went only from {earlier.score:.3f} to {result.score:.3f}. The n-grams and the "
@@ -65,6 +55,11 @@ def grow_sample(run: BlendRun) -> Sample:
             return Sample(rows, trial.cheap_terms)
         earlier = result
     return Sample(None, trial.cheap_terms)
+
+
+def _has_levelled_off(earlier: Result, later: Result) -> bool:
+    has_risen = later.score >= earlier.score + _LEAST_SCORE
+    return not has_risen and later.loss > (1 - _LEAST_SHARE_OF_LOSS) * earlier.loss
 
 
 def _samples(run: BlendRun) -> list[NDArray[np.int64]]:
@@ -96,7 +91,7 @@ class _Trial:
         self._run = run
         self.cheap_terms: tuple[Term, ...] = ()
 
-    def score(self, rows: NDArray[np.int64]) -> _Result:
+    def score(self, rows: NDArray[np.int64]) -> Result:
         """Returns the result with the encoder's terms fitted on some rows."""
         run = self._run
         texts = run.sample_texts(rows)
@@ -105,5 +100,4 @@ class _Trial:
             every = replace(texts, features=run.features["train"], targets=run.targets.values, folds=run.folds)
             self.cheap_terms = tuple(fit_terms(every, kinds=cheap_kinds()))
         blend = run.mix([*fit_terms(texts, kinds=[LayerMeanTerm, PrototypeTerm]), *self.cheap_terms], run.folds)
-        logits = blend.whole().logits
-        return _Result(blend.evaluate(logits, run.encoder.model.config).main_score(), blend.loss(logits))
+        return blend.result(run.encoder.model.config)

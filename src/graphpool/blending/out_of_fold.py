@@ -1,5 +1,6 @@
 """Mixes of a blend's terms, and how they score on the training texts that each term did not see."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -54,6 +55,13 @@ class MixedTerms(NamedTuple):
         return self.mix.scales_by_output[self.terms.index(term)]
 
 
+class Result(NamedTuple):
+    """How a blend does on the rows that were held out."""
+
+    score: float  # in the main metric, or NaN where that is undefined
+    loss: float  # the mean of that which the mix is fitted to
+
+
 class OutOfFold:
     """Mixes and scores the terms' out-of-fold outputs. Each mix is fitted once."""
 
@@ -100,13 +108,16 @@ class OutOfFold:
             config.label_thresholds = [threshold] * config.num_labels
         return Evaluation(self._data, decide(logits, config).numpy(), self._references, logits, "train", self._rows)
 
-    def loss(self, logits: Tensor) -> float:
-        """Returns the mean loss of logits [scored rows, outputs], as a mix is fitted to it."""
+    def result(self, config: PreTrainedConfig) -> Result:
+        """Returns how the mix of all the terms does. This sets the config's thresholds, as `evaluate` does."""
+        logits = self.whole().logits
+        score = self.evaluate(logits, config).main_score()
         targets = self._targets.values[self._rows[self._counted]]
         standard = self._targets.scale.standardize(logits[self._counted])
         problem_type = self._data.task.problem_type
         total = problem_type.total_loss(standard, targets, self._class_weights, row_weights=self._row_weights)
-        return float(total) / weighted_count(len(targets), self._row_weights)
+        loss = float(total) / weighted_count(len(targets), self._row_weights)
+        return Result(math.nan if score is None else score, loss)
 
     def describe_terms(self, config: PreTrainedConfig) -> list[dict[str, Any]]:
         """Returns each term's score alone, its weight, and the score of the others."""

@@ -49,7 +49,7 @@ def taught_or_own(run: BlendRun, texts: TrainingTexts, own: OutOfFold, cache: Pa
     taught_terms = {term.name: term for term in lesson.cross_validated_terms()}
     taught = run.mix([taught_terms.get(term.name, term) for term in own.terms], run.folds)
 
-    own_loss, taught_loss = (blend.loss(blend.whole().logits) for blend in (own, taught))
+    own_loss, taught_loss = (blend.result(texts.model.config).loss for blend in (own, taught))
     outcome = "so they are used" if taught_loss < own_loss else "so they are left out"
     logger.info(f"Those labels took the out-of-fold loss from {own_loss:.3f} to {taught_loss:.3f}, {outcome}.")
     return taught if taught_loss < own_loss else own
@@ -94,7 +94,7 @@ class _Lesson:
         held_out = torch.zeros(len(terms), len(folds.scored), self._texts.outputs, dtype=torch.float64)
         for learnt, answered in folds.splits():
             of_fold = self._fit(teachers_rows=learnt, split=(learnt, answered))
-            held_out[:, answered[folds.scored]] = torch.stack([term.held_out for term in of_fold])
+            held_out[:, torch.from_numpy(answered[folds.scored])] = torch.stack([term.held_out for term in of_fold])
         return [term.with_held_out(outputs) for term, outputs in zip(terms, held_out, strict=True)]
 
     def _fit(self, teachers_rows: NDArray[np.bool_], split: tuple[NDArray[Any], NDArray[Any]]) -> list[Term]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from transformers import PreTrainedConfig
 
-from ..blending.out_of_fold import OutOfFold
+from ..blending.out_of_fold import OutOfFold, Result
+from ..task import Task
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +19,6 @@ _CLEAR_CHANGE = 0.01
 # which is a loss that rises by more than this share.
 _FEWEST_ROWS_TO_TELL = 50
 _CLEAR_HARM = 0.1
-
-
-class Result(NamedTuple):
-    """How one blend did on the rows."""
-
-    score: float
-    loss: float
 
 
 class Verdict(NamedTuple):
@@ -58,12 +52,8 @@ class Verdict(NamedTuple):
 
 def judge(frozen: OutOfFold, tuned: OutOfFold, config: PreTrainedConfig) -> Verdict:
     """Compares two blends that answer the same rows, and says which is kept."""
-    results = []
-    for blend in (frozen, tuned):
-        logits = blend.whole().logits
-        evaluation = blend.evaluate(logits, config)
-        results.append(Result(evaluation.main_score(), blend.loss(logits)))
-    verdict = Verdict(len(logits), evaluation.problem_type.main_metric, *results)
+    metric = Task.of(config).problem_type.main_metric
+    verdict = Verdict(len(tuned.whole().logits), metric, frozen.result(config), tuned.result(config))
 
     outcome = "Keeping the tuned encoder"
     if not verdict.keeps_tuned:

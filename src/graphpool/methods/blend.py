@@ -14,7 +14,7 @@ from .method import Method
 class BlendMethod(Method[BlendSettings]):
     """Runs the encoder once, and weighs its terms by cross-validation."""
 
-    settings_class = BlendSettings
+    settings_class: type[BlendSettings] = BlendSettings
     cross_validates = True
 
     def complete_splits(self, data: LabelledData, settings: BlendSettings) -> LabelledData:
