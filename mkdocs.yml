@@ -47,6 +47,7 @@ nav:
   - How to:
       - Work in Python: python.md
       - Train: training.md
+      - Tune the encoder: best.md
       - Start with few labels, or none: few-labels.md
       - Check a model and its labels: checking.md
       - Decide which answers to review: review.md

@@ -77,6 +77,12 @@ assert [classify_trained(text)[0]["label"] for text in data["text"]] == [f"LABEL
     assert "modeling_hipool.py" in hub.repositories[f"{OWNER}/my-classifier"]
 
 
+@pytest.mark.slow
+def test_the_page_on_tuning_the_encoder(in_folder, tmp_path):
+    run_commands("docs/best.md")
+    assert json.loads((tmp_path / "model" / "training.json").read_text())["tuning"]["texts"] == 20
+
+
 def test_the_readmes_python(in_folder, tmp_path, capsys):
     names = {}
     exec(blocks("README.md", "python")[0], names)
