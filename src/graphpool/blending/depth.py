@@ -34,6 +34,8 @@ _FEWEST_ROWS = 300
 _FEWEST_ROWS_PER_CLASS = 20
 # Short texts are cheap, so a sample of those grows to so many tokens.
 _SAMPLE_TOKENS = 100_000
+# A larger set can afford a sample of this share, which judges more finely.
+_SAMPLE_SHARE = 0.2
 _MOST_ROWS = 3000
 # From so many tokens on, encoding takes long enough to ask whether any layer is needed. For very long documents, that
 # is asked of a smaller sample.
@@ -85,7 +87,7 @@ def _sample_and_depths(run: BlendRun, layers: list[int]) -> tuple[NDArray[np.int
     if run.data.task.problem_type.has_exclusive_labels:
         fewest_for_classes = _FEWEST_ROWS_PER_CLASS * len(run.data.task.labels)
         fewest_rows = max(fewest_rows, fewest_for_classes)
-    wanted = min(max(fewest_rows, _SAMPLE_TOKENS / mean_length), _MOST_ROWS)
+    wanted = min(max(fewest_rows, _SAMPLE_TOKENS / mean_length, _SAMPLE_SHARE * len(lengths)), _MOST_ROWS)
     wanted = min(wanted, max(_MOST_SAMPLE_TOKENS / mean_length, _FEWEST_LONG_DOCUMENTS, fewest_for_classes))
     rows = np.sort(run.folds.in_random_order()[: math.ceil(wanted)])
 
