@@ -52,8 +52,8 @@ def test_the_saved_model_is_the_weighted_sum_of_the_fitted_terms(
     scales = torch.tensor([0.5, 0.25, 2.0, 0.75, 1.5, 3.0], dtype=torch.float64)
     scales[dropped] = 0
 
-    def keep(texts):
-        seen.update(terms=fit_terms(texts), vectors=texts.encoded.vectors, nodes=texts.encoded.nodes(range(18)))
+    def keep(texts, fitted):
+        seen.update(terms=fit_terms(texts, fitted), vectors=texts.encoded.vectors, nodes=texts.encoded.nodes(range(18)))
         seen["tokens"] = [
             texts.model.model.read_tokens(one["input_ids"][None].long(), torch.ones(1, len(one["input_ids"])))
             for one in texts.features

@@ -139,7 +139,7 @@ def test_a_described_label_without_examples_is_predicted_beside_the_others(fit):
 )
 def test_which_names_count_as_examples(fit, names, options, uses_names, monkeypatch):
     terms, fit_terms = [], blend.fit_terms
-    monkeypatch.setattr(blend, "fit_terms", lambda texts: terms.extend(fit_terms(texts)) or terms)
+    monkeypatch.setattr(blend, "fit_terms", lambda texts, fitted: terms.extend(fit_terms(texts, fitted)) or terms)
     fit([row | {"label": names[row["label"]]} for row in cued(9)], recipe="fast", **options)
     assert (terms[0].name, terms[0].names is not None) == ("prototypes", uses_names)
 

@@ -53,6 +53,7 @@ def test_an_encoder_is_cut_only_where_that_keeps_its_vectors(architecture, tmp_p
     torch.testing.assert_close(AutoModel.from_pretrained(tmp_path)(**inputs).last_hidden_state, wanted)
 
 
+@pytest.mark.slow
 def test_layers_that_add_nothing_are_left_out_of_the_checkpoint(
     deep_encoder, small_samples, kind, tmp_path, caplog, encoded
 ):
@@ -114,6 +115,7 @@ def test_a_layer_stays_if_the_labels_or_novelty_need_it(deep_encoder, small_samp
     assert chosen == 4 and (rise > 0.5 or needed_for == "novelty")
 
 
+@pytest.mark.slow
 def test_an_encoder_that_adds_nothing_to_long_texts_is_dropped(
     encoder, small_samples, monkeypatch, caplog, encoded, tmp_path
 ):

@@ -35,7 +35,7 @@ def test_a_keyword_in_the_wrong_place_is_not_suggested_for_itself(encoder, tmp_p
     [
         (ROWS, {"seed": -1}, "seed must be at least 0"),
         (ROWS, {"data_seed": -1}, "data_seed must be at least 0"),
-        (ROWS, {"method": "forest"}, "trainer or blend"),
+        (ROWS, {"method": "forest"}, "trainer, blend or tuned"),
         (ROWS, {"recipe": "blend", "lora": True}, "takes no lora"),
         (ROWS, {"recipe": "fast", "readout": "max"}, "takes no readout"),
         (ROWS, {"recipe": "fast", "backend": "int8"}, "takes no backend"),

@@ -109,3 +109,15 @@ def test_two_processes_tune_the_encoder_as_one_does(encoder, tmp_path):
     two, one = (json.loads((tmp_path / name / "training.json").read_text())["tuning"] for name in ("two", "one"))
     assert two["kept"] and one["kept"]
     assert two["tuned"]["loss"] == pytest.approx(one["tuned"]["loss"], rel=0.02)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="compares CPU processes")
+def test_two_processes_choose_the_depth_that_one_does(tmp_path):
+    encoder = tiny.save_encoder(tmp_path / "encoder", num_hidden_layers=4)
+    data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.labelled_rows(320, words=(8, 16)))
+    command = ["train", data, "--encoder", encoder, "--model", "hipool", "--set=chunk_length=12"]
+
+    run([*torchrun(), "-m", "graphpool_cli", *command, "-o", tmp_path / "two"])
+    cli(*command, "-o", tmp_path / "one")
+    two, one = (json.loads((tmp_path / name / "training.json").read_text())["encoded"] for name in ("two", "one"))
+    assert two == one == {"layers": 2, "of_layers": 4, "texts": 320}
