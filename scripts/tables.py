@@ -481,6 +481,100 @@ def harm() -> str:
     return markdown_table(["The unlabelled texts", "Without them", "With them"], rows)
 
 
+def depth() -> str:
+    """Returns the default beside a blend on all the layers and beside its fast path, with the encoder's work."""
+    rows = []
+    for step, result in _read("default", "depth").items():
+        encoded = result["encoded"]
+        work = encoded["layers"] / encoded["of_layers"]
+        # Chunks repeat the special tokens, so a path that reads them all has read a little more than the texts hold.
+        fast_work = work * min(result["read"], 1)
+        rows.append(
+            [
+                _dataset(step) + _METRIC_SUFFIXES[result["metric"]],
+                "{train:,} + {test:,}".format_map(result["texts"]),
+                str(encoded["layers"]),
+                f"{_score(result, 'default')} at {work:.2f}",
+                _lead(result, "all layers"),
+                f"{_score(result, 'fast path')} at {fast_work:.2f}",
+                _lead(result, "fast path"),
+            ]
+        )
+    header = [
+        "Test set",
+        "Texts",
+        "Layers",
+        "Default, at its work",
+        "Its lead over all layers",
+        "`--fast`",
+        "The default's lead",
+    ]
+    return markdown_table(header, rows)
+
+
+def _by_data(results: dict[str, Any]) -> dict[str, list[Any]]:
+    """Gathers a study's results under the titles of their data. The random draws of one size share a title."""
+    gathered: dict[str, list[Any]] = {}
+    for step, result in results.items():
+        choice, _, draw = _argument(step).partition("@")
+        title = f"{_dataset(step)}, {choice} a class" if draw else choice or _dataset(step)
+        gathered.setdefault(title, []).append(result)
+    return gathered
+
+
+def best() -> str:
+    """Returns the recipe `best` beside the default, and beside SetFit where that was run."""
+    setfit = _by_data(_read("default", "uncapped"))
+    rows = []
+    for title, draws in _by_data(_read("default", "best") | _read("default", "timed")).items():
+        models = [draw["models"] for draw in draws]
+        scores = [mean_and_spread([one[name]["score"] for one in models]) for name in ("best", "default")]
+        lead = _points(statistics.fmean(one["best"]["score"] - one["default"]["score"] for one in models))
+        if len(draws) == 1:
+            lead += " [{}, {}]".format(*map(_points, models[0]["default"]["interval"]))
+        kept = f"{sum(draw['tuning']['kept'] for draw in draws)} of {len(draws)}"
+        error = statistics.fmean(one["best"]["calibration_error"] for one in models)
+        peer = mean_and_spread([draw["score"] for draw in setfit[title]]) if title in setfit else "not run"
+        rows.append([title, *scores, lead, peer, kept, f"{error:.2f}"])
+    header = ["Training set", "`best`", "Default", "The lead", "SetFit", "Tuned encoder kept", "Calibration error"]
+    return markdown_table(header, rows)
+
+
+def best_times() -> str:
+    """Returns the mean seconds that `best`, the default and SetFit take to train."""
+    setfit = _by_data(_read("default", "uncapped"))
+    results = _read("default", "timed")
+    rows = []
+    for title, draws in _by_data(results).items():
+        times = [[draw["models"][name]["training_seconds"] for draw in draws] for name in ("best", "default")]
+        times.append([draw["seconds"] for draw in setfit.get(title, [])])
+        rows.append([title, *(_with_unit(statistics.fmean(one), "s") if one else "not run" for one in times)])
+    return (
+        f"{markdown_table(['Training set', '`best`', 'Default', 'SetFit'], rows)}\nOn {_machines(results.values())}.\n"
+    )
+
+
+def heads() -> str:
+    """Returns the held-out score and loss of the frozen encoder, and after tuning through the graph and the mean."""
+    rows = []
+    for title, draws in _by_data(_read("default", "heads")).items():
+        cells = []
+        for way in ("frozen", "graph", "mean"):
+            loss = statistics.fmean(draw[way]["loss"] for draw in draws)
+            cells.append(f"{mean_and_spread([draw[way]['score'] for draw in draws])}, loss {loss:.3f}")
+        rows.append([title, str(len(draws)), *cells])
+    return markdown_table(["Training set", "Draws", "Frozen", "Tuned through VISPool", "Through the plain mean"], rows)
+
+
+def taught() -> str:
+    """Returns the fast recipe's score with unlabelled texts, without and with its teacher."""
+    rows = []
+    for step, result in _read("default", "taught").items():
+        texts = "{labelled:,} + {unlabelled:,}".format_map(result["texts"])
+        rows.append([_dataset(step), texts, _score(result, "alone"), _score(result, "taught")])
+    return markdown_table(["Test set", "Labelled + unlabelled", "`--no-teacher`", "With the teacher"], rows)
+
+
 def suggested() -> str:
     """Returns the score after labelling suggested rows, beside that after as many random ones."""
     rows = []
@@ -495,6 +589,11 @@ TABLES: dict[str, Callable[..., str]] = {
     "alternatives": alternatives,
     "audit": audit,
     "benchmarks": benchmarks,
+    "best": best,
+    "best_times": best_times,
+    "depth": depth,
+    "heads": heads,
+    "taught": taught,
     "choices": choices,
     "confidence": confidence,
     "cost_caption": cost_caption,

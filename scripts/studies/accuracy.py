@@ -108,7 +108,7 @@ def documents(folder: Path) -> dict[str, Any]:
         "fast path": fast_path,
         "fast recipe": Run.of(trained(data, "fast")),
         "tfidf": peers.tfidf(data, by_character=folder.name.endswith("-zh")),
-        "without graph": Run(without["graph"]),
+        "without graph": Run(without.get("graph", result.evaluations["test"].predictions)),
     }
     found = side_by_side(data, runs) | {
         "encoder": result.model.config.text_config.name_or_path,

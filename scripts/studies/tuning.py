@@ -93,7 +93,7 @@ def uncapped(folder: Path) -> dict[str, Any]:
     """Scores SetFit with its own defaults, which are one epoch over all pairs of texts, on the default's encoder."""
     data = read_step(folder)
     run = peers.setfit(data, load_recipe("best")["encoder"], is_capped=False)
-    return {"machine": describe_machine("cpu"), "score": score(data, run.predictions)}
+    return {"machine": describe_machine("cpu"), "score": score(data, run.predictions), "seconds": run.training_seconds}
 
 
 def converged(folder: Path) -> dict[str, Any]:
