@@ -139,7 +139,7 @@ def test_a_large_set_is_encoded_only_until_the_score_levels_off(encoder, monkeyp
     for row in rows[::7]:
         row["label"] = "good"
     # A rare label has to reach the encoder's terms too, or all its texts would be novel.
-    rows += [{"text": f"zebra {tiny.filler(9, seed)}", "label": "rare", "day": seed} for seed in range(12)]
+    rows += [{"text": f"zebra {tiny.filler(9, seed)}", "label": "rare", "day": 54 * seed} for seed in range(12)]
     with caplog.at_level(logging.INFO, "graphpool"):
         predictor = train({"train": rows, "test": easy_rows(30, seed=1)}, encoder, label_names=False, **options)
     texts = predictor.training["encoded"]["texts"]
@@ -147,7 +147,7 @@ def test_a_large_set_is_encoded_only_until_the_score_levels_off(encoder, monkeyp
     assert texts == len(rows) if "encode_all" in options else texts < 0.8 * len(rows)
     assert ("Encoding stopped" in caplog.text) == ("encode_all" not in options)
     assert predictor.training["scores"]["test"]["accuracy"] > 0.9
-    assert predictor.predict(f"zebra {tiny.filler(9, 99)}", max_novelty=0.95)["label"] == "rare"
+    assert predictor.predict(f"zebra {tiny.filler(9, 99)}", max_novelty=0.95)[0]["label"] == "rare"
 
 
 def own_words(count, seed):

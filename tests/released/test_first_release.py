@@ -49,6 +49,8 @@ def test_its_runs_resume_its_models_score_the_same_and_its_files_are_known(encod
     )
     tiny.write_jsonl(tmp_path / "short.jsonl", tiny.labelled_rows(20))
     runs = {"long": ["--encoder", encoder, "--set=chunk_length=32"], "short": ["--encoder", encoder]}
+    # The scores of these epochs tie, and that release kept the first of such. The loss leaves no tie.
+    runs = {name: [*options, "--set=metric_for_best_model=loss"] for name, options in runs.items()}
     run_python(SCRIPT, json.dumps(runs), env=as_release)
 
     for name, options in runs.items():

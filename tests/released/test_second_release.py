@@ -37,7 +37,8 @@ for name in sys.argv[2:]:
     graphpool.train(rows, output=name, encoder=encoder, cache="cache", **options)
 graphpool.HiPoolModel.from_encoder_pretrained(encoder, chunk_length=12).save_pretrained("by-script")
 Checkpoints.on_save = copying
-predictor = graphpool.train(MULTI_LABEL * 2, output="trainer", encoder=encoder, cache="cache", epochs=4, **HIPOOL)
+by_loss = HIPOOL | {"epochs": 4, "metric_for_best_model": "loss"}
+predictor = graphpool.train(MULTI_LABEL * 2, output="trainer", encoder=encoder, cache="cache", **by_loss)
 estimator = TextClassifier(encoder=encoder).fit([row["text"] for row in ROWS], [row["label"] for row in ROWS])
 with open("pickled", "wb") as file:
     pickle.dump([(one, one.predict_proba(TEXTS)) for one in (predictor, estimator)], file)
@@ -61,7 +62,16 @@ def test_its_runs_cache_and_pickles_are_still_of_use(encoder, encoded, tmp_path,
     # Its handler.py differs from today's, and is still known as graphpool's own.
     graphpool.init(encoder, model="hipool", chunk_length=12, output="by-script", overwrite=True)
 
-    graphpool.train(MULTI_LABEL * 2, output="trainer-stopped", encoder=encoder, epochs=4, resume=True, **HIPOOL)
+    # Of epochs whose scores tie, that release kept the first. The loss leaves no tie.
+    graphpool.train(
+        MULTI_LABEL * 2,
+        output="trainer-stopped",
+        encoder=encoder,
+        epochs=4,
+        metric_for_best_model="loss",
+        resume=True,
+        **HIPOOL,
+    )
     resumed, unbroken = (load_file(f"{folder}/model.safetensors") for folder in ("trainer-stopped", "trainer"))
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=1e-6)
 

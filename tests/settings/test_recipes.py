@@ -41,7 +41,7 @@ def test_every_recipe_completes_a_short_run(family, stand_ins, tmp_path):
     for name in packaged_recipes():
         if family in (name, name.rpartition("/")[0]):
             encoder = next(folder for word, folder in stand_ins.items() if word in load_recipe(name)["encoder"])
-            short = {} if name in ("blend", "fast") else {"max_steps": 1, "num_train_epochs": 1}
+            short = {} if name in ("best", "blend", "fast") else {"max_steps": 1, "num_train_epochs": 1}
             settings = resolve(name, encoder=str(encoder), **short)
             distinct += [settings] * (settings not in distinct)
 
