@@ -8,7 +8,7 @@ from graphpool.blending.folds import make_folds
 from graphpool.blending.out_of_fold import Result
 from graphpool.encoder_tuning.layers import TunedLayers
 from graphpool.encoder_tuning.plan import choose_rounds
-from graphpool.encoder_tuning.reader import sample_chunks
+from graphpool.encoder_tuning.reader import NodeReader, sample_chunks
 from graphpool.encoder_tuning.verdict import Verdict
 from graphpool.modeling.chunking import cut_chunks
 from tests import tiny
@@ -35,6 +35,27 @@ def test_the_upper_layers_get_the_gradients_that_the_whole_encoder_gives(archite
     calls.clear()
     gradients(layers.model)
     assert not calls
+
+
+@pytest.mark.parametrize("longest_for_plain_attention", [0, 64])
+def test_bfloat16_gives_nearly_the_gradients_of_float32(monkeypatch, longest_for_plain_attention):
+    monkeypatch.setattr("graphpool.encoder_tuning.reader.NARROWEST_TO_ROUND", 0)
+    monkeypatch.setattr("graphpool.encoder_tuning.reader._LONGEST_FOR_PLAIN_ATTENTION", longest_for_plain_attention)
+    model = tiny.model("vispool").eval()
+    layers = TunedLayers(model, model.base_model.encoder, count=1)
+    texts = [{"input_ids": torch.tensor(tiny.token_ids(tokens))} for tokens in (9, 8)]
+    direction = torch.randn(16)
+
+    def gradients(in_bf16):
+        monkeypatch.setattr("graphpool.encoder_tuning.reader.has_quick_bf16", lambda _: in_bf16)
+        passes = NodeReader(layers.model, most_chunks=1).passes(texts)
+        total = sum(((nodes @ direction) * sizes).sum() for _, nodes, sizes in passes)
+        found = torch.autograd.grad(total, list(layers.parameters.values()))
+        return torch.cat([gradient.flatten() for gradient in found])
+
+    rounded, exact = gradients(True), gradients(False)
+    assert not torch.equal(rounded, exact)
+    assert torch.cosine_similarity(rounded, exact, dim=0) > 0.99
 
 
 @pytest.mark.parametrize(("tokens", "max_chunks"), [(0, None), (25, None), (95, None), (100, None), (95, 5)])

@@ -1,10 +1,12 @@
 """Runs the layers that are being tuned on some texts, and gives the nodes that a graph reads."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from ..encoding.backends import NARROWEST_TO_ROUND
@@ -20,6 +22,8 @@ from ..runtime.processes import has_quick_bf16
 _TOKENS_PER_PASS_ON_CPU = 3072
 _TOKENS_PER_PASS = 16_384
 _LAST_LAYER = -1
+# On a CPU in bfloat16, the gradients of fused attention are slower than plain ones for texts of up to so many tokens.
+_LONGEST_FOR_PLAIN_ATTENTION = 64
 
 
 class NodeReader:
@@ -53,10 +57,17 @@ class NodeReader:
         for positions in group_by_length([max(length_of(text), 1) for text in texts], budget, padding=padding):
             batch = [texts[position] for position in positions]
             inputs = {name: rows.to(model.device) for name, rows in pad_batch(batch, padding_id(model)).items()}
-            with torch.autocast(model.device.type, torch.bfloat16, enabled=self._uses_bf16):
+            precision = torch.autocast(model.device.type, torch.bfloat16, enabled=self._uses_bf16)
+            with precision, self._attention_for(inputs["input_ids"].shape[1]):
                 nodes, mask = model.base_model.read_layers([_LAST_LAYER], **inputs)
             sizes = [self._packing.node_sizes(length_of(text), mask.shape[1]) for text in batch]
             yield positions, nodes.float(), torch.stack(sizes).to(model.device) * mask
+
+    def _attention_for(self, length: int) -> AbstractContextManager[object]:
+        """Returns the context in which texts of this length get their quickest attention."""
+        if self._uses_bf16 and self._model.device.type == "cpu" and length <= _LONGEST_FOR_PLAIN_ATTENTION:
+            return sdpa_kernel(SDPBackend.MATH)
+        return nullcontext()
 
 
 def sample_chunks(features: Features, config: PreTrainedConfig, most: int, random: np.random.Generator) -> Features:
