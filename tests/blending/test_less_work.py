@@ -10,8 +10,23 @@ from transformers import AutoModel, pipeline
 
 import graphpool
 from graphpool.blending import depth, folds, growing_sample, teaching
+from graphpool.encoding.frozen_pass import FrozenPass
 from graphpool.encoding.layer_stack import lower_layers
 from tests import tiny
+
+
+@pytest.mark.parametrize(
+    ("layers", "rise", "error", "is_enough"),
+    [
+        (8, 0.014, 0.005, True),
+        (8, 0.014, 0.024, False),
+        (0, 0.014, 0.024, True),
+        (0, 0.03, 0.024, False),
+        (0, 0.05, 0.1, False),
+    ],
+)
+def test_thin_evidence_keeps_the_upper_layers_but_not_an_encoder_that_shows_no_gain(layers, rise, error, is_enough):
+    assert depth.does_as_well(layers, rise, error, full_loss=0.77) == is_enough
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +142,17 @@ def test_an_encoder_that_adds_nothing_to_long_texts_is_dropped(
     (record,) = predictor.predict(["awful river awful stone awful"], max_novelty=0.95, evidence=1)
     assert record["label"] == "bad" and record["evidence"]
     assert "# N-grams and mean embeddings" in (tmp_path / "README.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_time_of_a_comparison_counts_the_sample_of_a_dropped_encoder(encoder, small_samples, monkeypatch, caplog):
+    monkeypatch.setattr(depth, "_TOKENS_TO_DOUBT_ENCODER", 0)
+    encode = FrozenPass.__call__
+    day = 86_400
+    monkeypatch.setattr(FrozenPass, "__call__", lambda *arguments: (encode(*arguments)[0], day))
+    comparison = graphpool.compare(easy_rows(100), encoder=encoder, seeds=1, trials=1, epochs=1)
+    assert "layers added nothing" in caplog.text
+    assert comparison["models"][0]["training_seconds"] // day == 1
 
 
 @pytest.mark.slow

@@ -60,6 +60,7 @@ class BlendRun:
         self._started = time.perf_counter()
         # What a split's texts cost, even where the cache has spared this run the work.
         self._seconds: dict[str, float] = {}
+        self._sample_seconds = 0.0
 
     @cached_property
     def features(self) -> dict[str, StoredTokens]:
@@ -87,14 +88,16 @@ class BlendRun:
     def training_texts(self, rows: NDArray[np.int64] | None = None) -> TrainingTexts:
         """Encodes the hints, and the training texts or some ascending rows of them, with the encoder as it is now."""
         texts, seconds = self._texts(rows)
-        self._seconds["train"] += seconds
+        # These texts hold the samples, whose cost is thus counted once. That also holds if no layer is left to run.
+        self._seconds["train"] += max(seconds, self._sample_seconds)
         return replace(
             texts, hints=encode_hints(self.encoder, self.data, self.settings, self.unlabelled, texts.features)
         )
 
     def sample_texts(self, rows: NDArray[np.int64]) -> TrainingTexts:
         """Encodes some ascending training rows to try something on. They come without hints."""
-        texts, _ = self._texts(rows)
+        texts, seconds = self._texts(rows)
+        self._sample_seconds = max(seconds, self._sample_seconds)
         return texts
 
     def mix(self, terms: list[Term], folds: Folds) -> OutOfFold:

@@ -50,7 +50,7 @@ _SHARE_OF_LOSS_ALLOWED = 0.04
 # They may lose so much of the AUROC with which novelty finds the texts of a topic that was left out.
 _AUROC_ALLOWED = 0.02
 # Where all the layers reach less than this, the differences between depths are noise.
-_LEAST_TELLING_AUROC = 0.65
+_LEAST_TELLING_AUROC = 0.7
 _TOPICS = 4
 
 
@@ -113,11 +113,11 @@ class DepthTrial:
     def least_sufficient(self, depths: list[int]) -> int:
         """Returns the first of some ascending depths that does as well as all the layers, or else the full depth."""
         full_losses = self.losses(self._every)
-        allowed = _LOSS_ALLOWED + _SHARE_OF_LOSS_ALLOWED * full_losses.mean()
         full_auroc = self.novelty_auroc(self._every)
         for depth in depths:
             rises = self.losses(depth) - full_losses
-            if rises.mean() + 2 * _standard_error(rises, self._texts.folds.group) > allowed:
+            error = _standard_error(rises, self._texts.folds.group)
+            if not does_as_well(depth, rises.mean(), error, full_losses.mean()):
                 continue
             if full_auroc < _LEAST_TELLING_AUROC or self.novelty_auroc(depth) >= full_auroc - _AUROC_ALLOWED:
                 return depth
@@ -162,6 +162,15 @@ class DepthTrial:
             clusters = fit_clusters(vectors[is_learnt], labels[is_learnt], texts.seed)
             if clusters is not None:
                 yield clusters.closeness(vectors[is_held & ~is_novel]), clusters.closeness(vectors[is_novel])
+
+
+def does_as_well(depth: int, rise: float, standard_error: float, full_loss: float) -> bool:
+    """Says whether a depth is good enough, from the rise of its mean loss above that of all the layers."""
+    allowed = _LOSS_ALLOWED + _SHARE_OF_LOSS_ALLOWED * full_loss
+    # Few long documents can never rule a gain out, and they cost the most to encode. So the layers have to show one.
+    if depth == 0 and rise <= min(allowed, standard_error):
+        return True
+    return rise + 2 * standard_error <= allowed
 
 
 def _all_held_out(texts: TrainingTexts) -> Folds:
