@@ -2,8 +2,8 @@
 
     python scripts/benchmark.py DATA [NAME ...] [--device cuda] [--output results/benchmarks]
 
-DATA holds the folders 20newsgroups, hyperpartisan, banking77, banking77-5, glue-cola, glue-mrpc and glue-sst2, in any
-form that graphpool reads.
+DATA holds the folders 20newsgroups, hyperpartisan, banking77, banking77-5 and glue-sst2, in any form that graphpool
+reads.
 """
 
 import argparse
@@ -17,14 +17,9 @@ from graphpool.runtime.storage import write_json
 BENCHMARKS = {
     "visibility": vispool.visibility,
     "vispool-step": vispool.training_step,
-    "vispool-glue": vispool.glue_training,
     "padding": hipool.padding,
-    "hipool-overhead": hipool.overhead,
-    "modernbert": hipool.against_modernbert,
-    "longformer": hipool.against_longformer,
     "training-memory": hipool.training_memory,
     "million-tokens": hipool.million_tokens,
-    "frozen-epochs": hipool.frozen_epochs,
     "default-recipe": recipe.default_recipe,
     "fast-recipe": recipe.fast_recipe,
     "first-result": recipe.first_result,

@@ -95,15 +95,14 @@ def median_seconds(*actions: Callable[[], object], repeats: int) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def stepper(model: Any, forward: Callable[..., Tensor] | None = None) -> Callable[[dict[str, Tensor]], None]:
+def stepper(model: Any) -> Callable[[dict[str, Tensor]], None]:
     """Returns a function that takes one training step as Trainer does, with clipping and fused AdamW."""
     optimizer = torch.optim.AdamW(model.train().parameters(), lr=1e-5, fused=True)
 
     def step(inputs: dict[str, Tensor]) -> None:
         inputs = {name: tensor.to(model.device) for name, tensor in inputs.items()}
         labels = torch.arange(len(inputs["input_ids"]), device=model.device) % 2
-        logits = forward(**inputs) if forward else model(**inputs).logits
-        F.cross_entropy(logits, labels).backward()
+        F.cross_entropy(model(**inputs).logits, labels).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         model.zero_grad()
