@@ -3,8 +3,8 @@
     python scripts/default_recipe.py DATA STUDY [NAME ...] [--again] [--output results/default]
 
 documents     Scores the blend, its cheaper forms, TF-IDF and the blend without each term. Measures its calibration.
-alternatives  Compares the blend with model2vec, SetFit or the fine-tuned encoder. A step is like hyperpartisan@setfit.
-few           Trains on few examples a class, beside TF-IDF, SetFit and logistic regression on the last layer.
+alternatives  Compares the blend with model2vec, TF-IDF or the fine-tuned encoder. A step is like hyperpartisan@tfidf.
+few           Trains on few examples a class, beside TF-IDF and logistic regression on the last layer.
 short         Compares the blend with fine-tuning, on GLUE's validation splits.
 evidence      Deletes the sentences that `explain` scores highest, and compares with LIME (pip install lime).
 planted       Checks whether `explain` finds a sentence that was inserted to decide the label.
@@ -20,13 +20,13 @@ suggested     Labels the rows that `suggest` picks, and as many random ones.
 outside       Measures how well novelty finds texts that fit no label.
 promises      Tries min_accuracy and min_recall on 20 random draws.
 calibrated    Calibrates on 200 test rows, and scores on the others.
-depth         Scores the default and its fast path beside a blend on all the encoder's layers.
+depth         Scores the default beside a blend on all the encoder's layers.
 taught        Trains the fast recipe with unlabelled texts, with and without the encoder as its teacher.
 best          Scores the recipe `best` beside the default.
 timed         Does the same from an empty cache, and times both. It needs an idle machine.
 heads         Tunes the encoder through the graph and through the plain mean, and scores both on held-out rows.
 uncapped      Runs SetFit on few examples, with no cap on its steps.
-converged     Fine-tunes the encoder under a plain head until it stops improving.
+longer        Runs SetFit for more epochs than its default.
 claim         Fine-tunes HiPool, the mean of chunks and truncation, with tuned rates and three seeds.
 
 A dataset that is written as NAME:TRAIN:TEST is cut to that many first rows of each split. A time includes the
@@ -59,8 +59,7 @@ _DOCUMENTS = [
     "ecthr",
     "20newsgroups",
 ]
-_DATASETS_FOR_PEERS = ["hyperpartisan", "imdb-long:600:600", "20newsgroups:1000:1000"]
-_ALTERNATIVES = [f"{name}@{peer}" for name in _DATASETS_FOR_PEERS for peer in accuracy.PEERS]
+_ALTERNATIVES = [f"hyperpartisan@{peer}" for peer in accuracy.PEERS]
 _FEW = [f"{name}@{size}" for size in (8, 32, 128) for name in ("glue-sst2", "hyperpartisan")]
 _SHORT = [f"glue-{name}@{size}" for size in (250, 1000) for name in ("mrpc", "stsb", "rte")]
 _INTENTS = [f"{name}{size}@{name}" for size in ("-5", "") for name in ("banking77", "clinc150")]
@@ -78,7 +77,8 @@ _PROMISES = [
     "glue-sst2@blend@900@0",
     "20newsgroups@fast@3000@sci.med",
 ]
-_DRAWN = [f"{name}@{draw}" for name in ("sst5@8", "glue-sst2@8", "sst5@64") for draw in range(3)]
+_EIGHT_A_CLASS = [f"{name}@8@{draw}" for name in ("glue-sst2", "sst5") for draw in range(3)]
+_SIXTY_FOUR_A_CLASS = [f"sst5@64@{draw}" for draw in range(3)]
 _SAMPLES_FOR_DEPTH = ["hyperpartisan", "imdb-long:600:300", "20newsgroups:1200:600", "movie-scale:400:200"]
 _PUBLISHED_SPLITS = ["banking77@banking77-5", "banking77@banking77-10", "clinc150@clinc150-5"]
 
@@ -111,11 +111,11 @@ STUDIES = {
     "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
     "depth": Study(accuracy.depth, _SAMPLES_FOR_DEPTH),
     "taught": Study(few_labels.taught, ["banking77@banking77-5", "sst5:3000:2210@8"]),
-    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_DRAWN, "reuters", "imdb-long"]),
-    "timed": Study(tuning.timed, ["hyperpartisan", "imdb-long:1500:1500"]),
-    "heads": Study(tuning.heads, [f"sst5@64@{draw}" for draw in range(3)]),
-    "uncapped": Study(tuning.uncapped, _DRAWN),
-    "converged": Study(tuning.converged, ["20newsgroups:1000:1000"]),
+    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_SIXTY_FOUR_A_CLASS, "reuters", "imdb-long"]),
+    "timed": Study(tuning.timed, [*_EIGHT_A_CLASS, "hyperpartisan", "imdb-long:1500:1500"]),
+    "heads": Study(tuning.heads, _SIXTY_FOUR_A_CLASS),
+    "uncapped": Study(tuning.uncapped, [*_EIGHT_A_CLASS, *_SIXTY_FOUR_A_CLASS]),
+    "longer": Study(tuning.longer, [f"glue-sst2@8@{draw}" for draw in range(3)]),
     "claim": Study(tuning.claim, ["hyperpartisan", "imdb-long:1500:1500"]),
 }
 

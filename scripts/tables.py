@@ -30,7 +30,7 @@ _MODEL_TITLES = {
     "tfidf": "TF-IDF + SVM",
     "last layer": "Logistic regression on the last layer",
     "model2vec": "model2vec",
-    "setfit": "SetFit, capped",
+    "best": "`--recipe best`",
     "fine-tuned": "Fine-tuned on 512 tokens",
 }
 # What follows a dataset's name, to say how it is scored.
@@ -204,7 +204,10 @@ def published() -> str:
 
 
 def _plotted_results() -> list[dict[str, Any]]:
-    return [result for step, result in _read("default", "alternatives").items() if _dataset(step) == _PLOTTED_DATASET]
+    """Returns the results that hold the plot's models."""
+    peers = [result for step, result in _read("default", "alternatives").items() if _dataset(step) == _PLOTTED_DATASET]
+    best = _read("default", "timed")[_PLOTTED_DATASET]
+    return [*peers, best | {"models": {"best": best["models"]["best"]}}]
 
 
 def cost_plot() -> str:
@@ -219,7 +222,8 @@ def cost_plot() -> str:
 
 def cost_caption() -> str:
     """Returns the sentence that says what the plot was measured on."""
-    return f"Test scores of one run each. The plot is for `{_PLOTTED_DATASET}`, on {_machines(_plotted_results())}.\n"
+    machines = _machines(_plotted_results())
+    return f"Test scores of one run each on the news articles of `{_PLOTTED_DATASET}`, on {machines}.\n"
 
 
 def costs() -> str:
@@ -229,8 +233,9 @@ def costs() -> str:
     for step, result in _documents().items():
         sizes = "{train:,} + {test:,}".format_map(result["texts"])
         times = [_seconds(result, model) for model in models]
-        rows.append([_dataset(step), sizes, *times, _machines([result])])
-    return markdown_table(["Set", "Texts", *_titles(models), "On"], rows)
+        rows.append([_dataset(step), sizes, *times])
+    table = markdown_table(["Set", "Texts", *_titles(models)], rows)
+    return f"{table}\nOn {_machines(_documents().values())}.\n"
 
 
 def alternatives() -> str:
@@ -249,7 +254,9 @@ def graph_term() -> str:
     """Returns the graph's weight in the blend on each dataset, and what the blend gains from it."""
     rows = []
     for step, result in _documents().items():
-        graph = result["terms"][0]
+        graph = next((term for term in result["terms"] if term["name"] == "graph"), None)
+        if graph is None:
+            continue
         share = graph["weight"] / sum(term["weight"] for term in result["terms"])
         out_of_fold = _points(result["validation"] - graph["without"])
         rows.append([_dataset(step), f"{share:.0%}", out_of_fold, _lead(result, "without graph")])
@@ -257,55 +264,42 @@ def graph_term() -> str:
 
 
 def terms() -> str:
-    """Returns what the blend gains from each of its terms on each test split."""
+    """Returns what the blend gains from each of its terms on each test split. A blend may lack some terms."""
     results = _documents()
+    most_terms = max((result["terms"] for result in results.values()), key=len)
+    names = [term["name"] for term in most_terms]
     rows = []
     for step, result in results.items():
         score = result["models"]["default"]["score"]
-        gains = [_points(score - term["test_without"]) for term in result["terms"]]
-        rows.append([_dataset(step), *gains])
-    first_result = next(iter(results.values()))
-    names = [term["name"] for term in first_result["terms"]]
+        gains = {term["name"]: _points(score - term["test_without"]) for term in result["terms"]}
+        rows.append([_dataset(step), *(gains.get(name, "") for name in names)])
     return markdown_table(["Test set", *names], rows)
 
 
 def confidence() -> str:
-    """Returns the calibration, and the effects of `--fast` and `--min-accuracy`. A regression has no row."""
+    """Returns the calibration, and the effect of `--min-accuracy`. A regression has no row."""
     rows = [
         [
             _dataset(step),
             f"{result['calibration_error']:.3f}",
-            f"{result['fast_share']:.0%}",
             f"{result['decided']:.0%}",
             _percent(result["decided_accuracy"]),
         ]
         for step, result in _documents().items()
         if "decided" in result
     ]
-    header = ["Test set", "Calibration error", "On the fast path", "Decided for 0.95", "Right, of those"]
+    header = ["Test set", "Calibration error", "Decided for 0.95", "Right, of those"]
     return markdown_table(header, rows)
 
 
 def few() -> str:
-    """Returns each model's score with few examples a class, and the training times of the default and SetFit."""
-    models = ["default", "setfit", "last layer", "tfidf"]
-    results = _read("default", "few")
+    """Returns each model's score with few examples a class."""
+    models = ["default", "last layer", "tfidf"]
     rows = []
-    for step in sorted(results, key=lambda step: int(_argument(step))):
-        draws = results[step]["draws"]
-        scores = []
-        for model in models:
-            if model in draws[0]:
-                scores.append(mean_and_spread([draw[model]["score"] for draw in draws]))
-            else:
-                scores.append("not run")
-        times = []
-        if "setfit" in draws[0]:
-            for model in ("default", "setfit"):
-                seconds = statistics.fmean(draw[model]["training_seconds"] for draw in draws)
-                times.append(f"{seconds:,.0f} s")
-        rows.append([_dataset(step), _argument(step), *scores, " and ".join(times)])
-    return markdown_table(["Test set", "A class", *_titles(models), "Training the first two"], rows)
+    for step, result in _read("default", "few").items():
+        scores = [mean_and_spread([draw[model]["score"] for draw in result["draws"]]) for model in models]
+        rows.append([_dataset(step), _argument(step), *scores])
+    return markdown_table(["Test set", "A class", *_titles(models)], rows)
 
 
 def short() -> str:
@@ -481,35 +475,30 @@ def harm() -> str:
     return markdown_table(["The unlabelled texts", "Without them", "With them"], rows)
 
 
+def work() -> str:
+    """Returns how much the encoder does for the default and for `--fast`, and what `--fast` loses."""
+    rows = []
+    for step, result in _documents().items():
+        encoded = result["encoded"]
+        if not encoded["layers"]:
+            rows.append([_dataset(step), "0", "", "", "", ""])
+            continue
+        texts = f"{encoded['texts']:,} of {result['texts']['train']:,}"
+        # Chunks repeat the special tokens, so a path that reads them all has read a little more than the texts hold.
+        shares = [f"{share:.0%}" for share in (result["fast_share"], min(result["read"], 1))]
+        rows.append([_dataset(step), str(encoded["layers"]), texts, *shares, _lead(result, "fast path")])
+    header = ["Set", "Layers", "Training texts encoded", "Test texts on the fast path", "Tokens that `--fast` encodes"]
+    return markdown_table([*header, "What `--fast` loses"], rows)
+
+
 def depth() -> str:
-    """Returns the default beside a blend on all the layers and beside its fast path, with the encoder's work."""
+    """Returns the default beside a blend on all the layers."""
     rows = []
     for step, result in _read("default", "depth").items():
-        encoded = result["encoded"]
-        work = encoded["layers"] / encoded["of_layers"]
-        # Chunks repeat the special tokens, so a path that reads them all has read a little more than the texts hold.
-        fast_work = work * min(result["read"], 1)
-        rows.append(
-            [
-                _dataset(step) + _METRIC_SUFFIXES[result["metric"]],
-                "{train:,} + {test:,}".format_map(result["texts"]),
-                str(encoded["layers"]),
-                f"{_score(result, 'default')} at {work:.2f}",
-                _lead(result, "all layers"),
-                f"{_score(result, 'fast path')} at {fast_work:.2f}",
-                _lead(result, "fast path"),
-            ]
-        )
-    header = [
-        "Test set",
-        "Texts",
-        "Layers",
-        "Default, at its work",
-        "Its lead over all layers",
-        "`--fast`",
-        "The default's lead",
-    ]
-    return markdown_table(header, rows)
+        title = _dataset(step) + _METRIC_SUFFIXES[result["metric"]]
+        texts = "{train:,} + {test:,}".format_map(result["texts"])
+        rows.append([title, texts, str(result["encoded"]["layers"]), _lead(result, "all layers")])
+    return markdown_table(["Test set", "Texts", "Layers", "The default's lead over all layers"], rows)
 
 
 def _by_data(results: dict[str, Any]) -> dict[str, list[Any]]:
@@ -522,8 +511,11 @@ def _by_data(results: dict[str, Any]) -> dict[str, list[Any]]:
     return gathered
 
 
-def best() -> str:
-    """Returns the recipe `best` beside the default, and beside SetFit where that was run."""
+_BEST_COLUMNS = ["Training set", "`best`", "Default", "The lead", "SetFit", "Tuned encoder kept", "Calibration error"]
+
+
+def _best_rows() -> list[dict[str, str]]:
+    """Returns the cells, by their headings, that set the recipe `best` beside the default and SetFit."""
     setfit = _by_data(_read("default", "uncapped"))
     rows = []
     for title, draws in _by_data(_read("default", "best") | _read("default", "timed")).items():
@@ -535,9 +527,19 @@ def best() -> str:
         kept = f"{sum(draw['tuning']['kept'] for draw in draws)} of {len(draws)}"
         error = statistics.fmean(one["best"]["calibration_error"] for one in models)
         peer = mean_and_spread([draw["score"] for draw in setfit[title]]) if title in setfit else "not run"
-        rows.append([title, *scores, lead, peer, kept, f"{error:.2f}"])
-    header = ["Training set", "`best`", "Default", "The lead", "SetFit", "Tuned encoder kept", "Calibration error"]
-    return markdown_table(header, rows)
+        rows.append(dict(zip(_BEST_COLUMNS, [title, *scores, lead, peer, kept, f"{error:.2f}"], strict=True)))
+    return rows
+
+
+def best() -> str:
+    """Returns the recipe `best` beside the default, and beside SetFit where that was run."""
+    return markdown_table(_BEST_COLUMNS, [list(row.values()) for row in _best_rows()])
+
+
+def best_headline() -> str:
+    """Returns only the scores of that table."""
+    header = ["Training set", "Default", "`best`", "SetFit"]
+    return markdown_table(header, [[row[heading] for heading in header] for row in _best_rows()])
 
 
 def best_times() -> str:
@@ -552,6 +554,17 @@ def best_times() -> str:
     return (
         f"{markdown_table(['Training set', '`best`', 'Default', 'SetFit'], rows)}\nOn {_machines(results.values())}.\n"
     )
+
+
+def longer() -> str:
+    """Returns SetFit's score after each number of epochs."""
+    after_one = _by_data(_read("default", "uncapped"))
+    rows = []
+    for title, draws in _by_data(_read("default", "longer")).items():
+        runs = {"1": after_one[title]} | {epochs: [draw[epochs] for draw in draws] for epochs in draws[0]}
+        for epochs, results in runs.items():
+            rows.append([title, epochs, mean_and_spread([result["score"] for result in results])])
+    return markdown_table(["Training set", "Epochs", "SetFit"], rows)
 
 
 def heads() -> str:
@@ -590,6 +603,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "audit": audit,
     "benchmarks": benchmarks,
     "best": best,
+    "best_headline": best_headline,
     "best_times": best_times,
     "depth": depth,
     "heads": heads,
@@ -616,6 +630,8 @@ TABLES: dict[str, Callable[..., str]] = {
     "short": short,
     "terms": terms,
     "words": words,
+    "work": work,
+    "longer": longer,
 }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from benchmarks.measuring import describe_machine
 from numpy.typing import NDArray
 
 from graphpool import Predictor
@@ -34,7 +33,6 @@ PEERS: dict[str, Callable[[LabelledData, str], Run]] = {
     "fast recipe": lambda data, _: Run.of(trained(data, "fast")),
     "tfidf": lambda data, _: peers.tfidf(data),
     "model2vec": peers.model2vec,
-    "setfit": peers.setfit,
     "fine-tuned": peers.fine_tuned,
 }
 
@@ -59,18 +57,11 @@ def _fast_path(data: LabelledData, result: Fit) -> tuple[Run, float, float]:
 
 
 def depth(folder: Path) -> dict[str, Any]:
-    """Scores the default and its fast path beside a blend on all the layers, and counts the encoder's work in each."""
+    """Scores the default beside a blend on all the layers."""
     data = read(folder)
-    all_layers = trained(data, full_depth=True)
-    default = trained(data)
-    fast_path, _, share_read = _fast_path(data, default)
-    runs = {
-        "default": Run(default.evaluations["test"].predictions),
-        "all layers": Run(all_layers.evaluations["test"].predictions),
-        "fast path": fast_path,
-    }
-    stage = default.model.config.fast_path.get("few_chunks", {})
-    return side_by_side(data, runs) | {"encoded": default.encoded, "read": share_read, "chunks": stage.get("count")}
+    results = {"default": trained(data), "all layers": trained(data, full_depth=True)}
+    runs = {name: Run(result.evaluations["test"].predictions) for name, result in results.items()}
+    return side_by_side(data, runs) | {"encoded": results["default"].encoded}
 
 
 def _predictions_without_each_term(result: Fit) -> dict[str, NDArray[Any]]:
@@ -101,7 +92,7 @@ def documents(folder: Path) -> dict[str, Any]:
     """Scores the blend, its cheaper forms, TF-IDF and the blend without each term, on one dataset."""
     data = read(folder)
     result = trained(data)
-    fast_path, fast_share, _ = _fast_path(data, result)
+    fast_path, fast_share, share_read = _fast_path(data, result)
     without = _predictions_without_each_term(result)
     runs = {
         "default": Run.of(result),
@@ -113,7 +104,9 @@ def documents(folder: Path) -> dict[str, Any]:
     found = side_by_side(data, runs) | {
         "encoder": result.model.config.text_config.name_or_path,
         "validation": result.held_out["full"].main_score(),
+        "encoded": result.encoded,
         "fast_share": fast_share,
+        "read": share_read,
         "terms": [term | {"test_without": score(data, without[term["name"]])} for term in result.terms],
     }
     if not data.task.problem_type.has_labels:
@@ -152,15 +145,9 @@ def few(folder: Path) -> dict[str, Any]:
             "default": Run.of(result),
             "last layer": peers.last_layer(data, result),
             "tfidf": peers.tfidf(data),
-            "setfit": peers.setfit(data, result.model.config.text_config.name_or_path),
         }
-        draws.append(
-            {
-                name: {"score": score(data, run.predictions), "training_seconds": run.training_seconds}
-                for name, run in runs.items()
-            }
-        )
-    return {"machine": describe_machine("cpu"), "draws": draws}
+        draws.append({name: {"score": score(data, run.predictions)} for name, run in runs.items()})
+    return {"draws": draws}
 
 
 def short(folder: Path) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Trains the alternatives to graphpool, each with its own package. SetFit and model2vec take single-label data."""
 
-import math
-import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +10,6 @@ import numpy as np
 import torch
 from benchmarks.tfidf_peer import fit_peer
 from datasets import Dataset
-from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -29,13 +26,12 @@ from graphpool.runtime.storage import cache_folder
 
 from .runs import Run, texts, trained
 
-_SETFIT_PAIRS_PER_STEP = 16
-_SETFIT_MOST_STEPS = 50
-_SETFIT_MOST_STEPS_ON_SENTENCES = 200
-# Texts count as sentences if they have at most this many words on average.
-_SENTENCE_WORDS = 50
+# The fine-tuned encoder stops once so many epochs in a row have not improved on its validation texts.
+_PATIENCE = 2
+_MOST_EPOCHS = 30
+_WARM_UP_STEPS = 20
 # The fine-tuned peers get the quicker precision, as the default gets int8.
-_IN_BF16 = cpu_has_bf16()
+IN_BF16 = cpu_has_bf16()
 
 
 def _tested(predict: Callable[[list[str]], Any], data: LabelledData, training_seconds: float) -> Run:
@@ -90,38 +86,25 @@ def _without_attention_dropout(encoder: str) -> Iterator[str]:
         yield folder
 
 
-def fine_tuned(data: LabelledData, encoder: str, **settings: Any) -> Run:
-    """Runs the recipe `plain`, which fine-tunes the encoder on truncated texts."""
+def fine_tuned(data: LabelledData, encoder: str) -> Run:
+    """Runs the recipe `plain`, which fine-tunes the encoder on truncated texts, until it stops improving."""
+    schedule = {"num_train_epochs": _MOST_EPOCHS, "patience": _PATIENCE, "warmup_steps": _WARM_UP_STEPS}
     with _without_attention_dropout(encoder) as copy:
-        return Run.of(trained(data, "plain", encoder=copy, bf16=_IN_BF16, **settings))
+        return Run.of(trained(data, "plain", encoder=copy, bf16=IN_BF16, **schedule))
 
 
-def _setfit_steps(train_texts: list[str], labels: NDArray[Any]) -> int:
-    """Returns the steps of one of SetFit's epochs, up to a cap. An epoch has a pair for every two texts."""
-    counts = np.bincount(labels)
-    # SetFit repeats the rarer kind of pair until there are as many within classes as between them.
-    pairs = max(counts @ (counts + 1), len(labels) ** 2 - counts @ counts)
-    are_sentences = statistics.fmean(len(text.split()) for text in train_texts) <= _SENTENCE_WORDS
-    cap = _SETFIT_MOST_STEPS_ON_SENTENCES if are_sentences else _SETFIT_MOST_STEPS
-    return min(math.ceil(pairs / _SETFIT_PAIRS_PER_STEP), cap)
-
-
-def setfit(data: LabelledData, encoder: str, is_capped: bool = True) -> Run:
-    """Runs SetFit with its default settings, apart from any cap on its steps."""
+def setfit(data: LabelledData, encoder: str, epochs: int) -> Run:
+    """Runs SetFit with its default settings. An epoch has a pair for every two texts, and its default is one."""
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    train_texts = texts(data, "train")
-    labels = data.references("train")
-    steps = _setfit_steps(train_texts, labels) if is_capped else -1
+    rows = Dataset.from_dict({"text": texts(data, "train"), "label": data.references("train")})
     # Cached copies of the weights would miss every update.
-    precision = torch.autocast("cpu", torch.bfloat16, enabled=_IN_BF16, cache_enabled=False)
+    precision = torch.autocast("cpu", torch.bfloat16, enabled=IN_BF16, cache_enabled=False)
     with _without_attention_dropout(encoder) as copy, tempfile.TemporaryDirectory() as folder, precision:
         model = SetFitModel.from_pretrained(copy)
         started = time.perf_counter()
-        options = TrainingArguments(
-            folder, batch_size=_SETFIT_PAIRS_PER_STEP, max_steps=steps, save_strategy="no", report_to="none"
-        )
-        Trainer(model, options, train_dataset=Dataset.from_dict({"text": train_texts, "label": labels})).train()
+        options = TrainingArguments(folder, num_epochs=epochs, save_strategy="no", report_to="none")
+        Trainer(model, options, train_dataset=rows).train()
         return _tested(model.predict, data, time.perf_counter() - started)
 
 

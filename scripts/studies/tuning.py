@@ -31,6 +31,7 @@ from . import peers
 from .runs import Run, read, score, side_by_side, trained, with_examples
 
 _TEXTS_FOR_NOVELTY = 200
+_MORE_EPOCHS = (4, 16)
 _ENCODER_FOR_CLAIM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -54,13 +55,16 @@ def best(folder: Path) -> dict[str, Any]:
 
 
 def timed(folder: Path) -> dict[str, Any]:
-    """Does the same, and adds the seconds to train. Those of the default count its encoding, which `best` has done."""
+    """Does the same, and adds the seconds to train and to predict. Each recipe starts from an empty cache."""
     data = read_step(folder)
-    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, GRAPHPOOL_CACHE=cache):
-        results = {"best": trained(data, "best"), "default": trained(data, "blend")}
-        found = _describe_both(data, *results.values())
+    results = {}
+    for name, recipe in (("best", "best"), ("default", "blend")):
+        with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, GRAPHPOOL_CACHE=cache):
+            results[name] = trained(data, recipe)
+    found = _describe_both(data, *results.values())
     for name, result in results.items():
         found["models"][name]["training_seconds"] = result.training_seconds
+        found["models"][name]["prediction_seconds"] = result.prediction_seconds["test"]
     return found
 
 
@@ -89,22 +93,20 @@ def heads(folder: Path) -> dict[str, Any]:
     return results | {"frozen": verdicts["graph"]["frozen"], "texts": verdicts["graph"]["texts"]}
 
 
-def uncapped(folder: Path) -> dict[str, Any]:
+def uncapped(folder: Path, epochs: int = 1) -> dict[str, Any]:
     """Scores SetFit with its own defaults, which are one epoch over all pairs of texts, on the default's encoder."""
     data = read_step(folder)
-    run = peers.setfit(data, load_recipe("best")["encoder"], is_capped=False)
+    run = peers.setfit(data, load_recipe("best")["encoder"], epochs)
     return {"machine": describe_machine("cpu"), "score": score(data, run.predictions), "seconds": run.training_seconds}
 
 
-def converged(folder: Path) -> dict[str, Any]:
-    """Scores the default beside its encoder under a plain head, which is fine-tuned until it stops improving."""
-    data = read_step(folder)
-    run = peers.fine_tuned(data, load_recipe("blend")["encoder"], num_train_epochs=30, patience=3)
-    return side_by_side(data, {"default": Run.of(trained(data)), "fine-tuned": run})
+def longer(folder: Path) -> dict[str, Any]:
+    """Scores SetFit after more epochs than its default, by their number."""
+    return {str(epochs): uncapped(folder, epochs) for epochs in _MORE_EPOCHS}
 
 
 def claim(folder: Path) -> dict[str, Any]:
-    """Fine-tunes HiPool, the mean of chunks and truncation, each at its best rate and with three seeds.
+    """Fine-tunes HiPool, the mean of chunks and truncation, each at the better of two rates and with three seeds.
 
     That takes hours, so the comparison keeps its runs in the cache folder, and a stopped step goes on from there.
     """
@@ -120,7 +122,13 @@ def claim(folder: Path) -> dict[str, Any]:
         recipe="hipool",
         freeze_encoder=False,
         encoder=_ENCODER_FOR_CLAIM,
-        # With that dropout, a CPU takes twice as long.
+        trials=2,
+        epochs=2,
+        per_device_train_batch_size=8,
+        # The other settings only save a CPU time.
         text_config={"attention_probs_dropout_prob": 0.0},
+        attn_implementation="eager",
+        bf16=peers.IN_BF16,
+        token_budget=16_384,
     )
     return {"machine": describe_machine("cpu")} | dict(comparison)
