@@ -31,7 +31,8 @@ _MODEL_TITLES = {
     "last layer": "Logistic regression on the last layer",
     "model2vec": "model2vec",
     "best": "`--recipe best`",
-    "fine-tuned": "Fine-tuned on 512 tokens",
+    "fine-tuned": "Fine-tuned, three epochs",
+    "converged": "Fine-tuned to a plateau",
 }
 # What follows a dataset's name, to say how it is scored.
 _METRIC_SUFFIXES = {"accuracy": "", "f1_micro": ", micro-F1", "pearson": ", Pearson's r"}
@@ -204,7 +205,7 @@ def published() -> str:
 
 
 def _plotted_results() -> list[dict[str, Any]]:
-    """Returns the results that hold the plot's models."""
+    """Returns the results that hold the plot's models. Of the default's runs, the plot shows the last."""
     peers = [result for step, result in _read("default", "alternatives").items() if _dataset(step) == _PLOTTED_DATASET]
     best = _read("default", "timed")[_PLOTTED_DATASET]
     return [*peers, best | {"models": {"best": best["models"]["best"]}}]

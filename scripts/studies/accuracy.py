@@ -34,6 +34,7 @@ PEERS: dict[str, Callable[[LabelledData, str], Run]] = {
     "tfidf": lambda data, _: peers.tfidf(data),
     "model2vec": peers.model2vec,
     "fine-tuned": peers.fine_tuned,
+    "converged": peers.converged,
 }
 
 

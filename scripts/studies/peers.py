@@ -86,11 +86,15 @@ def _without_attention_dropout(encoder: str) -> Iterator[str]:
         yield folder
 
 
-def fine_tuned(data: LabelledData, encoder: str) -> Run:
-    """Runs the recipe `plain`, which fine-tunes the encoder on truncated texts, until it stops improving."""
-    schedule = {"num_train_epochs": _MOST_EPOCHS, "patience": _PATIENCE, "warmup_steps": _WARM_UP_STEPS}
+def fine_tuned(data: LabelledData, encoder: str, **schedule: Any) -> Run:
+    """Runs the recipe `plain`, which fine-tunes the encoder on truncated texts."""
     with _without_attention_dropout(encoder) as copy:
         return Run.of(trained(data, "plain", encoder=copy, bf16=IN_BF16, **schedule))
+
+
+def converged(data: LabelledData, encoder: str) -> Run:
+    """Fine-tunes the encoder until it stops improving."""
+    return fine_tuned(data, encoder, num_train_epochs=_MOST_EPOCHS, patience=_PATIENCE, warmup_steps=_WARM_UP_STEPS)
 
 
 def setfit(data: LabelledData, encoder: str, epochs: int) -> Run:
