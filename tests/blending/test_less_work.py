@@ -150,7 +150,7 @@ def test_the_time_of_a_comparison_counts_the_sample_of_a_dropped_encoder(encoder
     encode = FrozenPass.__call__
     day = 86_400
     monkeypatch.setattr(FrozenPass, "__call__", lambda *arguments: (encode(*arguments)[0], day))
-    comparison = graphpool.compare(easy_rows(100), encoder=encoder, seeds=1, trials=1, epochs=1)
+    comparison = graphpool.compare(easy_rows(100), encoder=encoder, seeds=1, trials=1)
     assert "layers added nothing" in caplog.text
     assert comparison["models"][0]["training_seconds"] // day == 1
 
