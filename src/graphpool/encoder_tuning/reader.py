@@ -57,7 +57,8 @@ class NodeReader:
         for positions in group_by_length([max(length_of(text), 1) for text in texts], budget, padding=padding):
             batch = [texts[position] for position in positions]
             inputs = {name: rows.to(model.device) for name, rows in pad_batch(batch, padding_id(model)).items()}
-            precision = torch.autocast(model.device.type, torch.bfloat16, enabled=self._uses_bf16)
+            # An older torch would cache the weights that the lower layers' pass casts, which carry no gradient.
+            precision = torch.autocast(model.device.type, torch.bfloat16, enabled=self._uses_bf16, cache_enabled=False)
             with precision, self._attention_for(inputs["input_ids"].shape[1]):
                 nodes, mask = model.base_model.read_layers([_LAST_LAYER], **inputs)
             sizes = [self._packing.node_sizes(length_of(text), mask.shape[1]) for text in batch]
