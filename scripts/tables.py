@@ -557,17 +557,6 @@ def best_times() -> str:
     )
 
 
-def longer() -> str:
-    """Returns SetFit's score after each number of epochs."""
-    after_one = _by_data(_read("default", "uncapped"))
-    rows = []
-    for title, draws in _by_data(_read("default", "longer")).items():
-        runs = {"1": after_one[title]} | {epochs: [draw[epochs] for draw in draws] for epochs in draws[0]}
-        for epochs, results in runs.items():
-            rows.append([title, epochs, mean_and_spread([result["score"] for result in results])])
-    return markdown_table(["Training set", "Epochs", "SetFit"], rows)
-
-
 def heads() -> str:
     """Returns the held-out score and loss of the frozen encoder, and after tuning through the graph and the mean."""
     rows = []
@@ -632,7 +621,6 @@ TABLES: dict[str, Callable[..., str]] = {
     "terms": terms,
     "words": words,
     "work": work,
-    "longer": longer,
 }
 
 

@@ -12,15 +12,15 @@ from graphpool.encoding.features import Featurizer
 from .measuring import TWO_LAYER_BERT, Row, Setup, in_new_process, peak_megabytes, seconds
 
 
-def _load(setup: Setup, encoder: str, **options: Any) -> tuple[Any, Any]:
-    model = HiPoolForSequenceClassification.from_encoder_pretrained(encoder, **options).to(setup.device)
-    return model, load_tokenizer(encoder, model.config)
+def _load(setup: Setup, **options: Any) -> tuple[Any, Any]:
+    model = HiPoolForSequenceClassification.from_encoder_pretrained(TWO_LAYER_BERT, **options).to(setup.device)
+    return model, load_tokenizer(TWO_LAYER_BERT, model.config)
 
 
 @torch.no_grad()
 def padding(setup: Setup) -> list[Row]:
     """Counts the positions and the real tokens that reach the encoder. Only its input matters, so it has no layers."""
-    model, tokenizer = _load(setup, TWO_LAYER_BERT, text_config={"num_hidden_layers": 0})
+    model, tokenizer = _load(setup, text_config={"num_hidden_layers": 0})
     positions = 0
     tokens = 0
 
@@ -38,7 +38,7 @@ def padding(setup: Setup) -> list[Row]:
 
 
 def _training_peak(setup: Setup, tokens: int) -> float:
-    model, tokenizer = _load(setup, TWO_LAYER_BERT)
+    model, tokenizer = _load(setup)
     optimizer = torch.optim.AdamW(model.train().parameters())
     model(setup.token_rows(tokenizer, 1, tokens), labels=torch.tensor([1])).loss.backward()
     optimizer.step()
@@ -53,7 +53,7 @@ def training_memory(setup: Setup) -> list[Row]:
 
 def _inference(setup: Setup, tokens: int) -> tuple[float, float]:
     """Returns the seconds and the peak megabytes that it takes to get from a text to its logits."""
-    model, tokenizer = _load(setup, TWO_LAYER_BERT)
+    model, tokenizer = _load(setup)
     passage = tokenizer.decode(setup.token_rows(tokenizer, 1, 10_002)[0], skip_special_tokens=True)
     featurize = Featurizer(tokenizer, model.config)
     compute_logits(model, featurize([Example("warm-up", passage)]))
