@@ -368,7 +368,7 @@ class Predictor:
             OutputFolder(output, overwrite=overwrite).check()
         labelled = read_labelled(self.model.config, data, split, reading)
         earlier = Calibrated(self.model, self.training, self._reviewer.novelty)
-        if self._reviewer.was_trained_further(self.model, self.training):
+        if self._was_trained_further():
             earlier = Calibrated(self.model, training={}, novelty={})
         with _evaluating(self.model):
             model, training, novelty = calibrate(earlier, self._runner(), self.tokenizer, labelled)
@@ -584,8 +584,9 @@ class Predictor:
         return f"Predictor({type(self.model).__name__}, {task.problem_type.short_name}{labels})"
 
     def _repr_html_(self) -> str:
-        rows = [{"split": split, **scores} for split, scores in self.training.get("scores", {}).items()]
-        return html_table(rows, repr(self)) + html_table(self.training.get("terms", []))
+        record = self._valid_record()
+        rows = [{"split": split, **scores} for split, scores in record.get("scores", {}).items()]
+        return html_table(rows, repr(self)) + html_table(record.get("terms", []))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The model itself holds hooks that cannot be pickled, so its class, config and weights stand in for it.
@@ -606,7 +607,15 @@ class Predictor:
 
     def _write(self, folder: Path, repository: str | None = None) -> None:
         """Saves the model's files in an empty folder. The card's example loads it from any `repository`."""
-        write_model(folder, self.model, self.tokenizer, self.training, repository, self._reviewer.novelty)
+        is_outdated = self._was_trained_further()
+        write_model(folder, self.model, self.tokenizer, self.training, repository, self._reviewer.novelty, is_outdated)
+
+    def _was_trained_further(self) -> bool:
+        return self._reviewer.was_trained_further(self.model, self.training)
+
+    def _valid_record(self) -> dict[str, Any]:
+        """Returns the record of training, or nothing if it describes other weights than the model has now."""
+        return {} if self._was_trained_further() else self.training
 
     def _runner(self) -> PreTrainedModel:
         """Returns the model on its back end. It is converted again if the caller has changed or moved the weights."""
@@ -628,7 +637,7 @@ class Predictor:
     def _for_scoring(self, fast: bool) -> "ScoredModel":
         from .jobs.evaluate import ScoredModel
 
-        return ScoredModel(self.model.config, self.training, partial(self._test_logits, fast=fast))
+        return ScoredModel(self.model.config, self._valid_record(), partial(self._test_logits, fast=fast))
 
     def _older_predictor(self, against: object) -> "Predictor":
         """Returns the predictor that `against` is or names. One that has to be loaded goes on this one's device."""

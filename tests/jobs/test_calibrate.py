@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoModelForSequenceClassification, pipeline
 
@@ -111,6 +112,36 @@ def test_a_model_that_was_trained_further_loses_its_old_scores(encoder):
     calibrated = predictor.calibrate(tiny.labelled_rows(40, seed=1))
     assert "scores" not in calibrated.training and calibrated.training["calibration"]["before"]["accuracy"] < 0.2
     assert all(record["review"] for record in calibrated.predict(["awful table", "superb table"], min_accuracy=0.8))
+
+
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_no_card_or_report_gives_the_scores_of_other_weights(encoder, tmp_path, is_calibrated):
+    predictor = graphpool.train(tiny.labelled_rows(40), encoder=encoder, **FAST)
+    if is_calibrated:
+        predictor = predictor.calibrate(tiny.labelled_rows(40, seed=1))
+
+    def shown(folder):
+        predictor.save_pretrained(folder)
+        predictor.evaluate(tiny.labelled_rows(10, seed=2), html=folder / "page.html")
+        return ModelCard.load(folder / "README.md"), (folder / "page.html").read_text(), predictor._repr_html_()
+
+    card, report, notebook = shown(tmp_path / "before")
+    assert card.data.eval_results and "| accuracy |" in card.text and "n-grams" in report and "accuracy" in notebook
+    with torch.no_grad():
+        predictor.model.classifier.weight.mul_(-1)
+    card, report, notebook = shown(tmp_path / "after")
+    assert not card.data.eval_results and "accuracy" not in card.text + notebook and "n-grams" not in report
+    assert "gives no scores" in card.text and "can reveal which words" in card.text
+
+
+def test_the_card_of_a_scripts_model_loses_its_calibration_once_the_weights_change(tmp_path):
+    model = tiny.model("vispool", num_labels=2, id2label={0: "bad", 1: "good"})
+    predictor = Predictor(model, tiny.tokenizer()).calibrate(tiny.labelled_rows(40))
+    with torch.no_grad():
+        predictor.model.classifier.weight.add_(1)
+    predictor.save_pretrained(tmp_path)
+    text = ModelCard.load(tmp_path / "README.md").text
+    assert "gives no scores" in text and "calibrated" not in text
 
 
 @pytest.mark.parametrize(

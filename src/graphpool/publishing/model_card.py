@@ -15,16 +15,25 @@ from ..task import Task
 
 # An underscore between two letters or digits means nothing to Markdown, so only the others match.
 _MARKDOWN_SYMBOL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_OUTDATED = (
+    "The weights or the thresholds were changed after this model was last scored, so this card gives no scores. "
+    "What it says of the training leaves that change out."
+)
 
 
-def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str | None) -> ModelCard:
+def build_card(
+    record: dict[str, Any], config: PreTrainedConfig, repository: str | None, is_outdated: bool = False
+) -> ModelCard:
     """Returns the card of a trained model.
 
     Args:
         record: The content of the run's training.json.
         config: The model's config.
         repository: The Hub id from which the card's example loads the model, or None for the card's own folder.
+        is_outdated: The model has changed since the record was made.
     """
+    if is_outdated:
+        record = _without_results(record)
     family = family_of(config)
     calibration_section = ""
     if "calibration" in record:
@@ -32,7 +41,10 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
     if "settings" not in record:
         # A script trained this model, so all that is known of it is how it was calibrated.
         metadata = ModelCardData(library_name="transformers", pipeline_tag="text-classification", tags=["graphpool"])
-        return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n# A calibrated text classifier\n\n{calibration_section}")
+        text = f"# A calibrated text classifier\n\n{calibration_section}"
+        if is_outdated:
+            text = f"# A text classifier\n\n**Warning:** {_OUTDATED}\n"
+        return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")
     text = _template("model_card").render(
         title=_title(record, config),
         family=family,
@@ -40,11 +52,18 @@ def build_card(record: dict[str, Any], config: PreTrainedConfig, repository: str
         backend=getattr(config, "backend", None),
         thresholds=getattr(config, "label_thresholds", None),
         repository=repository,
+        is_outdated=is_outdated,
         calibration_section=Markup(calibration_section),
         **record,
     )
     metadata = _metadata(record, family, repository)
     return ModelCard(f"---\n{metadata.to_yaml()}\n---\n\n{text}")
+
+
+def _without_results(record: dict[str, Any]) -> dict[str, Any]:
+    """Returns a record without the scores of the whole model, and with a warning that gives the reason."""
+    kept = {name: value for name, value in record.items() if name not in ("calibration", "tuning", "best_epoch")}
+    return kept | {"scores": {}, "warnings": [_OUTDATED]}
 
 
 def _title(record: dict[str, Any], config: PreTrainedConfig) -> str:

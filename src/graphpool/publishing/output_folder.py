@@ -371,11 +371,13 @@ def write_model(
     record: dict[str, Any] | None = None,
     repository: str | None = None,
     novelty: Novelty | None = None,
+    is_outdated: bool = False,
 ) -> None:
     """Saves a model and its tokenizer in an empty folder.
 
     With the `record` of a training run, it also writes that, the card and any measures of `novelty`, and lists the
-    files in `record["files"]`. The card's example then loads the model from `repository`, if there is one.
+    files in `record["files"]`. The card's example then loads the model from `repository`, if there is one. If the
+    record `is_outdated`, because the model has changed since, the card gives none of its scores.
     """
     encoder_config = model.config.get_text_config()
     if Path(encoder_config.name_or_path).exists():
@@ -386,7 +388,7 @@ def write_model(
     if record:
         if novelty:
             save_novelty(novelty, folder / NOVELTY_FILE)
-        build_card(record, model.config, repository).save(folder / CARD_FILE)
+        build_card(record, model.config, repository, is_outdated).save(folder / CARD_FILE)
         record["files"] = sorted([RECORD_FILE, *(path.name for path in folder.iterdir())])
         write_record(folder / RECORD_FILE, record)
     share_weights(folder, "*.safetensors")
