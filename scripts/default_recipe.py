@@ -27,7 +27,8 @@ timed         Does the same from an empty cache, and times both. It needs an idl
 heads         Tunes the encoder through the graph and through the plain mean, and scores both on held-out rows.
 uncapped      Runs SetFit on few examples, with no cap on its steps.
 longer        Runs SetFit for more epochs than its default.
-claim         Fine-tunes HiPool, the mean of chunks and truncation, with tuned rates and three seeds.
+claim         Fine-tunes HiPool, the mean of chunks and truncation, with three seeds. A step is like imdb-long@1.
+control       Fine-tunes the mean of chunks at the rate that HiPool chose there. A step is like imdb-long@1@5e-5.
 
 A dataset that is written as NAME:TRAIN:TEST is cut to that many first rows of each split. A time includes the
 encoding, also when the vectors came from the cache.
@@ -59,7 +60,10 @@ _DOCUMENTS = [
     "ecthr",
     "20newsgroups",
 ]
-_ALTERNATIVES = [f"hyperpartisan@{peer}" for peer in accuracy.PEERS]
+_ALTERNATIVES = [
+    *(f"hyperpartisan@{peer}" for peer in ("fast recipe", "tfidf", "model2vec", "fine-tuned")),
+    "sst5:3000:2210@converged",
+]
 _FEW = [f"{name}@{size}" for size in (8, 32, 128) for name in ("glue-sst2", "hyperpartisan")]
 _SHORT = [f"glue-{name}@{size}" for size in (250, 1000) for name in ("mrpc", "stsb", "rte")]
 _INTENTS = [f"{name}{size}@{name}" for size in ("-5", "") for name in ("banking77", "clinc150")]
@@ -116,7 +120,8 @@ STUDIES = {
     "heads": Study(tuning.heads, _SIXTY_FOUR_A_CLASS),
     "uncapped": Study(tuning.uncapped, [*_EIGHT_A_CLASS, *_SIXTY_FOUR_A_CLASS]),
     "longer": Study(tuning.longer, [f"glue-sst2@8@{draw}" for draw in range(3)]),
-    "claim": Study(tuning.claim, ["hyperpartisan", "imdb-long:1500:1500"]),
+    "claim": Study(tuning.claim, ["hyperpartisan@2", "imdb-long:1500:1000@1"]),
+    "control": Study(tuning.control, ["hyperpartisan@2@5e-5"]),
 }
 
 

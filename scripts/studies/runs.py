@@ -68,7 +68,7 @@ def with_examples(data: LabelledData, each: int, draw: int) -> LabelledData:
 
 def trained(data: LabelledData, recipe: str | None = None, **values: Any) -> Fit:
     """Trains as `graphpool.train` would, and returns the fit without saving it."""
-    settings = choose_settings(Request(recipe, values), data)
+    settings = choose_settings(Request.of(recipe, **values), data)
     with tempfile.TemporaryDirectory() as folder:
         result = fit(with_validation(data, settings), settings, Path(folder), cache_folder(), resumable=False)
     assert result is not None

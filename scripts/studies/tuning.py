@@ -33,6 +33,7 @@ from .runs import Run, read, score, side_by_side, trained, with_examples
 _TEXTS_FOR_NOVELTY = 200
 _MORE_EPOCHS = (4, 16)
 _ENCODER_FOR_CLAIM = "sentence-transformers/all-MiniLM-L6-v2"
+_SEEDS_OF_CLAIM = (42, 43, 44)
 
 
 def read_step(folder: Path) -> LabelledData:
@@ -108,27 +109,48 @@ def longer(folder: Path) -> dict[str, Any]:
 def claim(folder: Path) -> dict[str, Any]:
     """Fine-tunes HiPool, the mean of chunks and truncation, each at the better of two rates and with three seeds.
 
-    That takes hours, so the comparison keeps its runs in the cache folder, and a stopped step goes on from there.
+    The folder is named as DATASET@EPOCHS. A step takes about an hour, so the comparison keeps its runs in the cache
+    folder, and a stopped one goes on from there.
     """
-    data = read_step(folder)
+    name, epochs = folder.name.split("@")
+    data = read(folder.with_name(name))
     rows = {
         split: [{"text": row["text"], "label": data.label_names[row["label"]]} for row in data.rows(split)]
         for split in data.splits
     }
-    comparison = graphpool.compare(
-        rows,
-        output=cache_folder() / "studies" / folder.name.replace(":", "-"),
-        resume=True,
-        recipe="hipool",
-        freeze_encoder=False,
-        encoder=_ENCODER_FOR_CLAIM,
-        trials=2,
-        epochs=2,
-        per_device_train_batch_size=8,
-        # The other settings only save a CPU time.
-        text_config={"attention_probs_dropout_prob": 0.0},
-        attn_implementation="eager",
-        bf16=peers.IN_BF16,
-        token_budget=16_384,
-    )
+    output = cache_folder() / "studies" / folder.name.replace(":", "-")
+    comparison = graphpool.compare(rows, output=output, resume=True, recipe="hipool", trials=2, **_fine_tuning(epochs))
     return {"machine": describe_machine("cpu")} | dict(comparison)
+
+
+def control(folder: Path) -> dict[str, Any]:
+    """Fine-tunes the mean of chunks at a given rate, with the rows, settings and seeds of `claim`.
+
+    Where the two models chose different rates there, this shows how much of their difference is the rate's.
+    The folder is named as DATASET@EPOCHS@RATE.
+    """
+    name, epochs, rate = folder.name.split("@")
+    data = read(folder.with_name(name))
+    settings = _fine_tuning(epochs) | {"hierarchy": "none", "learning_rate": float(rate)}
+    scores: dict[str, list[float | None]] = {"validation": [], "test": []}
+    for seed in _SEEDS_OF_CLAIM:
+        result = trained(data, "hipool", seed=seed, **settings)
+        for split, of_split in scores.items():
+            of_split.append(result.evaluations[split].main_score())
+    return scores
+
+
+def _fine_tuning(epochs: str) -> dict[str, Any]:
+    """Returns the settings that every fine-tuned model of `claim` has."""
+    return {
+        "freeze_encoder": False,
+        "encoder": _ENCODER_FOR_CLAIM,
+        "epochs": int(epochs),
+        "per_device_train_batch_size": 4,
+        "gradient_accumulation_steps": 2,
+        # The other settings only save a CPU time.
+        "text_config": {"attention_probs_dropout_prob": 0.0, "hidden_dropout_prob": 0.0},
+        "attn_implementation": "eager",
+        "bf16": peers.IN_BF16,
+        "token_budget": 16_384,
+    }

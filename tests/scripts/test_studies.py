@@ -70,12 +70,14 @@ def test_the_document_study_scores_what_predict_gives_and_runs_once(cues, tmp_pa
         ("timed", "cues@6@0", "novel_share"),
         ("heads", "cues@6@1", "mean"),
         ("depth", "cues", "encoded"),
-        ("claim", "cues:30:10", "models"),
+        ("claim", "cues:30:10@1", "models"),
+        ("control", "cues:30:10@1@1e-4", "test"),
     ],
 )
 def test_each_study_of_the_encoders_work_gives_its_result(cues, tmp_path, monkeypatch, study, step, field):
     monkeypatch.setattr("graphpool.encoder_tuning.plan._MOST_EPOCHS", 1)
     monkeypatch.setattr(tuning, "_ENCODER_FOR_CLAIM", "intfloat/e5-small-v2")
+    monkeypatch.setattr(tuning, "_SEEDS_OF_CLAIM", [42])
     monkeypatch.setattr(graphpool, "compare", partial(graphpool.compare, seeds=1, min_steps=1))
     default_recipe.main([".", study, step, "--output", "."])
     assert json.loads((tmp_path / f"{study}.json").read_text())[step][field] is not None
