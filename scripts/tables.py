@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from graphpool.experiments.comparison_table import markdown_table, mean_and_spread
 from graphpool.pages.cost_plot import plot_costs
 
@@ -115,6 +117,16 @@ def _points(gain: float) -> str:
     return f"{100 * gain:+z.1f}"
 
 
+def _rate(rate: float | None) -> str:
+    """Returns a learning rate as people write it, such as 5e-5."""
+    return "" if rate is None else np.format_float_scientific(rate, precision=1, trim="-", exp_digits=1)
+
+
+def _with_interval(gain: float, interval: list[float]) -> str:
+    low, high = interval
+    return f"{_points(gain)} [{_points(low)}, {_points(high)}]"
+
+
 def _machines(results: Iterable[dict[str, Any]]) -> str:
     """Names the hardware that the results were measured on, without the libraries' versions."""
     hardware = {result["machine"].partition(", torch")[0] for result in results}
@@ -139,12 +151,9 @@ def _score(result: dict[str, Any], model: str) -> str:
 def _lead(result: dict[str, Any], model: str) -> str:
     """Returns the default's lead over a model, with its interval if the result has one."""
     models = result["models"]
-    lead = _points(models["default"]["score"] - models[model]["score"])
+    lead = models["default"]["score"] - models[model]["score"]
     interval = models[model].get("interval")
-    if not interval:
-        return lead
-    low, high = interval
-    return f"{lead} [{_points(low)}, {_points(high)}]"
+    return _with_interval(lead, interval) if interval else _points(lead)
 
 
 def _seconds(result: dict[str, Any], model: str) -> str:
@@ -522,13 +531,13 @@ def _best_rows() -> list[dict[str, str]]:
     for title, draws in _by_data(_read("default", "best") | _read("default", "timed")).items():
         models = [draw["models"] for draw in draws]
         scores = [mean_and_spread([one[name]["score"] for one in models]) for name in ("best", "default")]
-        lead = _points(statistics.fmean(one["best"]["score"] - one["default"]["score"] for one in models))
-        if len(draws) == 1:
-            lead += " [{}, {}]".format(*map(_points, models[0]["default"]["interval"]))
+        gain = statistics.fmean(one["best"]["score"] - one["default"]["score"] for one in models)
+        lead = _with_interval(gain, models[0]["default"]["interval"]) if len(draws) == 1 else _points(gain)
         kept = f"{sum(draw['tuning']['kept'] for draw in draws)} of {len(draws)}"
         error = statistics.fmean(one["best"]["calibration_error"] for one in models)
         peer = mean_and_spread([draw["score"] for draw in setfit[title]]) if title in setfit else "not run"
-        rows.append(dict(zip(_BEST_COLUMNS, [title, *scores, lead, peer, kept, f"{error:.2f}"], strict=True)))
+        cells = [title + _METRIC_SUFFIXES[draws[0]["metric"]], *scores, lead, peer, kept, f"{error:.2f}"]
+        rows.append(dict(zip(_BEST_COLUMNS, cells, strict=True)))
     return rows
 
 
@@ -569,6 +578,35 @@ def heads() -> str:
     return markdown_table(["Training set", "Draws", "Frozen", "Tuned through VISPool", "Through the plain mean"], rows)
 
 
+def longer() -> str:
+    """Returns SetFit's score after more epochs than its default."""
+    rows = []
+    for title, draws in _by_data(_read("default", "longer")).items():
+        for epochs in draws[0]:
+            rows.append([title, epochs, mean_and_spread([draw[epochs]["score"] for draw in draws])])
+    return markdown_table(["Training set", "SetFit's epochs", "Its accuracy"], rows)
+
+
+def claim() -> str:
+    """Returns a fine-tuned HiPool beside the other models of its comparison, and beside any control."""
+    controls = _read("default", "control")
+    rows = []
+    for step, result in _read("default", "claim").items():
+        for model in result["models"]:
+            rate = model["tuned"].get("learning_rate")
+            lead = _with_interval(model["difference"], model["interval"]) if "interval" in model else ""
+            rows.append([_dataset(step), model["name"], _rate(rate), mean_and_spread(model["scores"]), lead])
+
+        hipool = result["models"][0]
+        rate = hipool["tuned"]["learning_rate"]
+        control = controls.get(f"{step}@{_rate(rate)}")
+        if control:
+            lead = _points(hipool["score"] - statistics.fmean(control["test"]))
+            title = "Mean of chunks, at HiPool's rate"
+            rows.append([_dataset(step), title, _rate(rate), mean_and_spread(control["test"]), lead])
+    return markdown_table(["Test set", "Model", "Learning rate", "Accuracy", "HiPool's lead"], rows)
+
+
 def taught() -> str:
     """Returns the fast recipe's score with unlabelled texts, without and with its teacher."""
     rows = []
@@ -595,7 +633,9 @@ TABLES: dict[str, Callable[..., str]] = {
     "best": best,
     "best_headline": best_headline,
     "best_times": best_times,
+    "claim": claim,
     "depth": depth,
+    "longer": longer,
     "heads": heads,
     "taught": taught,
     "choices": choices,
