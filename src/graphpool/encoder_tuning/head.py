@@ -16,6 +16,10 @@ from ..task import ProblemType
 # A text's logits start as about this many times its cosines to the prototypes. That is far less sure than the texts
 # allow, so the encoder has to move them apart. At 20, the loss is near zero from the start, and it learns nothing.
 _SCALE = 4.0
+# A handful of texts are apart after a few steps, and only the oddest of them would steer the rest. At a lower scale,
+# every text pulls about as hard until the end.
+_SCALE_FOR_A_HANDFUL = 1.0
+_HANDFUL = 50
 
 
 class HeadStart(NamedTuple):
@@ -25,10 +29,14 @@ class HeadStart(NamedTuple):
     spread: Tensor  # []: the usual distance of a text's mean vector from the centre
     prototypes: Tensor  # [outputs, dim], of length 1
     bias: Tensor  # [outputs]
+    scale: float  # of the logits
 
 
-def head_start(examples: Examples, names: Tensor | None, problem_type: ProblemType) -> HeadStart:
-    """Returns the start for some examples, and for any unit vectors [labels, dim] of the labels' names."""
+def head_start(examples: Examples, names: Tensor | None, problem_type: ProblemType, rows: int) -> HeadStart:
+    """Returns the start for some examples, and for any unit vectors [labels, dim] of the labels' names.
+
+    The scale follows from the `rows` of the whole training set, so that all its rounds have the same one.
+    """
     centre = examples.vectors.mean(dim=0)
     spread = (examples.vectors - centre).square().sum(dim=1).mean().sqrt()
     if not spread > 0:
@@ -37,7 +45,8 @@ def head_start(examples: Examples, names: Tensor | None, problem_type: ProblemTy
     if names is not None:
         sums += EXAMPLES_PER_NAME * names
     bias = problem_type.initial_bias(examples.targets, examples.outputs, examples.row_weights)
-    return HeadStart(centre, spread, F.normalize(sums, dim=1), bias)
+    scale = _SCALE_FOR_A_HANDFUL if rows < _HANDFUL and problem_type.has_exclusive_labels else _SCALE
+    return HeadStart(centre, spread, F.normalize(sums, dim=1), bias, scale)
 
 
 class MeanHead(nn.Module):
@@ -52,12 +61,13 @@ class MeanHead(nn.Module):
         self.register_buffer("spread", start.spread.clone())
         self.prototypes = nn.Parameter(start.prototypes.clone())
         self.bias = nn.Parameter(start.bias.clone())
+        self.scale = start.scale
 
     def forward(self, nodes: Tensor, sizes: Tensor) -> Tensor:
         """Returns the logits [batch, outputs] of nodes [batch, n, dim] and their sizes [batch, n], 0 at padding."""
         shares = F.normalize(sizes, p=1, dim=1)
         means = (shares[:, :, None] * self.standardized(nodes)).sum(dim=1)
-        return _SCALE * means @ self.prototypes.T + self.bias
+        return self.scale * means @ self.prototypes.T + self.bias
 
     def standardized(self, nodes: Tensor) -> Tensor:
         """Returns nodes [batch, n, dim] in units in which a text's mean has a length of about 1."""

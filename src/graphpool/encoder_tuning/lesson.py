@@ -50,7 +50,7 @@ def make_lesson(texts: TrainingTexts, learnt: NDArray[np.bool_]) -> Lesson:
     sampled = np.random.default_rng(texts.seed).permutation(len(rows))[:_MOST_TEXTS_FOR_START]
     vectors = read_means(texts, texts.hints.source, rows[sampled])
     examples = Examples(vectors, targets[sampled], texts.outputs, weights[sampled])
-    start = head_start(examples, texts.hints.names, texts.problem_type)
+    start = head_start(examples, texts.hints.names, texts.problem_type, rows=len(learnt))
 
     named_labels = _labels_to_name(texts, len(rows))
     if len(named_labels):
