@@ -116,18 +116,31 @@ def test_an_encoder_that_tuning_ruins_is_put_back(wide_encoder):
     assert not predictor.training["tuning"]["kept"] and not changed_weights(predictor, wide_encoder)
 
 
-def test_a_small_set_is_tuned_without_each_row_and_at_last_on_all(encoder, always_tuned, monkeypatch):
-    lessons, tune = [], tuner.Tuner.tune
+@pytest.fixture
+def lessons(monkeypatch):
+    """The lessons that a run has tuned on."""
+    seen, tune = [], tuner.Tuner.tune
     monkeypatch.setattr(
-        tuner.Tuner, "tune", lambda self, lesson, *rest: lessons.append(lesson) or tune(self, lesson, *rest)
+        tuner.Tuner, "tune", lambda self, lesson, *rest: seen.append(lesson) or tune(self, lesson, *rest)
     )
+    return seen
+
+
+def test_the_rounds_that_score_a_set_tune_as_its_last_round_does(encoder, always_tuned, lessons):
+    best(tiny.labelled_rows(54, words=(8, 12)), encoder, tuned_layers=1, epochs=1)
+    # Alone, the rows of the first round would be a handful.
+    assert len(lessons[0].rows) < 50 <= len(lessons[-1].rows)
+    assert [lesson.start.scale for lesson in lessons] == [4, 4, 4, 4]
+
+
+def test_a_small_set_is_tuned_without_each_row_and_at_last_on_all(encoder, always_tuned, lessons):
     rows = [row | {"author": number // 3} for number, row in enumerate(tiny.labelled_rows(24, words=(8, 12)))]
     predictor = best(rows, encoder, group_column="author", tuned_layers=1, epochs=1)
     *rounds, last = [set(lesson.rows.tolist()) for lesson in lessons]
     assert last == set(range(24))
     assert sorted(row for learnt in rounds for row in last - learnt) == sorted(last)
     assert all(len({row // 3 for row in learnt}) * 3 == len(learnt) for learnt in rounds)
-    assert all(lesson.named_labels.tolist() == [0, 1] for lesson in lessons)
+    assert all(lesson.named_labels.tolist() == [0, 1] and lesson.start.scale == 1 for lesson in lessons)
     assert predictor.training["texts"]["validation"] == 24
     changed = changed_weights(predictor, encoder)
     assert changed and all(name.startswith("encoder.layer.1.") for name in changed)
