@@ -555,15 +555,13 @@ def best_headline() -> str:
 def best_times() -> str:
     """Returns the mean seconds that `best`, the default and SetFit take to train."""
     setfit = _by_data(_read("default", "uncapped"))
-    results = _read("default", "timed")
     rows = []
-    for title, draws in _by_data(results).items():
+    for title, draws in _by_data(_read("default", "timed")).items():
         times = [[draw["models"][name]["training_seconds"] for draw in draws] for name in ("best", "default")]
         times.append([draw["seconds"] for draw in setfit.get(title, [])])
-        rows.append([title, *(_with_unit(statistics.fmean(one), "s") if one else "not run" for one in times)])
-    return (
-        f"{markdown_table(['Training set', '`best`', 'Default', 'SetFit'], rows)}\nOn {_machines(results.values())}.\n"
-    )
+        cells = [_with_unit(statistics.fmean(one), "s") if one else "not run" for one in times]
+        rows.append([title, *cells, _machines([*draws, *setfit.get(title, [])])])
+    return markdown_table(["Training set", "`best`", "Default", "SetFit", "On"], rows)
 
 
 def heads() -> str:
