@@ -11,6 +11,7 @@ from transformers import AutoModel, pipeline
 import graphpool
 from graphpool import GraphpoolError
 from graphpool.encoder_tuning import tuner, verdict
+from graphpool.encoding.backends import backend_of, int8
 from graphpool.experiments import comparison
 from tests import tiny
 
@@ -114,6 +115,26 @@ def test_without_a_gain_the_model_is_that_of_the_default_recipe(encoder, kind, c
 def test_an_encoder_that_tuning_ruins_is_put_back(wide_encoder):
     predictor = best(distant_rows(120), wide_encoder, learning_rate=1e3, epochs=2)
     assert not predictor.training["tuning"]["kept"] and not changed_weights(predictor, wide_encoder)
+    assert not hasattr(predictor.model.config, "has_tuned_encoder")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("pretrained_limit", "backend"), [(0.98, "int8"), (1.1, "torch")])
+def test_a_tuned_encoder_stays_on_the_back_end_of_the_pretrained_one(
+    encoder, always_tuned, tmp_path, monkeypatch, pretrained_limit, backend
+):
+    monkeypatch.setattr(int8, "_LEAST_COSINE", pretrained_limit)
+    tune = tuner.Tuner.tune
+    # Long tuning takes an encoder below the limit for pretrained ones.
+    monkeypatch.setattr(
+        tuner.Tuner, "tune", lambda *given: monkeypatch.setattr(int8, "_LEAST_COSINE", 1.1) or tune(*given)
+    )
+    rows = tiny.labelled_rows(24, words=(8, 12))
+    best(rows, encoder, backend="int8", epochs=1, cache=tmp_path / "cache", output=tmp_path / "model")
+
+    elsewhere = graphpool.Predictor.from_pretrained(tmp_path / "model", cache_dir=tmp_path / "other cache")
+    assert elsewhere.model.config.has_tuned_encoder
+    assert getattr(elsewhere.model.config, "backend", "torch") == backend_of(elsewhere._runner()).name == backend
 
 
 @pytest.fixture

@@ -43,11 +43,12 @@ class FrozenEncoder:
     @cached_property
     def frozen(self) -> FrozenPass | None:
         """The pass over the encoder's layers, or None for the fast recipe. Making it may write to the cache."""
+        frozen = None
+        if self._backend is not None:
+            # The config still names the back end of the last pass, which a tuned encoder stays on.
+            frozen = FrozenPass(self.model, self._cache, self._backend, deeper=self._deeper)
         vars(self.model.config).pop("backend", None)
-        if self._backend is None:
-            return None
-        frozen = FrozenPass(self.model, self._cache, self._backend, deeper=self._deeper)
-        if frozen.backend is not TORCH:
+        if frozen is not None and frozen.backend is not TORCH:
             self.model.config.backend = frozen.backend.name
         return frozen
 

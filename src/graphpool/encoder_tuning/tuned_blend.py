@@ -59,6 +59,9 @@ def fit_tuned_blend(
     blends = _Blends(run, plan)
     run.share_out(data.only("train"))
     lessons = on_main(blends.fit_frozen)
+    config = run.encoder.model.config
+    was_tuned_before = getattr(config, "has_tuned_encoder", False)
+    config.has_tuned_encoder = True
 
     def tune(number: int) -> None:
         if len(lessons) > 1:
@@ -76,6 +79,8 @@ def fit_tuned_blend(
     verdict = on_main(blends.judge)
     if not verdict.keeps_tuned:
         tuner.layers.restore()
+        if not was_tuned_before:
+            del config.has_tuned_encoder
         run.encoder.reload(cache)
     elif len(lessons) > len(plan.rounds):
         tune(len(plan.rounds))
@@ -83,8 +88,6 @@ def fit_tuned_blend(
     if not is_main_process():
         return None
     fitted = blends.finish_tuned() if verdict.keeps_tuned else blends.finish_frozen()
-    if verdict.keeps_tuned:
-        fitted.model.config.has_tuned_encoder = True
     return replace(fitted, tuning=verdict.as_record() | {"layers": tuner.layers.count})
 
 

@@ -65,11 +65,16 @@ class RoundingBackend(Backend):
         return model.dtype == torch.float32 and family_of(model.config).has_graph
 
     @abstractmethod
-    def convert(self, encoder: PreTrainedModel, cache: Path) -> StandInEncoder | None:
-        """Returns what stands in for the encoder, or None after a warning if this encoder has to stay as it is."""
+    def convert(self, encoder: PreTrainedModel, cache: Path, is_tuned_for_it: bool = False) -> StandInEncoder | None:
+        """Returns what stands in for the encoder, or None after a warning if this encoder has to stay as it is.
+
+        An encoder `is_tuned_for_it` if it was tuned in a run that fits and scores its model on this back end.
+        """
 
     def wrap(self, model: PreTrainedModel, cache: Path) -> PreTrainedModel:
-        stand_in = self.convert(encoder_of(model), cache)
+        is_tuned = getattr(model.config, "has_tuned_encoder", False)
+        is_fitted_on_it = getattr(model.config, "backend", None) == self.name
+        stand_in = self.convert(encoder_of(model), cache, is_tuned_for_it=is_tuned and is_fitted_on_it)
         if stand_in is None:
             return model
         return with_child(model, "model", with_child(model.model, "encoder", stand_in))

@@ -30,5 +30,5 @@ class Bf16Backend(RoundingBackend):
     def is_default_on(self, device: torch.device) -> bool:
         return device.type == "cuda" and has_quick_bf16(device)
 
-    def convert(self, encoder: PreTrainedModel, cache: Path) -> StandInEncoder:
+    def convert(self, encoder: PreTrainedModel, cache: Path, is_tuned_for_it: bool = False) -> StandInEncoder:
         return Bf16Encoder(encoder, self)

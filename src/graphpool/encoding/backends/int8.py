@@ -30,6 +30,9 @@ logger = logging.getLogger(__name__)
 # Part of a converted file's name. A change to the conversion changes scores, so it needs a new number.
 _CONVERSION_VERSION = 1
 _LEAST_COSINE = 0.98
+# Random tokens belong to no label, so tuned layers magnify their rounding more than a real text's. Held-out rows score
+# such an encoder as it is rounded, and the check only has to catch a broken conversion.
+_LEAST_COSINE_WHEN_TUNED = 0.8
 _CHECKED_LENGTHS = (5, 60, 300)
 # A longer sequence gains less from sharing a call than the separate scales cost.
 _LONGEST_PACKED = 24
@@ -141,7 +144,7 @@ class Int8Backend(RoundingBackend):
         # The encoder skips padding, so a few larger batches cost less than many exact ones.
         return group_by_length(lengths, positions, padding=0.5)
 
-    def convert(self, encoder: PreTrainedModel, cache: Path) -> Int8Encoder | None:
+    def convert(self, encoder: PreTrainedModel, cache: Path, is_tuned_for_it: bool = False) -> Int8Encoder | None:
         folder, name = cache / "encoders", f"{fingerprint(encoder)}-{_CONVERSION_VERSION}"
         for path in folder.glob(f"{name}-*.onnx"):
             graph = path.read_bytes()
@@ -152,7 +155,7 @@ class Int8Backend(RoundingBackend):
         try:
             graph = _quantised_graph(encoder)
             converted = Int8Encoder(encoder, self, graph)
-            _check_agreement(encoder, converted)
+            _check_agreement(encoder, converted, _LEAST_COSINE_WHEN_TUNED if is_tuned_for_it else _LEAST_COSINE)
         except Exception as error:  # Tracing and ONNX Runtime raise many unrelated types.
             if is_disk_full(error):
                 raise
@@ -192,7 +195,7 @@ def _quantised_graph(encoder: PreTrainedModel) -> bytes:
 
 
 @torch.no_grad()
-def _check_agreement(encoder: PreTrainedModel, converted: Int8Encoder) -> None:
+def _check_agreement(encoder: PreTrainedModel, converted: Int8Encoder, least_cosine: float) -> None:
     """Raises a ValueError unless the two encoders' mean vectors are close, on sequences of several lengths."""
     generator, vocabulary = torch.Generator().manual_seed(0), encoder.config.vocab_size
     cosines = []
@@ -204,5 +207,5 @@ def _check_agreement(encoder: PreTrainedModel, converted: Int8Encoder) -> None:
         rounded = converted(**inputs).last_hidden_state.mean(dim=1)
         cosines.append(torch.cosine_similarity(exact, rounded))
     least = float(torch.cat(cosines).min())
-    if not least >= _LEAST_COSINE:
+    if not least >= least_cosine:
         raise ValueError(f"its vectors have a cosine of only {least:.3f} to the original's")
