@@ -115,7 +115,7 @@ STUDIES = {
     "calibrated": Study(trust.calibrated, ["ecthr:700:500"]),
     "depth": Study(accuracy.depth, _SAMPLES_FOR_DEPTH),
     "taught": Study(few_labels.taught, ["banking77@banking77-5", "sst5:3000:2210@8"]),
-    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_SIXTY_FOUR_A_CLASS, "reuters", "imdb-long"]),
+    "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_SIXTY_FOUR_A_CLASS, "sst5:3000:2210", "reuters", "imdb-long"]),
     "timed": Study(tuning.timed, [*_EIGHT_A_CLASS, "hyperpartisan", "imdb-long:1500:1500"]),
     "heads": Study(tuning.heads, _SIXTY_FOUR_A_CLASS),
     "uncapped": Study(tuning.uncapped, [*_EIGHT_A_CLASS, *_SIXTY_FOUR_A_CLASS]),
