@@ -116,7 +116,7 @@ STUDIES = {
     "depth": Study(accuracy.depth, _SAMPLES_FOR_DEPTH),
     "taught": Study(few_labels.taught, ["banking77@banking77-5", "sst5:3000:2210@8"]),
     "best": Study(tuning.best, [*_PUBLISHED_SPLITS, *_SIXTY_FOUR_A_CLASS, "sst5:3000:2210", "reuters", "imdb-long"]),
-    "timed": Study(tuning.timed, [*_EIGHT_A_CLASS, "hyperpartisan", "imdb-long:1500:1500"]),
+    "timed": Study(tuning.timed, [*_EIGHT_A_CLASS, "hyperpartisan", "imdb-long:1500:300"]),
     "heads": Study(tuning.heads, _SIXTY_FOUR_A_CLASS),
     "uncapped": Study(tuning.uncapped, [*_EIGHT_A_CLASS, *_SIXTY_FOUR_A_CLASS]),
     "longer": Study(tuning.longer, [f"glue-sst2@8@{draw}" for draw in range(3)]),
