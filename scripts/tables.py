@@ -547,9 +547,12 @@ def best() -> str:
 
 
 def best_headline() -> str:
-    """Returns only the scores of that table."""
+    """Returns only the scores of that table, without the samples of sets that it has whole."""
     header = ["Training set", "Default", "`best`", "SetFit"]
-    return markdown_table(header, [[row[heading] for heading in header] for row in _best_rows()])
+    rows = _best_rows()
+    repeats = {f"{row['Training set']} (sample)" for row in rows}
+    shown = [row for row in rows if row["Training set"] not in repeats]
+    return markdown_table(header, [[row[heading] for heading in header] for row in shown])
 
 
 def best_times() -> str:
